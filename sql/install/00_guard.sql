@@ -1,0 +1,1 @@
+\echo Use "CREATE EXTENSION idgen" to load this file. \quit

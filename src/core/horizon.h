@@ -1,0 +1,40 @@
+// Bounds how far IDs that several sessions share may run ahead of the clock.
+//
+// No ID is dated past the horizon. It moves to one second past the wall clock. While the wall clock
+// is behind or frozen it moves at the pace of the monotonic clock instead, so that IDs keep their
+// full rate but never gain on real time.
+#pragma once
+
+#include <algorithm>
+
+#include "core/units.h"
+
+namespace idgen {
+
+inline constexpr Millis kMaxBorrow{1000};
+
+// Moving a Snowflake horizon costs a WAL flush, so a caller who has used up the borrowed second
+// waits until it can move this far.
+inline constexpr Millis kMinAdvance{100};
+
+struct Horizon {
+  UnixMs until;
+  SteadyMs moved_at;
+};
+
+struct Advance {
+  Horizon horizon;
+  Millis wait;  // above zero: nothing moved, ask again after this long
+};
+
+// `needed` lies past the horizon. Read `wall` before `steady`, so that a pause between the two
+// readings cannot add to the allowance.
+constexpr Advance advance(Horizon horizon, UnixMs needed, UnixMs wall, SteadyMs steady) {
+  const UnixMs paced = std::min(horizon.until + (steady - horizon.moved_at), needed + kMaxBorrow);
+  const UnixMs allowed = std::max(wall + kMaxBorrow, paced);
+  const UnixMs wanted = std::max(needed, horizon.until + kMinAdvance);
+  if (allowed < wanted) return {horizon, wanted - allowed};
+  return {{allowed, steady}, Millis{0}};
+}
+
+}  // namespace idgen

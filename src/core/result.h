@@ -1,0 +1,95 @@
+// How the core fails: it returns a fault and the facts about it, and leaves the words to its caller.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "core/units.h"
+
+namespace idgen {
+
+enum class Fault : uint8_t {
+  none,
+
+  // Any text. `part` is the piece at fault.
+  too_long,      // value: its bytes, max: the limit
+  wrong_length,  // value: its characters, max: the right number
+  not_base32,
+  not_hex,
+  missing_hyphen,
+  above_128_bits,
+
+  // TypeIDs
+  not_lower_case,
+  prefix_too_long,  // value, max
+  prefix_character,
+  prefix_underscore,
+
+  // Pasted IDs
+  unknown_kind,
+  rounded_number,
+  formatted_number,
+  number_range,
+  needs_layout,
+
+  // Layouts
+  unknown_preset,
+  unknown_field,
+  repeated_field,
+  missing_field,  // part: its name
+  time_not_first,
+  bad_width,  // min, max
+  too_wide,   // value: the sum of the widths
+  bad_epoch,
+  bad_tick,
+
+  // NodeId maps
+  bad_entry,
+  repeated_server,
+  repeated_node,
+
+  // Numbers: value, min and max, with times in Unix microseconds.
+  time_range,
+  number_argument,  // part: its name
+  clock_lead,       // value and max in milliseconds
+  wrong_version,    // max: the right one
+
+  // The next ID has to wait for its horizon to move. See horizon.h.
+  past_horizon,
+};
+
+struct Error {
+  Fault fault = Fault::none;
+  std::string_view part{};
+  int64_t value = 0;
+  int64_t min = 0;
+  int64_t max = 0;
+
+  constexpr explicit operator bool() const { return fault != Fault::none; }
+};
+
+template <class T>
+struct [[nodiscard]] Result {
+  T value{};
+  Error error{};
+
+  constexpr Result(T success) : value(success) {}
+  constexpr Result(Error failure) : error(failure) {}
+
+  [[nodiscard]] constexpr bool ok() const { return !error; }
+};
+
+constexpr Error size_error(Fault fault, std::string_view text, size_t limit) {
+  return {fault, text, static_cast<int64_t>(text.size()), 0, static_cast<int64_t>(limit)};
+}
+
+constexpr Error time_error(UnixUs at, UnixUs first, UnixUs last) {
+  return {Fault::time_range, {}, count(at), count(first), count(last)};
+}
+
+// No error if 0 <= value <= max.
+[[nodiscard]] constexpr Error check_argument(std::string_view name, int64_t value, int64_t max) {
+  return value >= 0 && value <= max ? Error{} : Error{Fault::number_argument, name, value, 0, max};
+}
+
+}  // namespace idgen

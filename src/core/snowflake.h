@@ -1,0 +1,164 @@
+// Makes Snowflakes from words that all of a database's sessions share, without a lock.
+//
+// A word holds the position of the last ID taken from it: Unix time in 1/65536 ms. A layout cuts
+// each tick into one slot per sequence number, and an ID takes the first slot past the word, or the
+// clock's tick if that is later. Positions mean the same in every layout, so streams can share a
+// word, and one lease in milliseconds covers them all.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+#include "core/clock.h"
+#include "core/id128.h"
+#include "core/layout.h"
+#include "core/result.h"
+#include "core/units.h"
+
+namespace idgen {
+
+static_assert(std::atomic<uint64_t>::is_always_lock_free, "processes share these atomics");
+
+inline constexpr size_t kCacheLine = 64;
+inline constexpr int kPositionBits = 16;
+
+constexpr uint64_t first_position(UnixMs time) {
+  return static_cast<uint64_t>(count(time)) << kPositionBits;
+}
+constexpr uint64_t last_position(UnixMs time) {
+  return first_position(time) | low_bits(kPositionBits);
+}
+constexpr UnixMs position_time(uint64_t position) {
+  return unix_ms(static_cast<int64_t>(position >> kPositionBits));
+}
+
+struct alignas(kCacheLine) Word {
+  std::atomic<uint64_t> position{0};
+  std::atomic<uint64_t> owner{0};
+};
+
+// One database's shared state.
+struct SnowflakeState {
+  static constexpr size_t kWords = 8;
+
+  // No ID lies past this Unix ms, and it is on disk. lease.h moves it.
+  std::atomic<int64_t> lease{0};
+  SteadyMs renewed_at{};
+  ClockWatch watch;
+  Word words[kWords];
+
+  // The first kWords streams get a word each, and later ones share. An owner never leaves, so
+  // every session finds the same word for a stream.
+  Word& word_for(uint64_t key) {
+    key |= uint64_t{1} << 63;
+    for (Word& word : words) {
+      uint64_t owner = word.owner.load();
+      if (owner == 0 && word.owner.compare_exchange_strong(owner, key)) return word;
+      if (owner == key) return word;
+    }
+    return words[key % kWords];
+  }
+
+  [[nodiscard]] UnixMs latest_time() const {
+    uint64_t latest = 0;
+    for (const Word& word : words) latest = std::max(latest, word.position.load());
+    return position_time(latest);
+  }
+};
+
+// One session's handle on the IDs of one node and layout.
+class SnowflakeStream {
+ public:
+  struct Slot {
+    uint64_t position;
+    int64_t tick;
+    int64_t sequence;
+  };
+
+  constexpr SnowflakeStream() = default;
+
+  static Result<SnowflakeStream> open(SnowflakeState& state, const Layout& layout, NodeId node) {
+    if (const Error error = layout.check(node)) return error;
+    return SnowflakeStream{state, layout, node};
+  }
+
+  [[nodiscard]] SnowflakeState& state() const { return *state_; }
+  [[nodiscard]] NodeId node() const { return node_; }
+
+  // Fault::past_horizon asks for renew_lease().
+  Result<int64_t> next(Now now) const {
+    uint64_t last = word_->position.load(std::memory_order_acquire);
+    for (;;) {
+      const auto slot = slot_after(last, now);
+      if (!slot.ok()) return slot.error;
+      // Read after the word: reset_lease() lowers the lease first.
+      const int64_t lease = state_->lease.load(std::memory_order_acquire);
+      if (count(position_time(slot.value.position)) > lease) return Error{Fault::past_horizon};
+      if (word_->position.compare_exchange_weak(last, slot.value.position)) {
+        return layout_.pack(slot.value.tick, node_, slot.value.sequence);
+      }
+    }
+  }
+
+  // The slot that next() would try for.
+  Result<Slot> peek(Now now) const { return slot_after(word_->position.load(), now); }
+
+ private:
+  SnowflakeStream(SnowflakeState& state, const Layout& layout, NodeId node)
+      : state_(&state),
+        word_(&state.word_for(key(layout, node))),
+        layout_(layout),
+        node_(node),
+        slot_bits_(kPositionBits - std::min(layout.sequence_bits, kPositionBits)) {}
+
+  // Leaves out the width of the time field: layouts that differ only there make the same IDs.
+  static constexpr uint64_t key(const Layout& layout, NodeId node) {
+    uint64_t hash = 0;
+    for (const int64_t part :
+         {count(layout.timeline.epoch), layout.timeline.tick.count(), layout.max_node,
+          layout.max_sequence, static_cast<int64_t>(node) << layout.node_shift,
+          int64_t{layout.max_node == 0 ? 0 : layout.sequence_shift}}) {
+      hash = (hash ^ static_cast<uint64_t>(part)) * 0x9E3779B97F4A7C15;
+      hash ^= hash >> 32;
+    }
+    return hash;
+  }
+
+  Result<Slot> slot_after(uint64_t last, Now now) const {
+    const Timeline& line = layout_.timeline;
+    const UnixMs wall = now.time.ms();
+    const UnixMs reached = std::max(wall, position_time(last));
+    if (reached < line.epoch || reached >= line.end()) return line.range_error(reached);
+
+    // Starting at the epoch skips the very first slot, whose ID on node 0 would be zero.
+    const uint64_t origin = first_position(line.epoch);
+    const uint64_t taken = std::max(last, origin) - origin;
+    const uint64_t clock = first_position(std::max(wall, line.epoch)) - origin;
+    // The constant lets the compiler turn the usual case's divisions into shifts.
+    Slot slot = line.tick == Millis{1} ? first_free(taken, clock, 1)
+                                       : first_free(taken, clock, line.tick.count());
+    if (slot.tick > line.last_tick) return line.range_error(line.end());
+    if (const Error error = now.check_lead(line.start_of(slot.tick))) return error;
+    slot.position += origin;
+    return slot;
+  }
+
+  // Positions here count from the epoch. A tick has at most 65,536 slots.
+  [[gnu::always_inline]] Slot first_free(uint64_t taken, uint64_t clock, int64_t tick_ms) const {
+    const auto ms = static_cast<uint64_t>(tick_ms);
+    const int sequence_bits = kPositionBits - slot_bits_;
+    const uint64_t next = (taken >> slot_bits_) / ms + 1;
+    const uint64_t slot = std::max(next, (clock >> kPositionBits) / ms << sequence_bits);
+    return {slot * ms << slot_bits_, static_cast<int64_t>(slot >> sequence_bits),
+            static_cast<int64_t>(slot & low_bits(sequence_bits))};
+  }
+
+  SnowflakeState* state_ = nullptr;
+  Word* word_ = nullptr;
+  Layout layout_{};
+  NodeId node_{};
+  int slot_bits_ = 0;  // a slot spans tick << slot_bits_ positions
+};
+
+}  // namespace idgen

@@ -1,0 +1,76 @@
+// The IDs that bound a time or a period.
+#include "core/timeline.h"
+#include "core/ulid.h"
+#include "core/uuid.h"
+#include "pg/call_site.h"
+#include "pg/datum.h"
+
+namespace idgen::pg {
+namespace {
+
+// The nearest microsecond inside the bound. `inward` is +1 for a lower bound and -1 for an upper.
+UnixUs inner_time(const RangeBound& bound, Micros inward) {
+  if (bound.infinite) return bound.lower ? UnixUs::min() : UnixUs::max();
+  const UnixUs time = from_timestamp(DatumGetTimestampTz(bound.val));
+  const bool finite = time != UnixUs::min() && time != UnixUs::max();
+  return finite && !bound.inclusive ? time + inward : time;
+}
+
+Period period_arg(FunctionCallInfo fcinfo, int n) {
+  // Not range_get_typcache(), which would take the call site's memory from the layout.
+  RangeType* range = PG_GETARG_RANGE_P(n);
+  TypeCacheEntry* type = lookup_type_cache(RangeTypeGetOid(range), TYPECACHE_RANGE_INFO);
+  RangeBound lower;
+  RangeBound upper;
+  bool empty = false;
+  range_deserialize(type, range, &lower, &upper, &empty);
+  if (empty) return {UnixUs::max(), UnixUs::min()};
+  return {inner_time(lower, Micros{1}), inner_time(upper, Micros{-1})};
+}
+
+template <class Format>
+Datum id_at(FunctionCallInfo fcinfo, End end) {
+  return id_datum(bound_at(Format{}, time_arg(fcinfo, 0), end));
+}
+
+template <class Format>
+Datum id_within(FunctionCallInfo fcinfo, End end) {
+  return id_datum(bound_within(Format{}, period_arg(fcinfo, 0), end));
+}
+
+Datum snowflake_at(FunctionCallInfo fcinfo, End end) {
+  PG_RETURN_INT64(bound_at(layout_arg(fcinfo, 1), time_arg(fcinfo, 0), end));
+}
+
+Datum snowflake_within(FunctionCallInfo fcinfo, End end) {
+  PG_RETURN_INT64(bound_within(layout_arg(fcinfo, 1), period_arg(fcinfo, 0), end));
+}
+
+}  // namespace
+
+IDGEN_FUNCTION(idgen_uuidv7_min) { return id_at<V7Format>(fcinfo, End::first); }
+IDGEN_FUNCTION(idgen_uuidv7_max) { return id_at<V7Format>(fcinfo, End::last); }
+IDGEN_FUNCTION(idgen_ulid_min) { return id_at<UlidFormat>(fcinfo, End::first); }
+IDGEN_FUNCTION(idgen_ulid_max) { return id_at<UlidFormat>(fcinfo, End::last); }
+IDGEN_FUNCTION(idgen_snowflake_min) { return snowflake_at(fcinfo, End::first); }
+IDGEN_FUNCTION(idgen_snowflake_max) { return snowflake_at(fcinfo, End::last); }
+
+IDGEN_FUNCTION(idgen_uuidv7_first) { return id_within<V7Format>(fcinfo, End::first); }
+IDGEN_FUNCTION(idgen_uuidv7_last) { return id_within<V7Format>(fcinfo, End::last); }
+IDGEN_FUNCTION(idgen_ulid_first) { return id_within<UlidFormat>(fcinfo, End::first); }
+IDGEN_FUNCTION(idgen_ulid_last) { return id_within<UlidFormat>(fcinfo, End::last); }
+IDGEN_FUNCTION(idgen_snowflake_first) { return snowflake_within(fcinfo, End::first); }
+IDGEN_FUNCTION(idgen_snowflake_last) { return snowflake_within(fcinfo, End::last); }
+
+IDGEN_FUNCTION(idgen_is_uuidv7) { PG_RETURN_BOOL(uuid_version(id_arg(fcinfo, 0)) == 7); }
+
+// Nearly every key between two version 7 bounds is of version 7. Left to itself, the planner would
+// expect a third of them.
+IDGEN_FUNCTION(idgen_is_uuidv7_support) {
+  auto* request = reinterpret_cast<SupportRequestSelectivity*>(PG_GETARG_POINTER(0));
+  if (request->type != T_SupportRequestSelectivity) PG_RETURN_POINTER(nullptr);
+  request->selectivity = 0.99;
+  PG_RETURN_POINTER(request);
+}
+
+}  // namespace idgen::pg

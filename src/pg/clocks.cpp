@@ -1,0 +1,26 @@
+#include "pg/clocks.h"
+
+#include "pg/server.h"
+
+namespace idgen::pg {
+
+void note_clock(ClockWatch& watch, UnixMs highest, UnixMs now) {
+  if (now > highest) {
+    watch.observe(now);
+  } else if (watch.starts_episode(highest, now)) {
+    ereport(WARNING, errmsg("the system clock has stepped back"),
+            errdetail("It is at least %lld ms behind earlier IDs. New IDs count on from those "
+                      "until it catches up.",
+                      static_cast<long long>((highest - now).count())),
+            errhint("If the clock had jumped forward and is right again, see idgen_reset_clock()."));
+  }
+}
+
+void wait_for(Millis span) {
+  (void)WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, span.count(),
+                  PG_WAIT_EXTENSION);
+  ResetLatch(MyLatch);
+  CHECK_FOR_INTERRUPTS();
+}
+
+}  // namespace idgen::pg

@@ -1,0 +1,39 @@
+// The system's clocks, as the core takes them.
+#pragma once
+
+#include <ctime>
+
+#include "core/clock.h"
+#include "core/units.h"
+#include "pg/settings.h"
+
+namespace idgen::pg {
+
+struct Clocks {
+  // Not CLOCK_REALTIME_COARSE: it lags by milliseconds, so an ID could predate now().
+  static Now now() { return {read(CLOCK_REALTIME), settings.max_lead}; }
+  static SteadyMs steady() { return SteadyMs{read(CLOCK_MONOTONIC).ms().time_since_epoch()}; }
+
+ private:
+  static WallTime read(clockid_t clock) {
+    timespec time;
+    clock_gettime(clock, &time);
+    return {time.tv_sec, static_cast<uint32_t>(time.tv_nsec)};
+  }
+};
+
+// Records a reading that differs from the watch's highest, and warns once if the clock is behind.
+void note_clock(ClockWatch& watch, UnixMs highest, UnixMs now);
+
+// Reads the clock for an ID.
+inline Now watched_now(ClockWatch& watch) {
+  const UnixMs highest = watch.highest();
+  const Now now = Clocks::now();
+  if (now.time.ms() != highest) note_clock(watch, highest, now.time.ms());
+  return now;
+}
+
+// Sleeps, and lets a cancel or a shutdown through.
+void wait_for(Millis span);
+
+}  // namespace idgen::pg

@@ -1,0 +1,44 @@
+// Reads IDs of any kind from text.
+#include "core/inspect.h"
+
+#include "pg/call_site.h"
+#include "pg/datum.h"
+#include "pg/errors.h"
+
+namespace idgen::pg {
+
+IDGEN_FUNCTION(idgen_text_timestamp) {
+  const Input input{Syntax::any_id, text_arg(fcinfo, 0)};
+  const PastedId id = unwrap(recognize(input.text), input);
+  if (const auto time = unwrap(pasted_time(id), input)) return time_datum(*time);
+  PG_RETURN_NULL();
+}
+
+IDGEN_FUNCTION(idgen_inspect) {
+  enum : uint8_t { kKind, kVersion, kCreatedAt, kNode, kSequence, kLayout, kUuid, kUlid, kColumns };
+  constexpr std::string_view kKindNames[] = {"uuid", "ulid", "typeid", "snowflake"};
+
+  const Input input{Syntax::any_id, text_arg(fcinfo, 0)};
+  const PastedId id = unwrap(recognize(input.text), input);
+  const Layout& layout = layout_arg(fcinfo, 1);
+
+  Row<kColumns> row;
+  row.set(kKind, text_datum(kKindNames[static_cast<int>(id.kind)]));
+  if (id.kind == Kind::snowflake) {
+    const SnowflakeFields fields = unwrap(layout.decode(id.number));
+    row.set(kCreatedAt, time_datum(fields.time));
+    row.set(kNode, Int32GetDatum(static_cast<int32_t>(fields.node)));
+    row.set(kSequence, Int32GetDatum(fields.sequence));
+    row.set(kLayout, text_datum(text_arg(fcinfo, 1)));
+    return row.datum(fcinfo);
+  }
+  if (const auto version = uuid_version(id.bits); version && id.kind != Kind::ulid) {
+    row.set(kVersion, Int16GetDatum(static_cast<int16>(*version)));
+  }
+  if (const auto time = unwrap(pasted_time(id))) row.set(kCreatedAt, time_datum(*time));
+  row.set(kUuid, id_datum(id.bits));
+  row.set(kUlid, id_datum(id.bits));
+  return row.datum(fcinfo);
+}
+
+}  // namespace idgen::pg

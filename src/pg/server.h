@@ -1,0 +1,106 @@
+// The server's headers, and every difference between its versions. Include this last: port.h
+// redefines names that the standard headers use.
+#pragma once
+
+// clang-format off
+extern "C" {
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/pg_class.h"
+#include "common/cryptohash.h"
+#include "fmgr.h"
+#include "funcapi.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "nodes/supportnodes.h"
+#include "postmaster/postmaster.h"
+#include "storage/dsm.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "storage/lmgr.h"
+#include "storage/lwlock.h"
+#include "storage/proc.h"
+#include "storage/shmem.h"
+#include "storage/spin.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rangetypes.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
+#include "utils/uuid.h"
+#include "utils/wait_event.h"
+#if PG_VERSION_NUM >= 170000
+#include "storage/dsm_registry.h"
+#endif
+}
+// clang-format on
+
+#if PG_VERSION_NUM < 140000
+#error "idgen needs PostgreSQL 14 or later"
+#endif
+
+// Declares and opens a function that SQL can call.
+#define IDGEN_FUNCTION(name) \
+  extern "C" {               \
+  PG_FUNCTION_INFO_V1(name); \
+  }                          \
+  extern "C" Datum name(PG_FUNCTION_ARGS)
+
+// Before 16 no error is soft.
+#if PG_VERSION_NUM < 160000
+#define errsave(context, ...) ereport(ERROR, __VA_ARGS__)
+#endif
+
+namespace idgen::pg {
+
+inline LocalTransactionId local_transaction() {
+#if PG_VERSION_NUM >= 170000
+  return MyProc->vxid.lxid;
+#else
+  return MyProc->lxid;
+#endif
+}
+
+inline void reserve_setting_prefix(const char* prefix) {
+#if PG_VERSION_NUM >= 150000
+  MarkGUCPrefixReserved(prefix);
+#else
+  EmitWarningsOnPlaceholders(prefix);
+#endif
+}
+
+// Has `Request` called at the time when a preloaded module may ask for shared memory.
+template <void (*Request)()>
+void request_shared_memory() {
+#if PG_VERSION_NUM >= 150000
+  static shmem_request_hook_type previous;
+  previous = shmem_request_hook;
+  shmem_request_hook = [] {
+    if (previous != nullptr) previous();
+    Request();
+  };
+#else
+  Request();
+#endif
+}
+
+// From 17 the server finds a dynamic segment by its name. Before that this returns null.
+inline void* registered_segment([[maybe_unused]] const char* name, [[maybe_unused]] size_t size,
+                                [[maybe_unused]] void (*init)(void*)) {
+#if PG_VERSION_NUM >= 170000
+  bool found = false;
+  return GetNamedDSMSegment(name, size, init, &found);
+#else
+  return nullptr;
+#endif
+}
+
+inline constexpr bool kHasSegmentRegistry = PG_VERSION_NUM >= 170000;
+
+}  // namespace idgen::pg

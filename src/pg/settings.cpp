@@ -1,0 +1,98 @@
+#include "pg/settings.h"
+
+#include <unistd.h>
+
+#include "core/node_map.h"
+#include "pg/errors.h"
+
+namespace idgen::pg {
+
+Settings settings;
+
+namespace {
+
+int node_id = -1;
+char* node_map = nullptr;
+int max_clock_lead = -1;
+bool defining = false;
+
+const config_enum_entry kOrderings[] = {
+    {"backend", kBackendOrdering, false}, {"cluster", kClusterOrdering, false}, {nullptr, 0, false}};
+
+const char* host_name() {
+  static char name[256];
+  if (gethostname(name, sizeof(name) - 1) != 0) {
+    ereport(ERROR, errcode(ERRCODE_SYSTEM_ERROR), errmsg("could not get the host name: %m"));
+  }
+  return name;
+}
+
+bool check_node_map(char** value, void** /*extra*/, GucSource /*source*/) {
+  // A map that the configuration already held is kept even if it is wrong, and choose_node()
+  // reports it. Refused here, it would leave idgen.node_id in force, perhaps on every server.
+  if (defining || trim(*value).empty()) return true;
+  const auto found = find_node(*value, {});
+  if (!found.ok()) GUC_check_errdetail("%s", explain(found.error, {Syntax::node_map, *value}));
+  return found.ok();
+}
+
+[[noreturn]] void fail_without_node(NodeChoice choice) {
+  if (choice.setting != nullptr) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("this server is not listed in idgen.node_map"),
+            errdetail("Its host name is \"%s\" and its port is %d.", host_name(), PostPortNumber),
+            errhint("Add \"%s:%d=N\" to the map, with a node of its own, and reload.", host_name(),
+                    PostPortNumber));
+  }
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("this server has no Snowflake node"),
+          errdetail("Neither idgen.node_id nor idgen.node_map is set."),
+          errhint("Give every writing server a node of its own. As a superuser, run one by one: "
+                  "LOAD 'idgen'; ALTER SYSTEM SET idgen.node_id = 1; SELECT pg_reload_conf();"));
+}
+
+}  // namespace
+
+void define_settings() {
+  defining = true;
+  // PGC_SIGHUP keeps a node out of ALTER DATABASE and ALTER ROLE, and so out of dumps.
+  DefineCustomIntVariable(
+      "idgen.node_id", "Sets this server's Snowflake node.", "-1 means none.", &node_id, -1, -1,
+      INT32_MAX, PGC_SIGHUP, 0, nullptr, [](int, void*) { settings.node = -1; }, nullptr);
+  DefineCustomStringVariable(
+      "idgen.node_map", "Picks this server's Snowflake node by host name and port.",
+      "A list of host=node and host:port=node. It overrides idgen.node_id.", &node_map, "",
+      PGC_SIGHUP, 0, check_node_map, [](const char*, void*) { settings.node = -1; }, nullptr);
+  DefineCustomIntVariable(
+      "idgen.max_clock_lead", "Sets how far an ID's time may lead the clock before an error.",
+      "-1 means no limit.", &max_clock_lead, -1, -1, INT32_MAX, PGC_USERSET, GUC_UNIT_MS, nullptr,
+      [](int ms, void*) { settings.max_lead = ms < 0 ? Millis::max() : Millis{ms}; }, nullptr);
+  DefineCustomEnumVariable("idgen.ordering",
+                           "Sets whether UUIDv7 and ULID increase per session or per server.",
+                           nullptr, &settings.ordering, kBackendOrdering, kOrderings, PGC_USERSET,
+                           0, nullptr, nullptr, nullptr);
+  reserve_setting_prefix("idgen");
+  defining = false;
+}
+
+const char* ordering_name() { return kOrderings[settings.ordering].name; }
+
+NodeChoice choose_node() {
+  if (!trim(node_map).empty()) {
+    return {"idgen.node_map", unwrap(find_node(node_map, {host_name(), PostPortNumber}),
+                                     {Syntax::node_map, node_map})};
+  }
+  if (node_id >= 0) return {"idgen.node_id", static_cast<NodeId>(node_id)};
+  return {nullptr, std::nullopt};
+}
+
+IDGEN_FUNCTION(idgen_node_id) {
+  if (unlikely(settings.node < 0)) {
+    const NodeChoice choice = choose_node();
+    if (!choice.node) fail_without_node(choice);
+    settings.node = static_cast<int32_t>(*choice.node);
+  }
+  PG_RETURN_INT32(settings.node);
+}
+
+}  // namespace idgen::pg

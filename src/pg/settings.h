@@ -1,0 +1,35 @@
+// The idgen.* settings.
+#pragma once
+
+#include <optional>
+
+#include "core/layout.h"
+#include "core/units.h"
+
+namespace idgen::pg {
+
+// An int, because the server writes it through an int pointer.
+enum Ordering : int { kBackendOrdering, kClusterOrdering };
+
+struct NodeChoice {
+  const char* setting;  // null if neither is set
+  std::optional<NodeId> node;
+};
+
+struct Settings {
+  int ordering = kBackendOrdering;
+  Millis max_lead = Millis::max();
+  // What choose_node() last found, or -1 if it must look again.
+  int32_t node = -1;
+};
+
+[[gnu::visibility("hidden")]] extern Settings settings;
+
+void define_settings();
+
+const char* ordering_name();
+
+// The node is empty if nothing is set, or if the map does not list this server.
+NodeChoice choose_node();
+
+}  // namespace idgen::pg

@@ -1,0 +1,49 @@
+// The operator's view of the generators, and the way back from a clock that jumped forward.
+#include "core/lease.h"
+#include "pg/clocks.h"
+#include "pg/datum.h"
+#include "pg/generators.h"
+#include "pg/lease_store.h"
+#include "pg/settings.h"
+#include "pg/shared.h"
+
+namespace idgen::pg {
+
+IDGEN_FUNCTION(idgen_status) {
+  enum : uint8_t { kNode, kNodeSource, kOrdering, kClockLead, kLeaseUntil, kColumns };
+  Row<kColumns> row;
+
+  const NodeChoice choice = choose_node();
+  if (choice.node) row.set(kNode, Int32GetDatum(static_cast<int32_t>(*choice.node)));
+  if (choice.setting != nullptr) row.set(kNodeSource, text_datum(choice.setting));
+  row.set(kOrdering, text_datum(ordering_name()));
+
+  const SnowflakeState& state = snowflake_state();
+  const UnixMs stored = LeaseStore{fcinfo}.read();
+  if (stored > UnixMs{}) row.set(kLeaseUntil, time_datum(stored));
+
+  // A stored lease that memory has not taken up yet is where the next Snowflake will start.
+  const UnixMs snowflake = stored > lease_of(state) ? stored : state.latest_time();
+  const UnixMs latest = std::max(snowflake, latest_stream_time());
+  row.set(kClockLead, interval_datum(std::max(latest - Clocks::now().time.ms(), Millis{0})));
+  return row.datum(fcinfo);
+}
+
+IDGEN_FUNCTION(idgen_reset_clock) {
+  if (!superuser()) {
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("must be superuser to call idgen_reset_clock()"));
+  }
+  // A standby's lease is its primary's.
+  if (!RecoveryInProgress()) {
+    PreventCommandIfReadOnly("idgen_reset_clock()");
+    SnowflakeState& state = snowflake_state();
+    const LeaseStore store{fcinfo};
+    Clocks clocks;
+    store.locked([&] { reset_lease(state, store, clocks); });
+  }
+  reset_streams();
+  PG_RETURN_VOID();
+}
+
+}  // namespace idgen::pg
