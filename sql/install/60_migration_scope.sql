@@ -1,0 +1,127 @@
+-- What a migration touches: the columns that change type, and what has to make way for that.
+
+CREATE TYPE idgen_plan_column AS (tbl regclass, col name, attnum smallint, type regtype);
+COMMENT ON TYPE idgen_plan_column IS 'Internal: a column in a migration';
+
+CREATE TYPE idgen_plan_job AS (
+    key idgen_plan_column,
+    target text,
+    -- widen keeps integer values, rekey replaces them, convert casts to ulid, and keep does nothing.
+    method text,
+    new_type regtype,
+    -- The key and all that references it, as far as they change type, partitions included.
+    columns idgen_plan_column[],
+    created_at name,
+    layout text
+);
+COMMENT ON TYPE idgen_plan_job IS 'Internal: one migration';
+
+CREATE FUNCTION idgen_plan_method(type regtype, target text) RETURNS text
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT CASE
+        WHEN type = ANY ('{smallint, integer, bigint}'::regtype[]) THEN
+            CASE target WHEN 'snowflake' THEN 'widen' ELSE 'rekey' END
+        WHEN (type, target) IN (('uuid'::regtype, 'uuidv7'), ('@extschema@.ulid'::regtype, 'ulid')) THEN 'keep'
+        WHEN type = ANY ('{uuid, text, varchar, bpchar}'::regtype[]) AND target = 'ulid' THEN 'convert'
+    END
+$$;
+COMMENT ON FUNCTION idgen_plan_method(regtype, text) IS
+    'Internal: how a type gets to a target, or NULL if it cannot';
+
+CREATE FUNCTION idgen_plan_column_of(tbl regclass, col name) RETURNS idgen_plan_column
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT tbl, attname, attnum, atttypid::regtype FROM pg_attribute
+    WHERE attrelid = tbl AND attname = col AND attnum > 0 AND NOT attisdropped
+$$;
+COMMENT ON FUNCTION idgen_plan_column_of(regclass, name) IS 'Internal: a column by its name';
+
+-- The copies of a foreign key that the server keeps for partitions are left out.
+CREATE FUNCTION idgen_plan_links()
+    RETURNS TABLE (fk oid, child regclass, child_att smallint, parent regclass, parent_att smallint)
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT oid, conrelid::regclass, child_att, confrelid::regclass, parent_att
+    FROM pg_constraint, unnest(conkey, confkey) AS pair (child_att, parent_att)
+    WHERE contype = 'f' AND conparentid = 0
+$$;
+COMMENT ON FUNCTION idgen_plan_links() IS 'Internal: each pair of columns in a foreign key';
+
+CREATE FUNCTION idgen_plan_family(key idgen_plan_column) RETURNS SETOF idgen_plan_column
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    WITH RECURSIVE family (tbl, col, attnum, type) AS (
+        SELECT key.tbl, key.col, key.attnum, key.type
+        UNION
+        SELECT a.attrelid::regclass, a.attname, a.attnum, a.atttypid::regtype
+        FROM family AS f,
+        LATERAL (
+            SELECT child, child_att FROM @extschema@.idgen_plan_links()
+            WHERE parent = f.tbl AND parent_att = f.attnum
+            UNION ALL
+            SELECT c.oid::regclass, (@extschema@.idgen_plan_column_of(c.oid::regclass, f.col)).attnum
+            FROM pg_inherits JOIN pg_class AS c ON c.oid = inhrelid AND c.relispartition
+            WHERE inhparent = f.tbl
+        ) AS next (tbl, attnum)
+        JOIN pg_attribute AS a ON a.attrelid = next.tbl AND a.attnum = next.attnum
+    )
+    SELECT * FROM family
+$$;
+COMMENT ON FUNCTION idgen_plan_family(idgen_plan_column) IS
+    'Internal: a key and every column that leads to it, in partitions too';
+
+CREATE FUNCTION idgen_plan_tables(job idgen_plan_job) RETURNS SETOF oid
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT DISTINCT tbl::oid FROM unnest(job.columns)
+$$;
+COMMENT ON FUNCTION idgen_plan_tables(idgen_plan_job) IS 'Internal: the tables that change';
+
+CREATE FUNCTION idgen_plan_changes(job idgen_plan_job, tbl oid, attnum integer) RETURNS boolean
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT EXISTS (SELECT FROM unnest(job.columns) AS c WHERE c.tbl = $2 AND c.attnum = $3)
+$$;
+COMMENT ON FUNCTION idgen_plan_changes(idgen_plan_job, oid, integer) IS
+    'Internal: whether a column changes type';
+
+-- A value that is widened, or goes from uuid to ulid, keeps both its hash and its place in a range.
+CREATE FUNCTION idgen_plan_parents(job idgen_plan_job)
+    RETURNS TABLE (tbl regclass, strategy "char", keeps_values boolean)
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT c.tbl, partstrat, bool_and(job.method = 'widen' OR c.type = 'uuid'::regtype)
+    FROM unnest(job.columns) AS c
+    JOIN pg_partitioned_table ON partrelid = c.tbl AND c.attnum = ANY (partattrs)
+    WHERE partexprs IS NULL
+    GROUP BY c.tbl, partstrat
+$$;
+COMMENT ON FUNCTION idgen_plan_parents(idgen_plan_job) IS
+    'Internal: the tables whose partition key changes type';
+
+-- Partitions are detached, which takes all of their table's foreign keys away.
+CREATE FUNCTION idgen_plan_foreign_keys(job idgen_plan_job) RETURNS SETOF oid
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT DISTINCT fk FROM @extschema@.idgen_plan_links()
+    WHERE (child, child_att) IN (SELECT tbl, attnum FROM unnest(job.columns))
+        OR (parent, parent_att) IN (SELECT tbl, attnum FROM unnest(job.columns))
+        OR ARRAY[child, parent] && ARRAY(
+            SELECT tbl FROM unnest(job.columns) JOIN pg_partitioned_table ON partrelid = tbl)
+$$;
+COMMENT ON FUNCTION idgen_plan_foreign_keys(idgen_plan_job) IS
+    'Internal: the foreign keys to drop and add again';
+
+CREATE FUNCTION idgen_plan_views(job idgen_plan_job) RETURNS TABLE (view regclass, depth integer)
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH RECURSIVE uses AS (
+        SELECT v.oid AS view, d.refobjid AS used, d.refobjsubid AS attnum
+        FROM pg_class AS v
+        JOIN pg_rewrite AS r ON r.ev_class = v.oid AND r.rulename = '_RETURN'
+        JOIN pg_depend AS d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+        WHERE v.relkind = 'v' AND d.refclassid = 'pg_class'::regclass AND d.refobjid <> v.oid
+    ), found (view, depth) AS (
+        SELECT view, 1 FROM uses
+        WHERE (used, attnum) IN (SELECT tbl::oid, attnum FROM unnest(job.columns))
+            OR used IN (SELECT tbl::oid FROM @extschema@.idgen_plan_parents(job))
+        UNION
+        -- The limit ends the search if views refer to each other in a circle.
+        SELECT uses.view, depth + 1 FROM found JOIN uses ON used = found.view WHERE depth < 1000
+    )
+    SELECT view::regclass, max(depth) FROM found GROUP BY view
+$$;
+COMMENT ON FUNCTION idgen_plan_views(idgen_plan_job) IS
+    'Internal: the views to drop and create again, each deeper than those it uses';

@@ -1,0 +1,64 @@
+-- The steps that undo and restore the links between tables: foreign keys and partitions.
+
+CREATE FUNCTION idgen_plan_drop_foreign_keys(job idgen_plan_job) RETURNS SETOF idgen_plan_step
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT @extschema@.idgen_plan_exclusive(
+        format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname),
+        'Added again below.')
+    FROM pg_constraint WHERE oid IN (SELECT @extschema@.idgen_plan_foreign_keys(job))
+    ORDER BY conrelid::regclass::text, conname
+$$;
+COMMENT ON FUNCTION idgen_plan_drop_foreign_keys(idgen_plan_job) IS
+    'Internal: steps that drop foreign keys';
+
+CREATE FUNCTION idgen_plan_add_foreign_keys(job idgen_plan_job) RETURNS SETOF idgen_plan_step
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT step
+    FROM pg_constraint,
+    LATERAL (
+        SELECT 1, @extschema@.idgen_plan_light(
+            format('ALTER TABLE %s ADD CONSTRAINT %I %s', conrelid::regclass, conname,
+                   pg_get_constraintdef(oid)),
+            'The foreign key as it was.' || CASE WHEN convalidated THEN ' Checks every row.' ELSE '' END,
+            'SHARE ROW EXCLUSIVE')
+        UNION ALL
+        SELECT 2, @extschema@.idgen_plan_comment('pg_constraint'::regclass, oid)
+    ) AS steps (place, step)
+    WHERE oid IN (SELECT @extschema@.idgen_plan_foreign_keys(job))
+    -- Actions fire in the order in which their keys were made.
+    ORDER BY oid, place
+$$;
+COMMENT ON FUNCTION idgen_plan_add_foreign_keys(idgen_plan_job) IS
+    'Internal: steps that add foreign keys';
+
+CREATE FUNCTION idgen_plan_attachments(job idgen_plan_job)
+    RETURNS TABLE (parent regclass, partition regclass, bound text, depth bigint)
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT inhparent::regclass, c.oid::regclass, pg_get_expr(c.relpartbound, c.oid),
+           (SELECT count(*) FROM pg_partition_ancestors(c.oid))
+    FROM pg_inherits JOIN pg_class AS c ON c.oid = inhrelid
+    WHERE c.oid IN (SELECT @extschema@.idgen_plan_tables(job))
+$$;
+COMMENT ON FUNCTION idgen_plan_attachments(idgen_plan_job) IS 'Internal: the partitions that change';
+
+-- Changing the type through the parent would rebuild the partitions' indexes under new names,
+-- without their comments and settings.
+CREATE FUNCTION idgen_plan_detach(job idgen_plan_job) RETURNS SETOF idgen_plan_step
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT @extschema@.idgen_plan_exclusive(
+        format('ALTER TABLE %s DETACH PARTITION %s', parent, partition),
+        'So that its indexes keep their names. Attached again below.')
+    FROM @extschema@.idgen_plan_attachments(job) ORDER BY depth, partition::text
+$$;
+COMMENT ON FUNCTION idgen_plan_detach(idgen_plan_job) IS 'Internal: steps that detach partitions';
+
+CREATE FUNCTION idgen_plan_attach(job idgen_plan_job) RETURNS SETOF idgen_plan_step
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT @extschema@.idgen_plan_exclusive(
+        format('ALTER TABLE %s ATTACH PARTITION %s %s', parent, partition, bound),
+        'The partition as it was. Scans it.')
+    -- A default partition goes last, or it would be scanned again for each of the others.
+    FROM @extschema@.idgen_plan_attachments(job)
+    ORDER BY depth DESC, bound = 'DEFAULT', partition::text
+$$;
+COMMENT ON FUNCTION idgen_plan_attach(idgen_plan_job) IS 'Internal: steps that attach partitions';

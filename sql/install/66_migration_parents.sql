@@ -1,0 +1,138 @@
+-- The steps for a table whose partition key changes type, which ALTER TABLE refuses. Once its
+-- partitions are detached it is an empty shell, and is made anew.
+
+-- One step, so that even a runner that goes on after errors cannot drop rows.
+CREATE FUNCTION idgen_plan_drop_if_empty(tbl text, note text) RETURNS idgen_plan_step
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT @extschema@.idgen_plan_exclusive(
+        format('ALTER TABLE %1$s ADD CONSTRAINT idgen_is_empty CHECK (false); DROP TABLE %1$s', tbl),
+        note || ' Fails if it holds a row.')
+$$;
+COMMENT ON FUNCTION idgen_plan_drop_if_empty(text, text) IS 'Internal: a step that drops a table';
+
+CREATE FUNCTION idgen_plan_owned_sequences(tbl regclass) RETURNS TABLE (sequence regclass, col name)
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT s.oid::regclass, attname
+    FROM pg_depend
+    JOIN pg_class AS s ON s.oid = objid AND s.relkind = 'S'
+    JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
+    WHERE (classid, refclassid, refobjid, deptype)
+        = ('pg_class'::regclass, 'pg_class'::regclass, tbl, 'a')
+$$;
+COMMENT ON FUNCTION idgen_plan_owned_sequences(regclass) IS 'Internal: a table''s serial sequences';
+
+-- In the order in which they were made, so that each partition's indexes find their own parents.
+CREATE FUNCTION idgen_plan_create_indexes(tbl regclass) RETURNS SETOF idgen_plan_step
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT step
+    FROM pg_index
+    LEFT JOIN pg_constraint AS k ON (conrelid, conindid) = (indrelid, indexrelid) AND contype <> 'f',
+    LATERAL (
+        SELECT 1, CASE WHEN k.oid IS NULL
+            THEN @extschema@.idgen_plan_light(pg_get_indexdef(indexrelid), 'As it was.', 'SHARE')
+            ELSE @extschema@.idgen_plan_exclusive(format('ALTER TABLE %s ADD CONSTRAINT %I %s',
+                tbl, conname, pg_get_constraintdef(k.oid)), 'As it was.')
+        END
+        UNION ALL
+        SELECT 2, @extschema@.idgen_plan_comment('pg_class'::regclass, indexrelid)
+        UNION ALL
+        SELECT 3, @extschema@.idgen_plan_comment('pg_constraint'::regclass, k.oid)
+    ) AS steps (place, step)
+    WHERE indrelid = tbl
+    ORDER BY indexrelid, place
+$$;
+COMMENT ON FUNCTION idgen_plan_create_indexes(regclass) IS
+    'Internal: steps that index a partitioned table';
+
+CREATE FUNCTION idgen_plan_remake_parent(job idgen_plan_job, tbl regclass)
+    RETURNS SETOF idgen_plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    VALUES (@extschema@.idgen_plan_light(
+        format('CREATE TEMPORARY TABLE idgen_template (LIKE %s INCLUDING ALL EXCLUDING INDEXES)', tbl),
+        'A partition key cannot change type, so its table is made anew from a copy.', 'ACCESS SHARE')),
+    (@extschema@.idgen_plan_light('ALTER TABLE pg_temp.idgen_template ' || (
+        SELECT changes FROM @extschema@.idgen_plan_type_changes(job) AS t WHERE t.tbl = $2),
+        'The copy is empty.'))
+    UNION ALL
+    SELECT @extschema@.idgen_plan_light(format('ALTER SEQUENCE %s OWNED BY NONE', sequence),
+        'So that it outlives the table.', 'SHARE ROW EXCLUSIVE')
+    FROM @extschema@.idgen_plan_owned_sequences(tbl)
+    UNION ALL
+    VALUES (@extschema@.idgen_plan_drop_if_empty(tbl::text, 'Created again below.')),
+    (@extschema@.idgen_plan_exclusive(
+        format('CREATE TABLE %s (LIKE pg_temp.idgen_template INCLUDING ALL) PARTITION BY %s%s',
+               tbl, pg_get_partkeydef(tbl),
+               (SELECT format(' TABLESPACE %I', spcname)
+                FROM pg_class AS c JOIN pg_tablespace AS s ON s.oid = reltablespace WHERE c.oid = tbl)),
+        'The table as it was, with the new type.')),
+    (@extschema@.idgen_plan_light('DROP TABLE pg_temp.idgen_template', 'Made above.'))
+    UNION ALL
+    SELECT @extschema@.idgen_plan_restore_relation(tbl)
+    UNION ALL
+    SELECT @extschema@.idgen_plan_light(format('ALTER SEQUENCE %s OWNED BY %s.%I', sequence, tbl, col),
+        'As it was.', 'SHARE ROW EXCLUSIVE')
+    FROM @extschema@.idgen_plan_owned_sequences(tbl)
+    UNION ALL
+    SELECT @extschema@.idgen_plan_create_indexes(tbl)
+$$;
+COMMENT ON FUNCTION idgen_plan_remake_parent(idgen_plan_job, regclass) IS
+    'Internal: steps that make one partitioned table anew';
+
+CREATE FUNCTION idgen_plan_remake_parents(job idgen_plan_job) RETURNS SETOF idgen_plan_step
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT s.sql, s.lock, s.rewrites, s.note
+    FROM @extschema@.idgen_plan_parents(job) AS p,
+         @extschema@.idgen_plan_remake_parent(job, p.tbl) WITH ORDINALITY AS s
+    ORDER BY p.tbl::text, ordinality
+$$;
+COMMENT ON FUNCTION idgen_plan_remake_parents(idgen_plan_job) IS
+    'Internal: steps that make partitioned tables anew';
+
+-- New values hash to other partitions, so the rows leave and come back through the root. They wait
+-- in an ordinary table, which would outlive a session that broke off.
+CREATE FUNCTION idgen_plan_moves(job idgen_plan_job) RETURNS TABLE (root regclass, holder text)
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT root, @extschema@.idgen_plan_free_name(root, '_moving_' || root::oid, 1::bigint)
+    FROM (SELECT DISTINCT pg_partition_root(tbl) FROM @extschema@.idgen_plan_parents(job)
+          WHERE NOT keeps_values) AS roots (root)
+    ORDER BY root::text
+$$;
+COMMENT ON FUNCTION idgen_plan_moves(idgen_plan_job) IS
+    'Internal: the tables whose rows change partition';
+
+CREATE FUNCTION idgen_plan_move_out(job idgen_plan_job) RETURNS SETOF idgen_plan_step
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT @extschema@.idgen_plan_exclusive(
+        format('CREATE TABLE %s AS WITH moved AS (DELETE FROM %s RETURNING *) TABLE moved',
+               holder, root),
+        'The rows will belong in other partitions. They wait here.', true)
+    FROM @extschema@.idgen_plan_moves(job)
+$$;
+COMMENT ON FUNCTION idgen_plan_move_out(idgen_plan_job) IS 'Internal: steps that take rows out';
+
+CREATE FUNCTION idgen_plan_move_in(job idgen_plan_job) RETURNS SETOF idgen_plan_step
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT step
+    FROM @extschema@.idgen_plan_moves(job),
+    LATERAL (
+        SELECT string_agg(quote_ident(col), ', '), string_agg(value, ', ')
+        FROM (
+            SELECT attname::text, format(CASE
+                WHEN job.method = 'rekey' AND @extschema@.idgen_plan_changes(job, attrelid, attnum::integer)
+                THEN 'pg_temp.idgen_new_key(%I)' ELSE '%I' END, attname)
+            FROM pg_attribute
+            WHERE attrelid = root AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
+            UNION ALL
+            SELECT @extschema@.idgen_plan_old_key_name(job.key), quote_ident((job.key).col)
+            WHERE job.method = 'rekey' AND root = (job.key).tbl
+        ) AS pairs (col, value)
+    ) AS lists (columns, row_values),
+    LATERAL (VALUES
+        (1, ROW(format('WITH moved AS (DELETE FROM %s RETURNING *) INSERT INTO %s (%s) '
+                       'OVERRIDING SYSTEM VALUE SELECT %s FROM moved', holder, root, columns, row_values),
+                'ROW EXCLUSIVE', true, 'Brings the rows back, with their new keys.')
+            ::@extschema@.idgen_plan_step),
+        (2, @extschema@.idgen_plan_drop_if_empty(holder, 'Made above.'))
+    ) AS steps (place, step)
+    ORDER BY root::text, place
+$$;
+COMMENT ON FUNCTION idgen_plan_move_in(idgen_plan_job) IS 'Internal: steps that bring rows back';

@@ -1,0 +1,14 @@
+SELECT id, idgen_typeid_prefix(id), idgen_typeid_uuid(id)
+FROM unnest('{user, sales_order, ""}'::text[]) AS prefix,
+     idgen_typeid(prefix, '017f22e2-79b0-7cc3-98c4-dc0c0c07398f') AS id;
+SELECT id ~ '^user_0[0-9a-z]{25}$' AS shape, idgen_uuid_version(idgen_typeid_uuid(id))
+FROM idgen_typeid('user') AS id;
+
+SELECT idgen_typeid('User');
+SELECT idgen_typeid('user_');
+SELECT idgen_typeid(repeat('a', 64));
+\echo :SQLSTATE
+SELECT idgen_typeid_uuid('user_01FWHE4YDGFK1SHH6W1G60EECF');
+SELECT idgen_typeid_uuid('user_01fwhe4ydgfk1shh6w1g60eecf ');
+SELECT idgen_typeid_prefix('_01fwhe4ydgfk1shh6w1g60eecf');
+\echo :SQLSTATE
