@@ -61,7 +61,6 @@ constexpr Result<PastedId> as_kind(Kind kind, Result<Id128> bits) {
 }
 
 constexpr Result<PastedId> parse_decimal(std::string_view text) {
-  if (is_scientific(text)) return Error{Fault::rounded_number, text};
   std::string_view digits = text;
   const bool negative = eat_prefix(digits, "-");
   if (!negative) eat_prefix(digits, "+");
@@ -83,6 +82,7 @@ constexpr Result<PastedId> recognize(std::string_view text) {
   if (text.size() > kMaxIdText) return size_error(Fault::too_long, text, kMaxIdText);
   while (pasted::peel(text)) text = trim(text);
 
+  if (pasted::is_scientific(text)) return Error{Fault::rounded_number, text};
   if (text.find('_') != kNotFound) {
     const auto id = parse_typeid(text, Case::any);
     if (!id.ok()) return id.error;

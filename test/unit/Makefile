@@ -1,0 +1,20 @@
+# The core's tests. They see no server header. Run from the folder that is to hold the programs.
+
+here := $(dir $(firstword $(MAKEFILE_LIST)))
+core := $(here)../../src
+headers := $(wildcard $(core)/core/*.h) $(here)support.h
+
+CXXFLAGS = -std=c++17 -O1 -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) -I$(core)
+LDLIBS = -lgtest -lgtest_main -pthread
+memory := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
+
+all: unit_tests thread_tests
+
+unit_tests: $(patsubst $(here)%.cpp,%.o,$(wildcard $(here)*_test.cpp))
+	$(CXX) $(memory) -o $@ $^ $(LDLIBS)
+
+%.o: $(here)%.cpp $(headers)
+	$(CXX) $(CXXFLAGS) $(memory) -c -o $@ $<
+
+thread_tests: $(here)threads_test.cpp $(headers)
+	$(CXX) $(CXXFLAGS) -g -fsanitize=thread -o $@ $< $(LDLIBS)

@@ -1,0 +1,76 @@
+#include "core/lease.h"
+
+#include "support.h"
+
+namespace idgen {
+namespace {
+
+class Lease : public testing::Test {
+ protected:
+  // The server's loop, with the waiting done on the fake clocks.
+  int64_t next(const char* name = "js53") {
+    const SnowflakeStream stream = good(SnowflakeStream::open(*state, layout(name), NodeId{1}));
+    reconcile_lease(*state, store, clocks);
+    for (;;) {
+      const auto id = stream.next(clocks.now());
+      if (id.error.fault != Fault::past_horizon) return good(id);
+      const Millis wait = good(renew_lease(stream, store, clocks));
+      waited += wait;
+      clocks.pass(wait);
+    }
+  }
+
+  void crash() { state = std::make_unique<SnowflakeState>(); }
+
+  std::unique_ptr<SnowflakeState> state = std::make_unique<SnowflakeState>();
+  FakeStore store;
+  FakeClocks clocks;
+  Millis waited{0};
+};
+
+TEST_F(Lease, IsWrittenOnceASecond) {
+  for (int ms = 0; ms < 10'000; ++ms, clocks.pass(Millis{1})) next();
+  EXPECT_EQ(store.writes, 10);
+  EXPECT_EQ(waited, Millis{0});
+}
+
+TEST_F(Lease, CarriesOnAfterACrashWithoutWaiting) {
+  const int64_t last = next();
+  crash();
+  clocks.wall -= kHour;
+  EXPECT_GT(next(), last);
+  EXPECT_EQ(waited, Millis{0});
+}
+
+TEST_F(Lease, PacesAFloodAtTheLayoutsRateOnASlowClock) {
+  next();
+  clocks.wall -= kHour;
+  for (int n = 0; n < 3 * 256'000; ++n) next();
+  EXPECT_EQ(waited, Millis{2000});
+  EXPECT_EQ(store.writes, 21);
+}
+
+TEST_F(Lease, TakesTheHigherOfDiskAndMemory) {
+  next();
+  store.stored = kToday + kHour;
+  EXPECT_GT(good(layout("js53").decode(next())).time, kToday + kHour);
+  store.stored = UnixMs{};
+  next();
+  EXPECT_GT(store.stored, kToday + kHour);
+}
+
+TEST_F(Lease, ResetUndoesAJumpAndNothingElse) {
+  const int64_t before = next();
+  reset_lease(*state, store, clocks);
+  EXPECT_EQ(next(), before + 1);
+
+  clocks.wall += 9000 * kHour;
+  next();
+  clocks.wall = kToday + Millis{1};
+  reset_lease(*state, store, clocks);
+  EXPECT_EQ(good(layout("js53").decode(next())).time, clocks.wall + kMaxBorrow);
+  EXPECT_LT(store.stored, kToday + 2 * kMaxBorrow);
+}
+
+}  // namespace
+}  // namespace idgen

@@ -1,0 +1,132 @@
+#include "core/lease.h"
+
+#include <memory>
+#include <vector>
+
+#include "support.h"
+
+namespace idgen {
+namespace {
+
+struct Crash {};
+struct Abort {};
+
+// Backends, clock steps, renewals, aborts, restores and crashes, in an order that a seed picks.
+// Other backends run, and faults strike, in the middle of a renewal too.
+class Simulation {
+ public:
+  Simulation(uint64_t seed, bool sound_clock) : random_(seed), sound_clock_(sound_clock) {
+    // Few sequence numbers, so that ticks run out. More streams than words, so that some share.
+    for (const char* text : {"js53, sequence=1", "js53, sequence=2, tick=7ms", "sonyflake",
+                             "js53, sequence=3, tick=1s", "twitter"}) {
+      for (const int node : {1, 2}) streams_.push_back({layout(text), NodeId{node}, 0});
+    }
+    store_.meanwhile = [this] {
+      for (int64_t n = random_.between(0, 5); n > 0; --n) try_for_id(pick());
+      if (random_.one_in(40)) throw Crash{};
+      if (random_.one_in(40)) throw Abort{};
+    };
+  }
+
+  void step() {
+    try {
+      if (random_.one_in(4)) pass(Millis{random_.between(0, 6)});
+      if (!sound_clock_) disturb_clock();
+      if (random_.one_in(5000)) throw Crash{};
+      // A restore or a new extension, and the statement after it.
+      if (random_.one_in(5000)) replace_stored_lease();
+      generate(pick());
+    } catch (const Crash&) {
+      state_ = std::make_unique<SnowflakeState>();
+      pass(kMinAdvance);
+      ++crashes;
+    } catch (const Abort&) {
+      pass(kMinAdvance);
+    }
+  }
+
+  int64_t ids = 0;
+  int64_t waits = 0;
+  int64_t crashes = 0;
+
+ private:
+  struct Stream {
+    Layout format;
+    NodeId node;
+    int64_t last;
+  };
+
+  Stream& pick() { return streams_[random_.next() % streams_.size()]; }
+
+  void pass(Millis span) {
+    clocks_.pass(span);
+    if (frozen_) clocks_.wall -= span;
+  }
+
+  void disturb_clock() {
+    if (random_.one_in(3000)) frozen_ = !frozen_;
+    if (random_.one_in(3000)) clocks_.wall += Millis{random_.between(-3000, 3000)};
+    if (random_.one_in(50'000)) clocks_.wall += random_.one_in(2) ? kHour : -kHour;
+  }
+
+  // A crash between the two would lose the lease: docs/guarantees.md names that limit.
+  void replace_stored_lease() {
+    FakeStore quiet;
+    if (!sound_clock_ && random_.one_in(2)) quiet.stored = store_.stored + Millis{5000};
+    reconcile_lease(*state_, store_, clocks_);
+    reconcile_lease(*state_, quiet, clocks_);
+    store_.stored = quiet.stored;
+  }
+
+  SnowflakeStream open(const Stream& stream) {
+    return good(SnowflakeStream::open(*state_, stream.format, stream.node));
+  }
+
+  bool try_for_id(Stream& stream) {
+    const auto id = open(stream).next(clocks_.now());
+    if (id.error.fault == Fault::past_horizon) return false;
+    const SnowflakeFields fields = good(stream.format.decode(good(id)));
+    EXPECT_GT(id.value, stream.last);
+    EXPECT_EQ(fields.node, stream.node);
+    EXPECT_LE(fields.time, store_.stored);
+    EXPECT_GT(fields.time + stream.format.timeline.tick, clocks_.wall);
+    EXPECT_TRUE(!sound_clock_ || fields.time <= clocks_.wall + kMaxBorrow);
+    stream.last = id.value;
+    ++ids;
+    return true;
+  }
+
+  void generate(Stream& stream) {
+    reconcile_lease(*state_, store_, clocks_);
+    if (try_for_id(stream)) return;
+    const Millis wait = good(renew_lease(open(stream), store_, clocks_));
+    // No stall: the longest wait is for one step, or for one slot of the slowest layout.
+    EXPECT_LE(wait, Millis{125});
+    waits += wait > Millis{0} ? 1 : 0;
+  }
+
+  Seeded random_;
+  bool sound_clock_;
+  bool frozen_ = false;
+  FakeClocks clocks_;
+  FakeStore store_;
+  std::unique_ptr<SnowflakeState> state_ = std::make_unique<SnowflakeState>();
+  std::vector<Stream> streams_;
+};
+
+TEST(Simulation, NoIdRepeatsOrStepsBackInFourMillionSteps) {
+  for (uint64_t seed = 0; seed < 8; ++seed) {
+    Simulation world{seed, seed % 4 == 0};
+    for (int step = 0; step < 500'000; ++step) {
+      world.step();
+      ASSERT_FALSE(HasFailure()) << "seed " << seed << ", step " << step;
+    }
+    // The run did reach the states that it is meant to test.
+    EXPECT_GT(world.ids, 100'000);
+    EXPECT_GT(world.waits, 1000);
+    EXPECT_GT(world.crashes, 50);
+  }
+}
+
+}  // namespace
+}  // namespace idgen

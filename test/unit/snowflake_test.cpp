@@ -1,0 +1,81 @@
+#include "core/snowflake.h"
+
+#include "support.h"
+
+namespace idgen {
+namespace {
+
+class Snowflakes : public testing::Test {
+ protected:
+  Snowflakes() { state.lease = count(kLastMs); }
+
+  SnowflakeStream open(const Layout& format, int node = 0) {
+    return good(SnowflakeStream::open(state, format, NodeId{node}));
+  }
+
+  SnowflakeState state;
+};
+
+TEST_F(Snowflakes, UseEverySequenceNumberThenBorrow) {
+  for (const Preset& preset : kPresets) {
+    const Layout format{preset.spec};
+    for (Word& word : state.words) word.position = 0;
+    const SnowflakeStream stream = open(format);
+    for (int64_t n = 0; n <= format.max_sequence + 1; ++n) {
+      const SnowflakeFields fields = good(format.decode(good(stream.next(at(kToday)))));
+      ASSERT_EQ(fields.sequence, n % (format.max_sequence + 1)) << preset.name;
+      ASSERT_EQ(fields.time, kToday + (n > format.max_sequence ? preset.spec.tick : Millis{0}));
+    }
+  }
+}
+
+TEST_F(Snowflakes, AreNeverZero) {
+  const Layout format = layout("twitter");
+  EXPECT_EQ(open(format).next(at(format.timeline.epoch - Millis{1})).error.fault, Fault::time_range);
+  EXPECT_EQ(good(open(format).next(at(format.timeline.epoch))), 1);
+}
+
+TEST_F(Snowflakes, CountOnFromAClockBeforeTheEpoch) {
+  const SnowflakeStream stream = open(layout("twitter"));
+  const int64_t first = good(stream.next(at(kToday)));
+  EXPECT_EQ(good(stream.next(at(UnixMs{}))), first + 1);
+}
+
+TEST_F(Snowflakes, StopAtTheSignBit) {
+  const Layout format = layout("discord");
+  const SnowflakeStream stream = open(format, 1023);
+  const Now last = at(format.timeline.end() - Millis{1});
+  for (int n = 4095; n >= 0; --n) ASSERT_EQ(good(stream.next(last)), INT64_MAX - n);
+  EXPECT_EQ(stream.next(last).error.fault, Fault::time_range);
+}
+
+TEST_F(Snowflakes, StayUnderTheLease) {
+  state.lease = count(kToday);
+  const SnowflakeStream stream = open(layout("js53"));
+  for (int n = 0; n < 256; ++n) good(stream.next(at(kToday)));
+  EXPECT_EQ(stream.next(at(kToday)).error.fault, Fault::past_horizon);
+}
+
+TEST_F(Snowflakes, OneLayoutInTwoSpellingsIsOneStream) {
+  const int64_t first = good(open(layout("discord"), 3).next(at(kToday)));
+  EXPECT_EQ(good(open(layout("katsubushi"), 3).next(at(kToday))), first + 1);
+}
+
+TEST_F(Snowflakes, IncreaseInStreamsThatShareWords) {
+  Seeded random;
+  std::vector<std::pair<SnowflakeStream, int64_t>> streams;
+  while (streams.size() < 5 * SnowflakeState::kWords) {
+    const Layout format = random_layout(random);
+    if (format.timeline.end() > kToday + 1000 * kHour) streams.emplace_back(open(format), 0);
+  }
+  UnixMs now = kToday;
+  for (int i = 0; i < 10 * kTrials; ++i) {
+    if (random.one_in(20)) now += Millis{random.between(-500, 1500)};
+    auto& [stream, last] = streams[random.next() % streams.size()];
+    const int64_t id = good(stream.next(at(now)));
+    ASSERT_LT(std::exchange(last, id), id);
+  }
+}
+
+}  // namespace
+}  // namespace idgen

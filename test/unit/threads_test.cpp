@@ -1,0 +1,63 @@
+#include "core/lease.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "support.h"
+
+namespace idgen {
+namespace {
+
+// Time passes, and now and then steps back, each time that a thread looks.
+struct SharedClocks {
+  std::atomic<int64_t> looks{0};
+
+  Now now() {
+    const int64_t n = looks++;
+    return at(kToday + Millis{n / 100 - (n % 50'000 > 40'000 ? 5000 : 0)});
+  }
+  SteadyMs steady() { return SteadyMs{Millis{looks++ / 100}}; }
+};
+
+TEST(Threads, ShareOneWordWithoutARaceOrARepeat) {
+  constexpr size_t kThreads = 8;
+  constexpr size_t kEach = 50'000;
+  SnowflakeState state;
+  SharedClocks clocks;
+  FakeStore store;
+  std::mutex lease_lock;
+
+  const auto work = [&](std::vector<int64_t>& ids) {
+    const auto stream = good(SnowflakeStream::open(state, layout("js53, sequence=5"), NodeId{1}));
+    while (ids.size() < kEach) {
+      const Now now = clocks.now();
+      state.watch.observe(now.time.ms());
+      if (const auto id = stream.next(now); id.ok()) {
+        ids.push_back(id.value);
+      } else {
+        const std::scoped_lock held{lease_lock};
+        good(renew_lease(stream, store, clocks));
+      }
+    }
+  };
+  std::vector<std::vector<int64_t>> made(kThreads);
+  std::vector<std::thread> threads;
+  threads.reserve(kThreads);
+  for (auto& ids : made) threads.emplace_back(work, std::ref(ids));
+  for (auto& thread : threads) thread.join();
+
+  std::vector<int64_t> all;
+  for (const auto& ids : made) {
+    EXPECT_TRUE(std::is_sorted(ids.begin(), ids.end()));
+    all.insert(all.end(), ids.begin(), ids.end());
+  }
+  std::sort(all.begin(), all.end());
+  EXPECT_EQ(std::adjacent_find(all.begin(), all.end()), all.end());
+  EXPECT_GT(store.writes, 10);
+}
+
+}  // namespace
+}  // namespace idgen
