@@ -119,8 +119,13 @@ pg_config_of() {
   echo "$folder/bin/pg_config"
 }
 
+# Older sanitizers crash under the address randomization of newer kernels. A container may forbid
+# turning it off.
+no_aslr=(env)
+# shellcheck disable=SC2034
+if setarch -R true 2>/dev/null; then no_aslr=(setarch -R); fi
+
 # apt's python3-* packages belong to its own interpreter, which may not be the first on PATH.
-python=/usr/bin/python3
-command -v apt-get >/dev/null || python=python3
+export PYTHON=/usr/bin/python3
+command -v apt-get >/dev/null || PYTHON=python3
 export PYTHONPATH=$root/scripts/lib:$root PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1
-export PYTHON=$python

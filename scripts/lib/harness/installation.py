@@ -85,6 +85,14 @@ class Installation:
         self.make(build, "install", *arguments)
         return self
 
+    def install_module(self, source: Path) -> None:
+        """Installs a one-file module that a test or the benchmark needs."""
+        build = self.build_folder(source)
+        build.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, build)
+        shutil.copy(Path(__file__).with_name("module.mk"), build / "Makefile")
+        self.make(build, "install", f"NAME={source.stem}", f"IDGEN_SOURCE={ROOT / 'src'}")
+
     def build_folder(self, source: Path) -> Path:
         return self.folder / "build" / source.name
 

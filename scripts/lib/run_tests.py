@@ -1,0 +1,110 @@
+"""Runs every suite on each PostgreSQL given, and adds up the results."""
+
+import argparse
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+from xml.etree import ElementTree
+
+from harness.installation import Installation
+from harness.process import ROOT, Command, HarnessError, run, run_main, scratch_folder
+from harness.server import throwaway_server
+
+WERROR = ["WERROR=1"] if os.environ.get("CI") else []
+
+
+def run_suite(command: Command, report: Path, env: dict[str, str] | None = None) -> Counter[str]:
+    """Runs a suite that writes a JUnit report. One that dies counts as a failure."""
+    with subprocess.Popen(command, cwd=ROOT, env={**os.environ, **(env or {})}) as suite:
+        try:
+            suite.wait()
+        except SystemExit:
+            # On Ctrl-C the suite has the signal too. Let it stop its own servers.
+            suite.wait()
+            raise
+    counts: Counter[str] = Counter()
+    for case in ElementTree.parse(report).iter("testcase") if report.exists() else []:
+        tags = {child.tag for child in case}
+        failed = tags & {"failure", "error"}
+        counts["failed" if failed else "skipped" if "skipped" in tags else "passed"] += 1
+    if suite.returncode != 0 and not counts["failed"]:
+        counts["failed"] = 1
+    return counts
+
+
+def unit_tests(folder: Path) -> Counter[str]:
+    print("== GoogleTest, under ASan and UBSan, then under TSan")
+    run(["make", f"-j{os.cpu_count()}", "-f", ROOT / "test/unit/Makefile", *WERROR], cwd=folder)
+    counts: Counter[str] = Counter()
+    for program in (folder / "unit_tests", folder / "thread_tests"):
+        report = program.with_suffix(".xml")
+        counts += run_suite([program, "--gtest_brief=1", f"--gtest_output=xml:{report}"], report)
+    return counts
+
+
+def regression_tests(installation: Installation, valgrind: bool) -> Counter[str]:
+    print(f"== pg_regress on {installation.version}" + (", under valgrind" if valgrind else ""))
+    build = installation.build_folder(ROOT)
+    with throwaway_server(installation) as server:
+        if valgrind:
+            suppressions = server.folder / "valgrind.supp"
+            suppressions.write_text((ROOT / "test/valgrind.supp").read_text())
+            server.wrapper = ["valgrind", "--quiet", f"--suppressions={suppressions}"]
+        server.init().configure({"jit": "off"} if valgrind else {}).start()
+        try:
+            print(installation.make(build, "installcheck", env=server.client_env))
+            failed = 0
+        except HarnessError as error:
+            diffs = build / "regression.diffs"
+            text = diffs.read_text() if diffs.exists() else ""
+            print(error, text)
+            failed = max(text.count("\n+++ "), 1)
+        server.stop()
+        complaints = [line for line in server.log().splitlines() if line.startswith("==")]
+    if complaints:
+        print("\n".join(complaints))
+    tests = len(list((ROOT / "sql").glob("*.sql")))
+    return Counter(passed=tests - failed, failed=failed + bool(complaints))
+
+
+def server_tests(installation: Installation, older: Installation | None) -> Counter[str]:
+    print(f"== pytest on {installation.version}")
+    env = {"PG_CONFIG": str(installation.pg_config), "IDGEN_BUILT": str(installation.folder)}
+    if older is not None and older.major < installation.major:
+        env |= {"OLDER_PG_CONFIG": str(older.pg_config), "IDGEN_OLDER_BUILT": str(older.folder)}
+    report = installation.folder / "pytest.xml"
+    options = ["-q", "--tb=short", "-n", "3", f"--junitxml={report}"]
+    return run_suite([sys.executable, "-m", "pytest", *options], report, env)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--valgrind", action="store_true")
+    parser.add_argument("pg_config", nargs="+")
+    options = parser.parse_args()
+
+    counts: Counter[str] = Counter()
+    with scratch_folder() as folder:
+        try:
+            if not options.valgrind:
+                counts += unit_tests(folder)
+            older = None
+            for number, pg_config in enumerate(options.pg_config):
+                installation = Installation(pg_config, folder / str(number))
+                installation.create().install(ROOT, *WERROR)
+                counts += regression_tests(installation, options.valgrind)
+                if not options.valgrind:
+                    counts += server_tests(installation, older)
+                older = installation
+        except HarnessError as error:
+            print(error)
+            counts["failed"] += 1
+
+    skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
+    print(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
+    return 1 if counts["failed"] else 0
+
+
+run_main(main)

@@ -1,0 +1,96 @@
+import contextlib
+import itertools
+import os
+from pathlib import Path
+
+import pytest
+from harness.fake_clock import FakeClock
+from harness.installation import Installation, build_idgen
+from harness.process import scratch_folder
+from harness.server import throwaway_server
+
+pytest.register_assert_rewrite("support")
+from support import Session  # noqa: E402
+
+_names = itertools.count()
+
+
+@pytest.fixture(scope="session")
+def installation():
+    """The one that scripts/test built, or else a new one."""
+    if "IDGEN_BUILT" in os.environ:
+        yield Installation(os.environ["PG_CONFIG"], Path(os.environ["IDGEN_BUILT"]))
+        return
+    with scratch_folder() as folder:
+        yield build_idgen(folder)
+
+
+@pytest.fixture(scope="session")
+def shared_server(installation):
+    with throwaway_server(installation) as server:
+        server.init().configure({"idgen.node_id": 1, "fsync": "off", "wal_level": "logical"})
+        server.start().psql("CREATE ROLE owner LOGIN; CREATE ROLE reader LOGIN")
+        yield server
+
+
+@pytest.fixture
+def new_database(shared_server):
+    """Makes empty databases on the shared server. Their owner is no superuser."""
+    names = []
+
+    def make(user="postgres", options=""):
+        names.append(f"test_{next(_names)}")
+        shared_server.psql(f"CREATE DATABASE {names[-1]} OWNER owner {options}")
+        return Session(shared_server, names[-1], user)
+
+    yield make
+    for name in names:
+        shared_server.psql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def db(new_database):
+    session = new_database()
+    session.run("CREATE EXTENSION idgen")
+    return session
+
+
+@pytest.fixture
+def blank_server(installation):
+    """Makes servers that have no data yet."""
+    with contextlib.ExitStack() as stack:
+        yield lambda port=5432, of=installation: stack.enter_context(throwaway_server(of, port))
+
+
+@pytest.fixture
+def new_server(blank_server):
+    """Makes running servers with idgen installed. With `clock`, server.clock sets their time."""
+
+    def make(settings=None, clock=None, node=1, **where):
+        server = blank_server(**where).init().configure(settings or {})
+        if node is not None:
+            server.configure({"idgen.node_id": node})
+        if clock is not None:
+            server.clock = FakeClock(server, clock)
+        server.start().psql("CREATE EXTENSION idgen")
+        return server
+
+    return make
+
+
+@pytest.fixture
+def new_copy(blank_server):
+    """Makes base backups, not yet started: standbys, or the start of a recovery."""
+
+    def make(primary, standby=True, clock=None, port=5432):
+        copy = blank_server(port)
+        copy.as_owner(
+            "pg_basebackup",
+            *("-d", primary.conninfo(), "-D", copy.data, "--checkpoint=fast", "--no-sync"),
+            *(["-R"] if standby else []),
+        )
+        if clock is not None:
+            copy.clock = FakeClock(copy, clock)
+        return copy
+
+    return make

@@ -1,0 +1,107 @@
+"""A thin client, and steps that several tests share."""
+
+import concurrent.futures
+import contextlib
+from datetime import timedelta
+
+import psycopg
+import pytest
+from harness.process import wait_until
+
+GENERATORS = {"uuidv7": "uuid", "ulid": "ulid", "snowflake": "bigint"}
+TABLES = ";".join(
+    f"CREATE TABLE t_{kind} (id {type} PRIMARY KEY DEFAULT idgen_{kind}(), n int)"
+    for kind, type in GENERATORS.items()
+)
+HOUR = timedelta(hours=1)
+SECOND = timedelta(seconds=1)
+
+
+class Session:
+    def __init__(self, server, database="postgres", user="postgres"):
+        self.server = server
+        self.database = database
+        self.connection = psycopg.connect(
+            server.conninfo(database, user), autocommit=True, prepare_threshold=None
+        )
+        self.pid = self.connection.info.backend_pid
+        self.notices = []
+        self.connection.add_notice_handler(lambda n: self.notices.append(n.message_primary))
+
+    def another(self, user="postgres"):
+        return Session(self.server, self.database, user)
+
+    def run(self, sql, *parameters):
+        return self.connection.execute(sql, parameters or None)
+
+    def rows(self, sql, *parameters):
+        return self.run(sql, *parameters).fetchall()
+
+    def column(self, sql, *parameters):
+        return [row[0] for row in self.rows(sql, *parameters)]
+
+    def one(self, sql, *parameters):
+        (row,) = self.rows(sql, *parameters)
+        return row[0] if len(row) == 1 else row
+
+    def error(self, sql, *parameters):
+        with pytest.raises(psycopg.Error) as caught:
+            self.run(sql, *parameters)
+        return caught.value.diag
+
+    def ids(self, call, count=1):
+        """New IDs, as values that sort in Python as they do in SQL."""
+        return self.column(f"SELECT {call} FROM generate_series(1, {count})")
+
+    def wait_for(self, sql, *parameters):
+        wait_until(lambda: self.one(sql, *parameters), sql)
+
+    def close(self):
+        self.connection.close()
+
+
+def increasing(ids):
+    return all(a < b for a, b in zip(ids, ids[1:]))
+
+
+def in_parallel(work, arguments):
+    arguments = list(arguments)
+    with concurrent.futures.ThreadPoolExecutor(len(arguments)) as pool:
+        return list(pool.map(work, arguments))
+
+
+@contextlib.contextmanager
+def in_background(work):
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        yield pool.submit(work)
+
+
+def with_table(session, rows=5000):
+    """Fills table t with Snowflakes, and returns the largest."""
+    session.run("CREATE TABLE IF NOT EXISTS t (id bigint PRIMARY KEY DEFAULT idgen_snowflake())")
+    session.run(f"INSERT INTO t SELECT FROM generate_series(1, {rows})")
+    return session.one("SELECT max(id) FROM t")
+
+
+def assert_carries_on(session, above):
+    """On a clock an hour slow, new Snowflakes exceed `above` without waiting for the clock."""
+    first, behind = session.one(
+        "WITH new AS (INSERT INTO t SELECT FROM generate_series(1, 10000) RETURNING id) "
+        "SELECT min(id), idgen_timestamp(min(id)) - clock_timestamp() FROM new"
+    )
+    assert first > above
+    assert HOUR * 0.9 < behind < HOUR + 5 * SECOND
+
+
+def run_plan(session, call):
+    """Runs a plan in one transaction, and returns its rows."""
+    plan = session.rows(f"SELECT * FROM {call} ORDER BY step")
+    with session.connection.transaction():
+        for step in plan:
+            session.run(step[1])
+    return plan
+
+
+def schema_of(session):
+    dump = session.server.client("pg_dump", "--schema-only", session.database)
+    return [line for line in dump.splitlines() if line and not line.startswith(("--", "\\"))]

@@ -1,0 +1,127 @@
+"""What a migration cannot carry over, it refuses before any step, by name."""
+
+import pytest
+
+TABLES = """
+    CREATE TABLE p (id serial PRIMARY KEY, name text);
+    CREATE TABLE c (p int REFERENCES p, n int);
+    CREATE VIEW v AS SELECT id FROM p;
+"""
+TRIGGER = "FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()"
+
+# Each makes an object called "culprit".
+ALWAYS = [
+    "CREATE POLICY culprit ON p USING (id > 0)",
+    "CREATE POLICY culprit ON c USING (n > 0)",
+    "CREATE TABLE o (n int); CREATE POLICY culprit ON o USING (n IN (SELECT id FROM p))",
+    f"CREATE TRIGGER culprit BEFORE UPDATE ON c {TRIGGER}",
+    f"CREATE TRIGGER culprit INSTEAD OF UPDATE ON v {TRIGGER}",
+    "CREATE PUBLICATION culprit FOR TABLE c",
+    "CREATE PUBLICATION culprit FOR ALL TABLES",
+    "CREATE MATERIALIZED VIEW culprit AS SELECT id FROM p",
+    "CREATE MATERIALIZED VIEW culprit AS TABLE v",
+    "CREATE RULE culprit AS ON DELETE TO p DO ALSO DELETE FROM c WHERE c.p = old.id",
+    "CREATE FUNCTION culprit() RETURNS int RETURN (SELECT max(id) FROM p)",
+    "CREATE FUNCTION culprit() RETURNS SETOF v LANGUAGE sql AS 'TABLE v'",
+    "CREATE TABLE culprit () INHERITS (p)",
+    "CREATE TABLE culprit (whole p)",
+    "ALTER TABLE p ADD culprit int GENERATED ALWAYS AS (id + 1) STORED",
+    "CREATE INDEX culprit ON p USING brin (id int4_bloom_ops)",
+    "CREATE STATISTICS culprit ON (id + 1), name FROM p",
+    "CREATE VIEW culprit AS SELECT chr(id) FROM v",
+    "CREATE DOMAIN d AS int; CREATE TABLE o (culprit d REFERENCES p)",
+    "CREATE TABLE culprit (p int REFERENCES p) PARTITION BY RANGE ((p + 1))",
+    "CREATE TABLE o (p int, n int) PARTITION BY LIST (n);"
+    "CREATE TABLE culprit PARTITION OF o (FOREIGN KEY (p) REFERENCES p) DEFAULT",
+]
+WHEN_REKEYING = [
+    "ALTER TABLE p ADD CONSTRAINT culprit CHECK (id > 0)",
+    "CREATE INDEX culprit ON p ((id % 10))",
+    "CREATE INDEX culprit ON c (n) WHERE p > 100",
+    "CREATE VIEW culprit AS SELECT sum(id) FROM v",
+    "CREATE VIEW culprit AS SELECT name FROM p JOIN c ON c.n = p.id",
+    "ALTER TABLE c ADD culprit int DEFAULT 1 REFERENCES p",
+    "ALTER TABLE c ADD CONSTRAINT culprit FOREIGN KEY (n) REFERENCES p NOT VALID",
+    "CREATE TABLE o (id int PRIMARY KEY);"
+    "ALTER TABLE c ADD CONSTRAINT culprit FOREIGN KEY (p) REFERENCES o",
+    "ALTER TABLE p DROP CONSTRAINT p_pkey CASCADE, ADD CONSTRAINT culprit PRIMARY KEY (id, name)",
+]
+
+
+def plan(target, table="p", column="id"):
+    return f"SELECT * FROM idgen_migration_plan('{table}', '{column}', '{target}')"
+
+
+@pytest.mark.parametrize("obstacle", ALWAYS + WHEN_REKEYING)
+def test_obstacle(db, obstacle):
+    db.run(TABLES + obstacle)
+    for target in ["uuidv7", "ulid", "snowflake"]:
+        if target == "snowflake" and obstacle in WHEN_REKEYING:
+            db.run(";".join(row[1] for row in db.rows(plan(target))))
+            continue
+        error = db.error(plan(target))
+        assert error.sqlstate == "0A000"
+        assert "culprit" in error.message_primary
+
+
+def test_every_obstacle_is_listed(db):
+    db.run(TABLES + "CREATE POLICY one ON p; CREATE MATERIALIZED VIEW two AS TABLE c")
+    detail = db.error(plan("snowflake")).message_detail
+    assert "policy one" in detail and "materialized view public.two" in detail
+
+
+def test_objects_of_other_owners(db):
+    owner = db.another("owner")
+    owner.run(TABLES)
+    db.run("CREATE VIEW culprit AS TABLE v")
+    assert "culprit belongs to postgres" in owner.error(plan("snowflake")).message_primary
+    # A superuser can, and the view goes back to its owner.
+    db.run(";".join(row[1] for row in db.rows(plan("snowflake"))))
+    assert db.one("SELECT viewowner FROM pg_views WHERE viewname = 'v'") == "owner"
+
+
+@pytest.mark.parametrize(
+    "setup, call, words",
+    [
+        ("", plan("uuidv4"), "unknown target"),
+        ("", plan("ulid", column="x; DROP"), 'no column "x; DROP"'),
+        ("", plan("ulid", table="v"), "not a table"),
+        ("", plan("ulid", table="c", column="p"), "references public.p"),
+        ("", plan("snowflake", column="name"), "of type text"),
+        ("", "SELECT * FROM idgen_migration_plan('p', 'id', 'ulid', 'name')", "timestamptz"),
+        ("", "SELECT * FROM idgen_migration_plan('p', 'id', NULL)", "NULL"),
+        ("", "SELECT * FROM idgen_migration_plan('p', 'id', 'ulid', NULL, 'x')", "layout"),
+        (
+            "CREATE TABLE t (id bigint); INSERT INTO t VALUES (9000000000000000000)",
+            plan("snowflake", "t"),
+            "would not exceed 9000000000000000000",
+        ),
+        (
+            "CREATE TABLE t (id bigserial) PARTITION BY RANGE (id);"
+            "CREATE TABLE t0 PARTITION OF t FOR VALUES FROM (0) TO (1000000)",
+            plan("snowflake", "t"),
+            "no partition of public.t",
+        ),
+        (
+            "CREATE TABLE t (id int) PARTITION BY LIST (id); CREATE TABLE t0 PARTITION OF t DEFAULT",
+            plan("snowflake", "t0"),
+            "is a partition",
+        ),
+        (
+            "CREATE TABLE t (id text); INSERT INTO t VALUES ('order-17')",
+            plan("ulid", "t"),
+            'type ulid: "order-17"',
+        ),
+        (
+            "CREATE TABLE t AS SELECT unnest(ARRAY[id, lower(id)]) AS id "
+            "FROM CAST('01ARZ3NDEKTSV4RRFFQ69G5FAV' AS text) AS id",
+            plan("ulid", "t"),
+            "two spellings",
+        ),
+    ],
+)
+def test_bad_request(db, setup, call, words):
+    db.run(TABLES + setup)
+    error = db.error(call)
+    assert error.sqlstate in ("22023", "22P02")
+    assert words in error.message_primary

@@ -1,0 +1,69 @@
+"""Where a server's node comes from."""
+
+import re
+import socket
+
+import pytest
+from harness.process import wait_until
+from support import Session
+
+HOST = socket.gethostname()
+STATUS = "SELECT node, node_source FROM idgen_status()"
+
+
+def test_the_hint_works_from_a_new_connection(new_server):
+    server = new_server(node=None)
+    db = Session(server)
+    assert db.one("SELECT * FROM idgen_status()")[:3] == (None, None, "backend")
+    error = db.error("SELECT idgen_snowflake()")
+    assert error.sqlstate == "55000"
+
+    fresh = Session(server)
+    for statement in re.findall(r"(?:LOAD|ALTER|SELECT) [^;]*", error.message_hint):
+        fresh.run(statement)
+    db.wait_for("SELECT node IS NOT NULL FROM idgen_status()")
+    assert db.one(STATUS) == (1, "idgen.node_id")
+    assert Session(server).one("SELECT idgen_snowflake_node(idgen_snowflake())") == 1
+
+    fresh.run("ALTER SYSTEM SET idgen.node_id = 1024")
+    fresh.run("SELECT pg_reload_conf()")
+    db.wait_for("SELECT idgen_node_id() = 1024")
+    assert db.error("SELECT idgen_snowflake()").sqlstate == "22023"
+
+
+@pytest.mark.parametrize("setting", ["idgen.node_id = 7", "idgen.node_map = 'a=7'"])
+def test_a_node_comes_from_the_configuration_only(db, setting):
+    db.run("SELECT idgen_node_id()")
+    assert db.error(f"SET {setting}").sqlstate == "55P02"
+    assert db.error(f"ALTER DATABASE {db.database} SET {setting}").sqlstate == "55P02"
+    # Before the library is loaded the server takes any name, but the value never counts.
+    early = db.another()
+    early.run(f"SET {setting}")
+    assert early.one("SELECT idgen_node_id()") == 1
+
+
+def test_the_map_wins_and_follows_reloads(new_server):
+    server = new_server({"idgen.node_map": f"elsewhere=2, {HOST.upper()}=3"})
+    db = Session(server)
+    assert db.one(STATUS) == (3, "idgen.node_map")
+
+    def reload(node_map):
+        server.configure({"idgen.node_map": node_map}).psql("SELECT pg_reload_conf()")
+        wait_until(lambda: db.one("SHOW idgen.node_map") == node_map, "the reload")
+
+    reload(f"{HOST}:{server.port}=4, {HOST}=3, {HOST}:1=5")
+    assert db.one("SELECT idgen_node_id()") == 4
+    reload("elsewhere=2")
+    error = db.error("SELECT idgen_snowflake()")
+    assert error.sqlstate == "55000"
+    assert HOST in error.message_detail
+    assert db.one(STATUS) == (None, "idgen.node_map")
+    assert "second server" in db.error("ALTER SYSTEM SET idgen.node_map = 'a=1,b=1'").message_detail
+
+
+@pytest.mark.parametrize("preload", ["", "idgen"])
+def test_a_broken_map_does_not_fall_back_to_node_id(new_server, preload):
+    server = new_server({"idgen.node_map": f"{HOST} 3", "shared_preload_libraries": preload})
+    db = Session(server)
+    assert db.error("SELECT idgen_snowflake()").sqlstate == "22023"
+    assert db.one("SELECT idgen_uuid_version(idgen_uuidv7())") == 7

@@ -1,0 +1,166 @@
+"""Partition and retention plans."""
+
+from datetime import datetime, timedelta, timezone
+
+import pytest
+from support import GENERATORS, run_plan
+
+NEW_YORK = "America/New_York"
+
+
+def partitioned(db, kind, name="t"):
+    db.run(
+        f"CREATE TABLE {name} (id {GENERATORS[kind]} PRIMARY KEY DEFAULT idgen_{kind}()) "
+        "PARTITION BY RANGE (id)"
+    )
+
+
+def add(db, every, since, until, zone="UTC", layout="twitter"):
+    arguments = f"'t', '{every}', '{since}', '{until}', '{zone}', '{layout}'"
+    return run_plan(db, f"idgen_partition_plan({arguments})")
+
+
+def spans(db, layout="twitter"):
+    """The partitions' bounds, having checked that each begins where the last ends."""
+    rows = db.rows("SELECT since, until FROM idgen_partitions('t', %s)", layout)
+    keys = db.rows("SELECT low, high FROM idgen_plan_bounds('t') ORDER BY idgen_plan_key_rank(low)")
+    assert all(a[1] == b[0] for a, b in zip(keys, keys[1:]))
+    return rows
+
+
+def utc(*fields):
+    return datetime(*fields, tzinfo=timezone.utc)
+
+
+@pytest.mark.parametrize("kind", GENERATORS)
+def test_months_then_retention(db, kind):
+    partitioned(db, kind)
+    db.run("SET TimeZone = 'Asia/Tokyo'; SET DateStyle = 'ISO, DMY'")
+    assert len(add(db, "1 month", "2024-01-15Z", "2024-04-01Z")) == 3
+    assert db.one("SHOW TimeZone") == "Asia/Tokyo"
+    assert spans(db) == [(utc(2024, m, 1), utc(2024, m + 1, 1)) for m in (1, 2, 3)]
+    assert add(db, "1 month", "2024-01-01Z", "2024-04-01Z") == []
+
+    db.run(f"INSERT INTO t VALUES (idgen_{kind}_max('2024-01-31 23:59:59.999Z'))")
+    db.run(f"INSERT INTO t VALUES (idgen_{kind}_min('2024-02-01Z'))")
+    assert db.column("SELECT tableoid::regclass::text FROM t") == ["t_p20240101", "t_p20240201"]
+
+    assert run_plan(db, "idgen_retention_plan('t', '2024-01-31 23:59:59.999999Z')") == []
+    (step,) = run_plan(db, "idgen_retention_plan('t', '2024-02-01Z')")
+    assert step[1] == "ALTER TABLE public.t DETACH PARTITION public.t_p20240101"
+    assert db.one("SELECT count(*) FROM t_p20240101") == 1
+    assert run_plan(db, "idgen_retention_plan('t', '2024-02-29Z')") == []
+
+
+@pytest.mark.parametrize("kind", GENERATORS)
+@pytest.mark.parametrize(
+    "every, since, until, zone, hours",
+    [
+        ("1 day", "2024-03-09 05:00Z", "2024-03-12 04:00Z", NEW_YORK, [24, 23, 24]),
+        ("1 day", "2024-11-02 04:00Z", "2024-11-05 05:00Z", NEW_YORK, [24, 25, 24]),
+        ("1 hour", "2024-03-10 06:00Z", "2024-03-10 09:00Z", NEW_YORK, [1] * 3),
+        ("1 hour", "2024-11-03 04:10Z", "2024-11-03 08:00Z", NEW_YORK, [1] * 4),
+        ("2 hours", "2024-03-10 05:00Z", "2024-03-10 10:00Z", NEW_YORK, [2, 1, 2]),
+        ("90 minutes", "2024-11-03 05:45Z", "2024-11-03 08:00Z", NEW_YORK, [2.5, 1.5]),
+        # Midnight did not exist on this day, and the next zone skipped a whole day.
+        ("1 day", "2018-11-03 03:00Z", "2018-11-06 02:00Z", "America/Sao_Paulo", [24, 23, 24]),
+        ("1 day", "2011-12-29 10:00Z", "2011-12-31 10:00Z", "Pacific/Apia", [24, 24]),
+        ("1 week", "2024-01-03Z", "2024-01-09Z", "UTC", [168, 168]),
+        ("3 months", "2024-02-01Z", "2024-05-01Z", "UTC", [91 * 24, 91 * 24]),
+    ],
+)
+def test_calendar(db, kind, every, since, until, zone, hours):
+    partitioned(db, kind)
+    add(db, every, since, until, zone)
+    assert [(end - start) / timedelta(hours=1) for start, end in spans(db)] == hours
+    assert add(db, every, since, until, zone) == []
+
+
+@pytest.mark.parametrize(
+    "kind, layout", [("ulid", "twitter"), ("snowflake", "twitter"), ("snowflake", "twitter,tick=7ms")]
+)
+def test_plans_from_two_time_zones_leave_no_gap(db, kind, layout):
+    partitioned(db, kind)
+    add(db, "1 month", "2024-02-10Z", "2024-02-11Z", "UTC", layout)
+    add(db, "1 month", "2024-01-10Z", "2024-03-11Z", NEW_YORK, layout)
+    edges = [utc(2024, 1, 1, 5), utc(2024, 2, 1), utc(2024, 3, 1), utc(2024, 3, 1, 5)]
+    starts = [start for start, _ in spans(db, layout)]
+    assert len(starts) == 4
+    assert all(timedelta(0) <= e - s < timedelta(milliseconds=7) for e, s in zip(edges, starts))
+    assert add(db, "1 month", "2024-01-10Z", "2024-03-11Z", NEW_YORK, layout) == []
+
+
+def test_beside_partitions_made_by_other_tools(db):
+    partitioned(db, "uuidv7")
+    db.run(
+        "CREATE TABLE t_p20240101 (taken int);"
+        "CREATE TABLE february PARTITION OF t FOR VALUES "
+        "FROM (idgen_ulid_min('2024-02-01Z')::uuid) TO (idgen_ulid_min('2024-03-01Z')::uuid)"
+    )
+    add(db, "1 month", "2024-01-01Z", "2024-04-01Z")
+    assert len(spans(db)) == 3
+    db.run("CREATE TABLE rest PARTITION OF t DEFAULT")
+    names = db.column("SELECT partition::text FROM idgen_partitions('t') WHERE since IS NOT NULL")
+    assert names == ["t_p20240101_2", "february", "t_p20240301"]
+    assert len(run_plan(db, "idgen_retention_plan('t', 'infinity')")) == 3
+
+
+def test_quoted_names_as_an_owner(new_database):
+    db = new_database("owner")
+    table = '"a b"."%s"";\'' + "x" * 58 + '"'
+    db.run('CREATE SCHEMA "a b"; CREATE EXTENSION idgen SCHEMA "a b"')
+    db.run(f'CREATE TABLE {table} ("%I" "a b".ulid) PARTITION BY RANGE ("%I")')
+    literal = table.replace("'", "''")
+    calendar = f"\"a b\".idgen_partition_plan('{literal}', '1 day', '2024-01-01Z', '2024-01-04Z')"
+    assert len(run_plan(db, calendar)) == 3
+    assert len(run_plan(db, f"\"a b\".idgen_retention_plan('{literal}', '2024-01-03Z')")) == 2
+
+
+@pytest.mark.parametrize(
+    "kind, keys",
+    [
+        ("snowflake", "(42)"),
+        ("snowflake", "(-1)"),
+        ("uuidv7", "('010e8400-e29b-41d4-a716-446655440000')"),
+        ("ulid", "('00000000000000000000000042')"),
+        ("ulid", "('010e8400-e29b-41d4-a716-446655440000'), ('f50e8400-e29b-41d4-a716-446655440000')"),
+    ],
+)
+def test_retention_refuses_keys_with_no_time(db, kind, keys):
+    partitioned(db, kind)
+    db.run(
+        "CREATE TABLE legacy PARTITION OF t FOR VALUES "
+        f"FROM (MINVALUE) TO (idgen_{kind}_min('2024-01-01Z'));"
+        f"CREATE TABLE rest PARTITION OF t DEFAULT; INSERT INTO t VALUES {keys}"
+    )
+    error = db.error("SELECT * FROM idgen_retention_plan('t', '2025-01-01Z')")
+    assert error.message_primary == "partition public.legacy holds keys with no real time in them"
+    db.run("TRUNCATE legacy")
+    assert len(run_plan(db, "idgen_retention_plan('t', '2025-01-01Z')")) == 1
+
+
+@pytest.mark.parametrize(
+    "arguments, sqlstate, words",
+    [
+        ("'t', '1 second', '2020-01-01Z', '2070-01-01Z'", "22023", "the limit is 10000"),
+        ("'t', '0', '2020-01-01Z', '2021-01-01Z'", "22023", "cannot partition every"),
+        ("'t', '-1 day', '2020-01-01Z', '2021-01-01Z'", "22023", "cannot partition every"),
+        ("'t', '1 mon 1 day', '2020-01-01Z', '2021-01-01Z'", "22023", "cannot partition every"),
+        ("'t', '1 day', '2020-01-01Z', 'infinity'", "22023", "cannot partition from"),
+        ("'t', '1 day', '2021-01-01Z', '2020-01-01Z'", "22023", "cannot partition from"),
+        ("'t', '1 day', '2020-01-01Z', '2021-01-01Z', 'Mars'", "22023", "Mars"),
+        ("'t', '1 day', '2020-01-01Z', NULL", "22023", "NULL"),
+        ("'t', '1 year', '2001-01-01Z', '2021-01-01Z'", "22008", "out of range"),
+        ("'pg_class', '1 day', '2020-01-01Z', '2021-01-01Z'", "22023", "not partitioned"),
+    ],
+)
+def test_bad_calendar(db, arguments, sqlstate, words):
+    partitioned(db, "snowflake")
+    error = db.error(f"SELECT * FROM idgen_partition_plan({arguments})")
+    assert (error.sqlstate, words in error.message_primary) == (sqlstate, True)
+
+
+def test_the_largest_plan(db):
+    partitioned(db, "ulid")
+    plan = "idgen_partition_plan('t', '1 day', '2000-01-01Z', date '2000-01-01' + 10000)"
+    assert db.one(f"SELECT count(DISTINCT sql) FROM {plan}") == 10_000

@@ -1,0 +1,46 @@
+"""A server whose spare shared memory is gone. Only 14 to 16 need any of it."""
+
+from pathlib import Path
+
+import pytest
+from support import Session, increasing
+
+
+@pytest.fixture(scope="module")
+def hog(installation):
+    installation.install_module(Path(__file__).with_name("hog.cpp"))
+    return (
+        "CREATE FUNCTION hog_shared_memory() RETURNS void LANGUAGE c AS 'idgen_hog';"
+        "SELECT hog_shared_memory()"
+    )
+
+
+def test_exhausted_shared_memory(new_server, hog):
+    server = new_server(clock="+0")
+    db = Session(server)
+    db.run(hog)
+    ids = db.ids("idgen_uuidv7()")
+    server.clock.set("-1h")
+    assert increasing(ids + db.ids("idgen_uuidv7()", 10))
+
+    if server.installation.major < 17:
+        for _ in range(2):
+            error = db.error("SELECT idgen_snowflake()")
+            assert error.sqlstate == "53200"
+            assert "shared_preload_libraries" in error.message_hint
+        server.configure({"shared_preload_libraries": "idgen"}).restart()
+        db = Session(server)
+        db.run("SELECT hog_shared_memory()")
+    assert increasing(db.ids("idgen_snowflake()", 10))
+
+
+def test_after_the_lock_table_overflowed(new_server):
+    db = Session(new_server())
+    flood = "SELECT count(pg_advisory_xact_lock(n)) FROM generate_series(1, 10000000) AS n"
+    assert db.error(flood).sqlstate == "53200"
+    assert increasing(db.ids("idgen_snowflake()", 10))
+
+
+def test_in_preallocated_dynamic_memory(new_server):
+    server = new_server({"min_dynamic_shared_memory": "8MB"})
+    assert increasing([Session(server).one("SELECT idgen_snowflake()") for _ in range(3)])
