@@ -1,0 +1,1 @@
+"""idgen beside PostgreSQL's own keys. Run it with `make bench`."""

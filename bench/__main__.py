@@ -1,0 +1,77 @@
+"""Compares idgen with PostgreSQL's own keys on a throwaway server."""
+
+import argparse
+import json
+from pathlib import Path
+
+from harness.installation import build_idgen
+from harness.process import ROOT, run_main, scratch_folder
+from harness.server import throwaway_server
+
+from bench import clients, costs, inserts, tables
+from bench.chart import chart
+from bench.measure import Bench, Table
+from bench.report import as_json, hardware, markdown
+
+PARTS = {
+    "insert": inserts.insert,
+    "per-id": costs.per_id,
+    "sustained": costs.sustained,
+    "contention": clients.contention,
+    "pgbench": clients.pgbench,
+    "first-id": clients.first_id,
+    "copy": inserts.copy,
+    "small-cache": inserts.small_cache,
+    "conversions": costs.conversions,
+    "last-hour": tables.last_hour,
+    "migration": tables.migration,
+}
+# No checkpoint, vacuum, compilation or worker falls inside a measurement.
+SETTINGS = {
+    "idgen.node_id": 1,
+    "shared_buffers": "1GB",
+    "max_wal_size": "16GB",
+    "checkpoint_timeout": "1h",
+    "autovacuum": "off",
+    "jit": "off",
+    "max_parallel_workers_per_gather": 0,
+}
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
+    parser.add_argument("--rows", type=int, default=5_000_000, help="default: 5000000")
+    parser.add_argument("--rounds", type=int, default=5, help="default: 5")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--out", type=Path, default=ROOT / "build/bench", help="for the results")
+    options = parser.parse_args()
+    if not 1000 <= options.rows <= 1_000_000_000 or options.rounds < 1:
+        parser.error("--rows takes 1000 to 1000000000, and --rounds at least 1")
+    return options
+
+
+def save(results: list[Table], caption: str, out: Path) -> None:
+    (out / "results.md").write_text("\n".join([f"{caption}\n", *map(markdown, results)]))
+    document = {"machine": caption, "settings": SETTINGS, "tables": list(map(as_json, results))}
+    (out / "results.json").write_text(json.dumps(document, indent=1) + "\n")
+
+
+def main() -> int:
+    options = arguments()
+    options.out.mkdir(parents=True, exist_ok=True)
+    results: list[Table] = []
+    with scratch_folder() as folder, throwaway_server(build_idgen(folder)) as server:
+        server.init().configure(SETTINGS).start().psql("CREATE EXTENSION idgen; CREATE SEQUENCE s")
+        caption = f"{server.installation.version}; {hardware()}"
+        for part in dict.fromkeys(options.only):
+            for table in PARTS[part](Bench(server, options.rows, options.rounds)):
+                print(markdown(table))
+                results.append(table)
+                save(results, caption, options.out)
+                if part == "insert":
+                    (options.out / "insert.svg").write_text(chart(table, caption))
+    print(f"The results are in {options.out}")
+    return 0
+
+
+run_main(main)

@@ -1,0 +1,87 @@
+"""What one call costs."""
+
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from bench.keys import core_uuid
+from bench.measure import Bench, Table
+
+NEXTVAL = "nextval('s')"
+SPELLED_OUT = "'epoch=2020-01-01, time=41, node=10, sequence=12'"
+
+
+def net_costs(
+    bench: Bench, title: str, calls: Mapping[str, str], source: str = "", base: str = "g"
+) -> Table:
+    """Nanoseconds per row that count(call) takes beyond count(base). The first call is the peer."""
+    rows = bench.share(5)
+    source = source or f"(SELECT generate_series(1, {rows}) AS g) AS s"
+
+    def measure(name: str, call: str) -> float:
+        ordering = "cluster" if "cluster" in name else "backend"
+        before, gross, after = bench.seconds(
+            *(f"SELECT count({counted}) FROM {source}" for counted in (base, call, base)),
+            setup=f"SET idgen.ordering = {ordering}; SELECT {call} FROM {source} LIMIT 1",
+        )
+        # Each burst starts with nothing borrowed.
+        if "snowflake(" in call or ordering == "cluster":
+            time.sleep(max(rows / 4_096_000 - gross - after, 0))
+        return (gross - (before + after) / 2) / rows * 1e9
+
+    return Table(title, "ns", next(iter(calls))).fill(bench.rounds * 3, calls, measure)
+
+
+def by_name(*calls: str) -> dict[str, str]:
+    return {call: call for call in calls}
+
+
+def floors(bench: Bench, result: str) -> dict[str, str]:
+    for name in (f"counter_{result}", f"clock_{result}"):
+        bench.server.psql(f"CREATE FUNCTION {name}() RETURNS {result} LANGUAGE c AS 'idgen_floors'")
+    return {"floor: counter": f"counter_{result}()", "floor: counter and clock": f"clock_{result}()"}
+
+
+def per_id(bench: Bench) -> Iterator[Table]:
+    bench.server.installation.install_module(Path(__file__).with_name("floors.cpp"))
+    ours = ("idgen_uuidv7()", "idgen_ulid()")
+    uuids = by_name(core_uuid(bench), "gen_random_uuid()", "idgen_uuidv4()", *ours)
+    uuids |= {f"{call}, cluster": call for call in ours} | floors(bench, "uuid")
+    yield net_costs(bench, "Net cost of a 128-bit ID", uuids)
+
+    numbers = by_name(NEXTVAL, "idgen_snowflake()") | floors(bench, "bigint")
+    numbers["idgen_snowflake(), layout spelled out"] = f"idgen_snowflake(layout => {SPELLED_OUT})"
+    yield net_costs(bench, "Net cost of a 64-bit ID, in a burst", numbers)
+
+
+def sustained(bench: Bench) -> Iterator[Table]:
+    rows = bench.rows * 2
+
+    def measure(_name: str, call: str) -> float:
+        # The first statement uses up the borrowed second.
+        query = f"SELECT count({call}) FROM (SELECT generate_series(1, {rows})) AS s"
+        return rows / bench.seconds(query, setup="" if call == NEXTVAL else query)[0] / 1e6
+
+    calls = by_name(NEXTVAL, "idgen_snowflake()", "idgen_snowflake(0, 'mastodon')")
+    table = Table("Sustained rate of one session", "million IDs/s", NEXTVAL)
+    yield table.fill(min(bench.rounds, 3), calls, measure)
+
+
+def conversions(bench: Bench) -> Iterator[Table]:
+    bench.server.psql(
+        "CREATE TABLE ids AS SELECT id AS a, id::ulid AS b, id::text AS a_text, "
+        "id::ulid::text AS b_text "
+        f"FROM (SELECT idgen_uuidv7() FROM generate_series(1, {bench.share(5)})) AS s (id);"
+        "VACUUM FREEZE ids"
+    )
+    decoders = {"idgen_timestamp(uuid)": "idgen_timestamp(a)"}
+    if bench.server.installation.major >= 17:
+        decoders = {"uuid_extract_timestamp(uuid)": "uuid_extract_timestamp(a)", **decoders}
+    decoders["idgen_timestamp(ulid)"] = "idgen_timestamp(b)"
+    for title, calls, base in [
+        ("Text input", {"uuid": "a_text::uuid", "ulid": "b_text::ulid"}, "b_text"),
+        ("Text output", {"uuid": "a::text", "ulid": "b::text"}, "b"),
+        ("Reading the time", decoders, "b"),
+    ]:
+        yield net_costs(bench, title, calls, "ids", base)
+    bench.server.psql("DROP TABLE ids")

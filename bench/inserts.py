@@ -1,0 +1,45 @@
+"""One statement that fills a table with a primary key."""
+
+from collections.abc import Iterator
+
+from bench.keys import PEER, key_columns, new_table
+from bench.measure import Bench, Table
+
+
+def fill_tables(bench: Bench, title: str, statement: str, rounds: int) -> Table:
+    table = Table(title, "s", PEER)
+
+    def measure(name: str, column: str) -> float:
+        new_table(bench, column)
+        start = bench.server.psql("SELECT pg_current_wal_insert_lsn()")
+        (seconds,) = bench.seconds(statement)
+        table.note("index MB", name, bench.megabytes("pg_indexes_size('t')"))
+        table.note("WAL MB", name, bench.megabytes(f"pg_current_wal_insert_lsn() - '{start}'"))
+        return seconds
+
+    return table.fill(rounds, key_columns(bench), measure)
+
+
+def insert_statement(bench: Bench) -> str:
+    return f"INSERT INTO t (n) SELECT generate_series(1, {bench.rows})"
+
+
+def insert(bench: Bench) -> Iterator[Table]:
+    title = f"INSERT of {bench.rows:,} rows"
+    yield fill_tables(bench, title, insert_statement(bench), bench.rounds)
+
+
+def copy(bench: Bench) -> Iterator[Table]:
+    rows, file = bench.share(5), bench.server.folder / "rows.txt"
+    bench.server.psql(f"COPY (SELECT generate_series(1, {rows})) TO '{file}'")
+    yield fill_tables(bench, f"COPY of {rows:,} rows", f"COPY t (n) FROM '{file}'", bench.rounds)
+
+
+def small_cache(bench: Bench) -> Iterator[Table]:
+    # The smallest of the tables, serial's, takes 58 bytes a row with its index.
+    megabytes = max(bench.rows * 58 // 10 // 2**20, 1)
+    usual = bench.server.psql("SHOW shared_buffers")
+    bench.server.configure({"shared_buffers": f"{megabytes}MB"}).restart()
+    title = f"INSERT of {bench.rows:,} rows with {megabytes} MB of shared_buffers"
+    yield fill_tables(bench, title, insert_statement(bench), min(bench.rounds, 3))
+    bench.server.configure({"shared_buffers": usual}).restart()

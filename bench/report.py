@@ -1,0 +1,52 @@
+"""Results as a Markdown table and as JSON."""
+
+import os
+import platform
+import re
+from pathlib import Path
+from typing import Any
+
+from bench.measure import Table
+
+
+def hardware() -> str:
+    info = Path("/proc/cpuinfo")
+    models = re.findall(r"model name\s*: (.*)", info.read_text()) if info.exists() else []
+    gigabytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    processor = models[0] if models else platform.machine()
+    return f"{processor}, {os.cpu_count()} cores, {gigabytes:.0f} GB, {platform.system()}"
+
+
+def figure(value: float) -> str:
+    """About three significant digits."""
+    return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2}f}"
+
+
+def ratio_text(ratio: float) -> str:
+    return f"1/{1 / ratio:.1f}" if 0 < ratio < 0.3 else f"{ratio:.2f}"
+
+
+def markdown(table: Table) -> str:
+    rows = [["", f"median, {table.unit}", "range", "ratio", *table.facts]]
+    for name, samples in table.samples.items():
+        spread = f"{figure(min(samples))} to {figure(max(samples))}"
+        facts = [figure(column[name]) for column in table.facts.values()]
+        rows.append([name, figure(table.median(name)), spread, ratio_text(table.ratio(name)), *facts])
+
+    first, *widths = (max(map(len, column)) for column in zip(*rows))
+    rows.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
+    lines = (" | ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows)
+    return f"### {table.title}\n\n" + "".join(f"| {line} |\n" for line in lines)
+
+
+def as_json(table: Table) -> dict[str, Any]:
+    rows = {
+        name: {
+            "median": table.median(name),
+            "ratio": table.ratio(name),
+            "samples": samples,
+            **{heading: column[name] for heading, column in table.facts.items()},
+        }
+        for name, samples in table.samples.items()
+    }
+    return {"title": table.title, "unit": table.unit, "peer": table.peer, "rows": rows}

@@ -1,0 +1,37 @@
+"""Fills a table for each kind of ID on a throwaway server, and compares their speed."""
+
+from harness.installation import build_idgen
+from harness.process import run_main, scratch_folder
+from harness.server import throwaway_server
+
+from bench.inserts import insert
+from bench.measure import Bench
+from bench.report import markdown
+
+TABLES = {"users": ("uuid", "uuidv7"), "orders": ("ulid", "ulid"), "events": ("bigint", "snowflake")}
+
+
+def tour() -> str:
+    lines = ["CREATE EXTENSION idgen;"]
+    for table, (column, kind) in TABLES.items():
+        lines += [
+            f"CREATE TABLE {table} (id {column} PRIMARY KEY DEFAULT idgen_{kind}(), n integer);",
+            f"INSERT INTO {table} (n) SELECT generate_series(1, 1000);",
+            f"SELECT *, idgen_timestamp(id) FROM {table} ORDER BY id LIMIT 3;",
+        ]
+    last_hour = "idgen_within(id, tstzrange(now() - interval '1 hour', NULL))"
+    return "\n".join([*lines, f"SELECT count(*) FROM events WHERE {last_hour};"])
+
+
+def main() -> int:
+    with scratch_folder() as folder, throwaway_server(build_idgen(folder)) as server:
+        server.init().configure({"idgen.node_id": 1, "jit": "off"}).start()
+        print(f"Started a throwaway server in {server.folder}, with idgen.node_id = 1\n")
+        print(server.psql(tour(), "--echo-queries"), end="\n\n")
+        for table in insert(Bench(server, rows=200_000, rounds=3)):
+            print(f"\n{markdown(table)}")
+    print("The server and its files are gone. `make bench` runs the full comparison.")
+    return 0
+
+
+run_main(main)
