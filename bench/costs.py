@@ -1,5 +1,6 @@
 """What one call costs."""
 
+import statistics
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from bench.keys import core_uuid
 from bench.measure import Bench, Table
 
+PAIRS = 10
 NEXTVAL = "nextval('s')"
 SPELLED_OUT = "'epoch=2020-01-01, time=41, node=10, sequence=12'"
 
@@ -14,20 +16,25 @@ SPELLED_OUT = "'epoch=2020-01-01, time=41, node=10, sequence=12'"
 def net_costs(
     bench: Bench, title: str, calls: Mapping[str, str], source: str = "", base: str = "g"
 ) -> Table:
-    """Nanoseconds per row that count(call) takes beyond count(base). The first call is the peer."""
-    rows = bench.share(5)
+    """Nanoseconds per row that count(call) takes beyond count(base). The first call is the peer.
+
+    A sample is the median of several short statements, each less the mean of its two neighbours,
+    because a machine's speed can change within a second.
+    """
+    rows = bench.share(5 * PAIRS)
     source = source or f"(SELECT generate_series(1, {rows}) AS g) AS s"
 
     def measure(name: str, call: str) -> float:
         ordering = "cluster" if "cluster" in name else "backend"
-        before, gross, after = bench.seconds(
-            *(f"SELECT count({counted}) FROM {source}" for counted in (base, call, base)),
+        times = bench.seconds(
+            *(f"SELECT count({counted}) FROM {source}" for counted in [base, *[call, base] * PAIRS]),
             setup=f"SET idgen.ordering = {ordering}; SELECT {call} FROM {source} LIMIT 1",
         )
         # Each burst starts with nothing borrowed.
         if "snowflake(" in call or ordering == "cluster":
-            time.sleep(max(rows / 4_096_000 - gross - after, 0))
-        return (gross - (before + after) / 2) / rows * 1e9
+            time.sleep(max(rows * PAIRS / 4_096_000 - sum(times), 0))
+        net = [times[i] - (times[i - 1] + times[i + 1]) / 2 for i in range(1, len(times), 2)]
+        return statistics.median(net) / rows * 1e9
 
     return Table(title, "ns", next(iter(calls))).fill(bench.rounds * 3, calls, measure)
 
@@ -71,17 +78,19 @@ def conversions(bench: Bench) -> Iterator[Table]:
     bench.server.psql(
         "CREATE TABLE ids AS SELECT id AS a, id::ulid AS b, id::text AS a_text, "
         "id::ulid::text AS b_text "
-        f"FROM (SELECT idgen_uuidv7() FROM generate_series(1, {bench.share(5)})) AS s (id);"
+        f"FROM (SELECT idgen_uuidv7() FROM generate_series(1, {bench.share(5 * PAIRS)})) AS s (id);"
         "VACUUM FREEZE ids"
     )
     decoders = {"idgen_timestamp(uuid)": "idgen_timestamp(a)"}
     if bench.server.installation.major >= 17:
         decoders = {"uuid_extract_timestamp(uuid)": "uuid_extract_timestamp(a)", **decoders}
     decoders["idgen_timestamp(ulid)"] = "idgen_timestamp(b)"
+    # One call is too cheap to tell from noise.
+    decoders = {name: f"greatest({', '.join([call] * 10)})" for name, call in decoders.items()}
     for title, calls, base in [
         ("Text input", {"uuid": "a_text::uuid", "ulid": "b_text::ulid"}, "b_text"),
         ("Text output", {"uuid": "a::text", "ulid": "b::text"}, "b"),
-        ("Reading the time", decoders, "b"),
+        ("Reading the time, ten times over", decoders, "b"),
     ]:
         yield net_costs(bench, title, calls, "ids", base)
     bench.server.psql("DROP TABLE ids")

@@ -98,7 +98,8 @@ constexpr Result<PastedId> recognize(std::string_view text) {
 // The time in a UUID, ULID or TypeID. A Snowflake has none without its layout.
 constexpr Result<std::optional<UnixUs>> pasted_time(PastedId id) {
   if (id.kind == Kind::snowflake) return Error{Fault::needs_layout};
-  return id.kind == Kind::ulid ? std::optional<UnixUs>{ulid_time(id.bits)} : uuid_time(id.bits);
+  if (id.kind == Kind::ulid) return std::optional<UnixUs>{ulid_time(id.bits)};
+  return has_time(id.bits) ? std::optional{uuid_time(id.bits)} : std::nullopt;
 }
 
 }  // namespace idgen

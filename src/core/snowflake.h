@@ -86,6 +86,24 @@ class SnowflakeStream {
   [[nodiscard]] SnowflakeState& state() const { return *state_; }
   [[nodiscard]] NodeId node() const { return node_; }
 
+  // What next() would give, in the usual case: ticks of 1 ms, no limit reached and no other session
+  // in between. Otherwise zero, with nothing changed.
+  [[gnu::always_inline]] [[nodiscard]] int64_t try_next(UnixMs wall, Millis max_lead) const {
+    uint64_t last = word_->position.load(std::memory_order_acquire);
+    const uint64_t position = std::max(last | slot_mask_, first_position(wall) - 1) + 1;
+    const UnixMs time = position_time(position);
+    const int64_t tick = (time - layout_.timeline.epoch).count();
+    // Compared as unsigned, so that whatever wrapped around or lies before the start fails too.
+    if (static_cast<uint64_t>(tick - 1) >= plain_ticks_ ||
+        static_cast<uint64_t>((time - wall).count()) > static_cast<uint64_t>(max_lead.count()) ||
+        count(time) > state_->lease.load(std::memory_order_acquire) ||
+        !word_->position.compare_exchange_strong(last, position)) {
+      return 0;
+    }
+    const auto sequence = static_cast<int64_t>((position & low_bits(kPositionBits)) >> slot_bits_);
+    return layout_.first_id(tick) | node_bits_ | sequence << layout_.sequence_shift;
+  }
+
   // Fault::past_horizon asks for renew_lease().
   Result<int64_t> next(Now now) const {
     uint64_t last = word_->position.load(std::memory_order_acquire);
@@ -110,7 +128,11 @@ class SnowflakeStream {
         word_(&state.word_for(key(layout, node))),
         layout_(layout),
         node_(node),
-        slot_bits_(kPositionBits - std::min(layout.sequence_bits, kPositionBits)) {}
+        slot_bits_(kPositionBits - std::min(layout.sequence_bits, kPositionBits)),
+        slot_mask_(low_bits(slot_bits_)),
+        node_bits_(layout.pack(0, node, 0)),
+        plain_ticks_(
+            static_cast<uint64_t>(layout.timeline.tick == Millis{1} ? layout.timeline.last_tick : 0)) {}
 
   // Leaves out the width of the time field: layouts that differ only there make the same IDs.
   static constexpr uint64_t key(const Layout& layout, NodeId node) {
@@ -135,9 +157,7 @@ class SnowflakeStream {
     const uint64_t origin = first_position(line.epoch);
     const uint64_t taken = std::max(last, origin) - origin;
     const uint64_t clock = first_position(std::max(wall, line.epoch)) - origin;
-    // The constant lets the compiler turn the usual case's divisions into shifts.
-    Slot slot = line.tick == Millis{1} ? first_free(taken, clock, 1)
-                                       : first_free(taken, clock, line.tick.count());
+    Slot slot = first_free(taken, clock);
     if (slot.tick > line.last_tick) return line.range_error(line.end());
     if (const Error error = now.check_lead(line.start_of(slot.tick))) return error;
     slot.position += origin;
@@ -145,8 +165,8 @@ class SnowflakeStream {
   }
 
   // Positions here count from the epoch. A tick has at most 65,536 slots.
-  [[gnu::always_inline]] Slot first_free(uint64_t taken, uint64_t clock, int64_t tick_ms) const {
-    const auto ms = static_cast<uint64_t>(tick_ms);
+  [[nodiscard]] Slot first_free(uint64_t taken, uint64_t clock) const {
+    const auto ms = static_cast<uint64_t>(layout_.timeline.tick.count());
     const int sequence_bits = kPositionBits - slot_bits_;
     const uint64_t next = (taken >> slot_bits_) / ms + 1;
     const uint64_t slot = std::max(next, (clock >> kPositionBits) / ms << sequence_bits);
@@ -159,6 +179,10 @@ class SnowflakeStream {
   Layout layout_{};
   NodeId node_{};
   int slot_bits_ = 0;  // a slot spans tick << slot_bits_ positions
+  // For try_next().
+  uint64_t slot_mask_ = 0;
+  int64_t node_bits_ = 0;
+  uint64_t plain_ticks_ = 0;
 };
 
 }  // namespace idgen

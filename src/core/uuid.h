@@ -89,18 +89,16 @@ constexpr Result<Id128> v6_to_v1(Id128 id) {
   return with_version({stamp << 32 | (stamp >> 32 & 0xFFFF) << 16 | stamp >> 48, id.low}, 1);
 }
 
-// Version 7 is read to the millisecond: other generators put counters or noise in the fraction.
-constexpr std::optional<UnixUs> uuid_time(Id128 id) {
-  switch (uuid_version(id).value_or(0)) {
-    case 1:
-      return V6Format::exact_time(v1_stamp(id));
-    case 6:
-      return V6Format::exact_time(ordered_stamp(id));
-    case 7:
-      return V7Format::time(ordered_stamp(id));
-    default:
-      return std::nullopt;
-  }
+constexpr bool has_time(Id128 id) {
+  const int version = uuid_version(id).value_or(0);
+  return version == 7 || version == 6 || version == 1;
+}
+
+// For a UUID that has_time(). Version 7 is read to the millisecond: other generators put counters
+// or noise in the fraction.
+constexpr UnixUs uuid_time(Id128 id) {
+  if (uuid_version(id) == 7) return V7Format::time(ordered_stamp(id));
+  return V6Format::exact_time(uuid_version(id) == 6 ? ordered_stamp(id) : v1_stamp(id));
 }
 
 // The lowest 62 bits of `rest` fill the ID. Each microsecond has a fraction of its own.

@@ -7,7 +7,7 @@ namespace idgen::pg {
 namespace {
 
 // Not get_fn_expr_arg_stable(): it also passes a PL/pgSQL variable, which changes between calls.
-bool is_constant(FunctionCallInfo fcinfo, int n) {
+bool is_literal(FunctionCallInfo fcinfo, int n) {
   const Node* call = fcinfo->flinfo->fn_expr;
   if (call == nullptr || call->type != T_FuncExpr) return false;
   const List* arguments = reinterpret_cast<const FuncExpr*>(call)->args;
@@ -23,7 +23,7 @@ bool LayoutCache::compare(FunctionCallInfo fcinfo, int n) {
   layout_ = unwrap(parse_layout(text), {Syntax::layout, text});
   size_ = text.size();
   memcpy(text_, text.data(), size_);
-  constant_ = is_constant(fcinfo, n);
+  constant_ = is_literal(fcinfo, n);
   return true;
 }
 

@@ -27,6 +27,7 @@ class LayoutCache {
   // Brings layout() up to date with argument `n`, and says whether it changed.
   bool update(FunctionCallInfo fcinfo, int n) { return !constant_ && compare(fcinfo, n); }
 
+  [[nodiscard]] bool is_constant() const { return constant_; }
   [[nodiscard]] const Layout& layout() const { return layout_; }
 
  private:

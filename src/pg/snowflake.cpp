@@ -46,7 +46,7 @@ void check_stored_lease(FunctionCallInfo fcinfo, SnowflakeState& state) {
   store.locked([&] { reconcile_lease(state, store, clocks); });
 }
 
-[[gnu::noinline]] void open_stream(FunctionCallInfo fcinfo, Site& site, NodeId node) {
+void open_stream(FunctionCallInfo fcinfo, Site& site, NodeId node) {
   const bool checked = site.transaction == local_transaction();
   // Should a step fail, and the caller catch the error, the next call starts over.
   site.transaction = InvalidLocalTransactionId;
@@ -56,12 +56,16 @@ void check_stored_lease(FunctionCallInfo fcinfo, SnowflakeState& state) {
   site.transaction = local_transaction();
 }
 
-// Starts from a new reading of the clock: after a pause, the first one may have been so stale that
-// other sessions' IDs seemed to lead it.
-[[gnu::noinline]] int64_t next_slowly(FunctionCallInfo fcinfo, const SnowflakeStream& stream) {
+bool is_open(const Site& site, NodeId node) {
+  return site.stream.node() == node && site.transaction == local_transaction();
+}
+
+int64_t next_id(FunctionCallInfo fcinfo, const SnowflakeStream& stream) {
   Clocks clocks;
-  for (;;) {
+  for (bool again = false;; again = true) {
     const auto id = stream.next(watched_now(stream.state().watch));
+    // After a pause, a reading may be so stale that other sessions' IDs seem to lead it.
+    if (id.error.fault == Fault::clock_lead && !again) continue;
     if (id.error.fault != Fault::past_horizon) return unwrap(id);
 
     const LeaseStore store{fcinfo};
@@ -72,6 +76,21 @@ void check_stored_lease(FunctionCallInfo fcinfo, SnowflakeState& state) {
   }
 }
 
+// Right in every case.
+[[gnu::noinline]] int64_t make_snowflake(FunctionCallInfo fcinfo, NodeId node) {
+  auto& site = call_site<Site>(fcinfo);
+  if (site.layout.update(fcinfo, 1) || !is_open(site, node)) open_stream(fcinfo, site, node);
+  return next_id(fcinfo, site.stream);
+}
+
+// Zero unless this call is like the last one from its site, in the same millisecond.
+[[gnu::always_inline]] inline int64_t try_snowflake(const Site* site, NodeId node) {
+  if (site == nullptr || !site->layout.is_constant() || !is_open(*site, node)) return 0;
+  const Now now = Clocks::now();
+  const UnixMs wall = site->stream.state().watch.highest();
+  return now.time.ms() == wall ? site->stream.try_next(wall, now.max_lead) : 0;
+}
+
 }  // namespace
 
 IDGEN_FUNCTION(idgen_snowflake) {
@@ -79,13 +98,8 @@ IDGEN_FUNCTION(idgen_snowflake) {
   if (unlikely(XactReadOnly || IsInParallelMode())) refuse_to_write();
 
   const auto node = static_cast<NodeId>(PG_GETARG_INT32(0));
-  auto& site = call_site<Site>(fcinfo);
-  if (unlikely(site.layout.update(fcinfo, 1) || site.stream.node() != node ||
-               site.transaction != local_transaction())) {
-    open_stream(fcinfo, site, node);
-  }
-  const auto id = site.stream.next(watched_now(site.stream.state().watch));
-  last_snowflake = likely(id.ok()) ? id.value : next_slowly(fcinfo, site.stream);
+  const int64_t id = try_snowflake(static_cast<const Site*>(fcinfo->flinfo->fn_extra), node);
+  last_snowflake = likely(id != 0) ? id : make_snowflake(fcinfo, node);
   PG_RETURN_INT64(last_snowflake);
 }
 

@@ -76,8 +76,9 @@ IDGEN_FUNCTION(idgen_uuid_version) {
 }
 
 IDGEN_FUNCTION(idgen_uuid_timestamp) {
-  if (const auto time = uuid_time(id_arg(fcinfo, 0))) return time_datum(*time);
-  PG_RETURN_NULL();
+  const Id128 id = id_arg(fcinfo, 0);
+  if (unlikely(!has_time(id))) PG_RETURN_NULL();
+  return time_datum(uuid_time(id));
 }
 
 }  // namespace idgen::pg

@@ -83,7 +83,8 @@ class Simulation {
   }
 
   bool try_for_id(Stream& stream) {
-    const auto id = open(stream).next(clocks_.now());
+    const int64_t quick = open(stream).try_next(clocks_.wall, Millis::max());
+    const auto id = quick != 0 ? quick : open(stream).next(clocks_.now());
     if (id.error.fault == Fault::past_horizon) return false;
     const SnowflakeFields fields = good(stream.format.decode(good(id)));
     EXPECT_GT(id.value, stream.last);

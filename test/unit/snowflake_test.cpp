@@ -61,6 +61,36 @@ TEST_F(Snowflakes, OneLayoutInTwoSpellingsIsOneStream) {
   EXPECT_EQ(good(open(layout("katsubushi"), 3).next(at(kToday))), first + 1);
 }
 
+TEST_F(Snowflakes, TheShortcutAgreesWithTheGeneralCase) {
+  Seeded random;
+  int taken = 0;
+  for (int i = 0; i < 10 * kTrials; ++i) {
+    const Layout format = random_layout(random);
+    const auto near_an_edge = [&] {
+      const UnixMs edges[] = {format.timeline.epoch, format.timeline.end(), kLastMs, UnixMs{}};
+      return edges[random.one_in(5) ? random.between(2, 3) : i % 2] + Millis{random.between(-3, 3)};
+    };
+    const auto stored = [&] { return std::clamp(near_an_edge(), UnixMs{}, kLastMs); };
+    const uint64_t start = first_position(stored()) | (random.one_in(3) ? ~0U : random.next()) % 65536;
+    const Now now = at(near_an_edge(), random.one_in(2) ? Millis{2} : Millis::max());
+    state.lease = count(stored());
+    const SnowflakeStream stream = open(format, static_cast<int>(format.max_node));
+    const auto after = [&](auto make) {
+      for (Word& word : state.words) word.position = start;
+      const int64_t id = make();
+      uint64_t moved = 0;
+      for (const Word& word : state.words) moved += word.position - start;
+      return std::pair{id, moved};
+    };
+
+    const auto quick = after([&] { return stream.try_next(now.time.ms(), now.max_lead); });
+    const auto general = after([&] { return stream.next(now).value; });
+    ASSERT_TRUE(quick == general || (quick.first == 0 && quick.second == 0)) << i;
+    taken += quick.first != 0 ? 1 : 0;
+  }
+  EXPECT_GT(taken, 1000);
+}
+
 TEST_F(Snowflakes, IncreaseInStreamsThatShareWords) {
   Seeded random;
   std::vector<std::pair<SnowflakeStream, int64_t>> streams;

@@ -35,7 +35,8 @@ TEST(Threads, ShareOneWordWithoutARaceOrARepeat) {
     while (ids.size() < kEach) {
       const Now now = clocks.now();
       state.watch.observe(now.time.ms());
-      if (const auto id = stream.next(now); id.ok()) {
+      const int64_t quick = stream.try_next(now.time.ms(), now.max_lead);
+      if (const auto id = quick != 0 ? quick : stream.next(now); id.ok()) {
         ids.push_back(id.value);
       } else {
         const std::scoped_lock held{lease_lock};

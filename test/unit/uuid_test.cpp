@@ -20,7 +20,7 @@ TEST(Uuid, TheExamplesOfRfc9562) {
 
 TEST(Uuid, OtherVariantsHaveNoVersionOrTime) {
   EXPECT_EQ(uuid_version(uuid("017f22e2-79b0-7cc3-c8c4-dc0c0c07398f")), std::nullopt);
-  EXPECT_EQ(uuid_time(uuid("017f22e2-79b0-7cc3-78c4-dc0c0c07398f")), std::nullopt);
+  EXPECT_FALSE(has_time(uuid("017f22e2-79b0-7cc3-78c4-dc0c0c07398f")));
 }
 
 TEST(Uuid, Versions1And6ConvertWithoutLoss) {

@@ -91,7 +91,7 @@ class Installation:
         build.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, build)
         shutil.copy(Path(__file__).with_name("module.mk"), build / "Makefile")
-        self.make(build, "install", f"NAME={source.stem}", f"IDGEN_SOURCE={ROOT / 'src'}")
+        self.make(build, "install", f"IDGEN_MODULE={source.stem}", f"IDGEN_SOURCE={ROOT / 'src'}")
 
     def build_folder(self, source: Path) -> Path:
         return self.folder / "build" / source.name
