@@ -11,7 +11,7 @@ OBJS := $(patsubst $(root)/%.cpp,%.o,$(sort $(wildcard $(root)/src/pg/*.cpp)))
 
 install_script := idgen--$(EXTVERSION).sql
 DATA_built = $(install_script)
-DATA := $(patsubst $(root)/%,%,$(wildcard $(root)/sql/upgrade/*.sql))
+DATA := $(patsubst $(root)/%,%,$(wildcard $(root)/sql/released/*.sql $(root)/sql/upgrade/*.sql))
 
 REGRESS := $(sort $(basename $(notdir $(wildcard $(root)/sql/*.sql))))
 REGRESS_OPTS = --inputdir=$(root) --load-extension=idgen --encoding=UTF8 --no-locale
@@ -21,6 +21,9 @@ PG_CPPFLAGS = -I$(root)/src -isystem $(includedir_server)
 # C compiler, so that it cannot gain one unnoticed.
 PG_CXXFLAGS = -std=c++17 -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-plt \
 	-Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
+# PGXS passes on the flags of the compiler that built the server, which clang may not know.
+PG_CXXFLAGS += $(if $(findstring clang,$(CXX)),$(clang_flags))
+clang_flags = -Wno-unknown-warning-option -Wno-ignored-optimization-argument
 
 EXTRA_CLEAN = build
 
@@ -28,8 +31,13 @@ EXTRA_CLEAN = build
 override with_llvm = no
 
 PG_CONFIG ?= pg_config
+scripted := bench fuzz dist deb
+# Those targets install what they need, so they must work before PGXS is there.
+ifneq ($(filter-out $(scripted),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
+$(if $(wildcard $(PGXS)),,$(error PGXS not found: install postgresql-server-dev-NN, or set PG_CONFIG))
 include $(PGXS)
+endif
 
 $(OBJS): $(wildcard $(root)/src/*/*.h) | object-folder
 
@@ -41,9 +49,9 @@ object-folder:
 $(install_script): $(sort $(wildcard $(root)/sql/install/*.sql))
 	cat $^ > $@
 
-.PHONY: bench fuzz dist deb
+.PHONY: $(scripted)
 bench fuzz:
-	PG_CONFIG='$(PG_CONFIG)' $(root)/scripts/$@ $(ARGS)
+	@$(root)/scripts/$@ $(ARGS)
 
 dist deb:
-	$(root)/scripts/package $@
+	@$(root)/scripts/package $@

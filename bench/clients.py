@@ -45,7 +45,9 @@ def first_id(bench: Bench) -> Iterator[Table]:
     def measure(_name: str, call: str) -> float:
         return bench.seconds(f"SELECT {call}", setup="SELECT abs(1)")[0] * 1e6
 
-    calls = by_name(core_uuid(bench), NEXTVAL, "idgen_uuidv7()", "idgen_ulid()", "idgen_snowflake()")
+    calls = by_name(
+        core_uuid(bench), NEXTVAL, "idgen_uuidv7()", "idgen_ulid()", "idgen_snowflake()"
+    )
     for preload, remark in [("idgen", ", preloaded"), ("", "")]:
         bench.server.configure({"shared_preload_libraries": preload}).restart()
         table = Table(f"First ID of a new connection{remark}", "µs", core_uuid(bench))

@@ -27,7 +27,10 @@ def net_costs(
     def measure(name: str, call: str) -> float:
         ordering = "cluster" if "cluster" in name else "backend"
         times = bench.seconds(
-            *(f"SELECT count({counted}) FROM {source}" for counted in [base, *[call, base] * PAIRS]),
+            *(
+                f"SELECT count({counted}) FROM {source}"
+                for counted in [base, *[call, base] * PAIRS]
+            ),
             setup=f"SET idgen.ordering = {ordering}; SELECT {call} FROM {source} LIMIT 1",
         )
         # Each burst starts with nothing borrowed.
@@ -46,7 +49,10 @@ def by_name(*calls: str) -> dict[str, str]:
 def floors(bench: Bench, result: str) -> dict[str, str]:
     for name in (f"counter_{result}", f"clock_{result}"):
         bench.server.psql(f"CREATE FUNCTION {name}() RETURNS {result} LANGUAGE c AS 'idgen_floors'")
-    return {"floor: counter": f"counter_{result}()", "floor: counter and clock": f"clock_{result}()"}
+    return {
+        "floor: counter": f"counter_{result}()",
+        "floor: counter and clock": f"clock_{result}()",
+    }
 
 
 def per_id(bench: Bench) -> Iterator[Table]:

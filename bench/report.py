@@ -31,7 +31,9 @@ def markdown(table: Table) -> str:
     for name, samples in table.samples.items():
         spread = f"{figure(min(samples))} to {figure(max(samples))}"
         facts = [figure(column[name]) for column in table.facts.values()]
-        rows.append([name, figure(table.median(name)), spread, ratio_text(table.ratio(name)), *facts])
+        rows.append(
+            [name, figure(table.median(name)), spread, ratio_text(table.ratio(name)), *facts]
+        )
 
     first, *widths = (max(map(len, column)) for column in zip(*rows))
     rows.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])

@@ -26,8 +26,11 @@ def last_hour(bench: Bench) -> Iterator[Table]:
     table = Table(f"The last hour of {rows:,} rows over 30 days", "µs", "indexed created_at")
 
     def measure(name: str, query: tuple[str, str]) -> float:
-        table.note("table and index MB", name, bench.megabytes(f"pg_table_size('{query[0]}') + "
-                                                               f"pg_indexes_size('{query[0]}')"))
+        table.note(
+            "table and index MB",
+            name,
+            bench.megabytes(f"pg_table_size('{query[0]}') + " f"pg_indexes_size('{query[0]}')"),
+        )
         times = bench.seconds(*[f"SELECT sum(n) FROM {query[0]} WHERE {query[1]}"] * 50)
         return statistics.median(times) * 1e6
 

@@ -8,7 +8,11 @@ from bench.inserts import insert
 from bench.measure import Bench
 from bench.report import markdown
 
-TABLES = {"users": ("uuid", "uuidv7"), "orders": ("ulid", "ulid"), "events": ("bigint", "snowflake")}
+TABLES = {
+    "users": ("uuid", "uuidv7"),
+    "orders": ("ulid", "ulid"),
+    "events": ("bigint", "snowflake"),
+}
 
 
 def tour() -> str:

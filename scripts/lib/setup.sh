@@ -8,6 +8,11 @@ die() {
   exit 1
 }
 
+# Reads idgen.control, the one place that holds the version number.
+version_in() {
+  sed -n "s/^default_version = '\(.*\)'/\1/p"
+}
+
 as_root() {
   if [ "$(id -u)" -eq 0 ]; then
     "$@"

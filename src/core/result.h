@@ -1,4 +1,5 @@
-// How the core fails: it returns a fault and the facts about it, and leaves the words to its caller.
+// How the core fails: it returns a fault and the facts about it, and leaves the words to its
+// caller.
 #pragma once
 
 #include <cstdint>

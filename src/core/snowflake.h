@@ -131,8 +131,8 @@ class SnowflakeStream {
         slot_bits_(kPositionBits - std::min(layout.sequence_bits, kPositionBits)),
         slot_mask_(low_bits(slot_bits_)),
         node_bits_(layout.pack(0, node, 0)),
-        plain_ticks_(
-            static_cast<uint64_t>(layout.timeline.tick == Millis{1} ? layout.timeline.last_tick : 0)) {}
+        plain_ticks_(static_cast<uint64_t>(
+            layout.timeline.tick == Millis{1} ? layout.timeline.last_tick : 0)) {}
 
   // Leaves out the width of the time field: layouts that differ only there make the same IDs.
   static constexpr uint64_t key(const Layout& layout, NodeId node) {

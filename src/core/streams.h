@@ -53,8 +53,8 @@ struct UlidStream {
 
   template <class Random>
   constexpr Result<Id128> next(Now now, Random& random) {
-    const bool counts = now.time.ms() <= time() && may_count &&
-                        last < UlidFormat::last_id(count(time()));
+    const bool counts =
+        now.time.ms() <= time() && may_count && last < UlidFormat::last_id(count(time()));
     const UnixMs ms = counts ? time() : std::max(now.time.ms(), time() + Millis{1});
     if (ms > kLastMs) return kUnixTimeline.range_error(ms);
     if (const Error error = now.check_lead(ms)) return error;

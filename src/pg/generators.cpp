@@ -152,8 +152,8 @@ IDGEN_FUNCTION(idgen_ulid) { return id_datum(next_ordered(&ClusterState::ulid, s
 
 IDGEN_FUNCTION(idgen_uuidv7_shifted) {
   const Id128 id = next_in_session(session.shifted);
-  const Datum shifted = DirectFunctionCall2(
-      timestamptz_pl_interval, time_datum(session.shifted.time()), PG_GETARG_DATUM(0));
+  const Datum shifted = DirectFunctionCall2(timestamptz_pl_interval,
+                                            time_datum(session.shifted.time()), PG_GETARG_DATUM(0));
   return id_datum(unwrap(v7_moved(id, from_timestamp(DatumGetTimestampTz(shifted)))));
 }
 

@@ -16,8 +16,9 @@ char* node_map = nullptr;
 int max_clock_lead = -1;
 bool defining = false;
 
-const config_enum_entry kOrderings[] = {
-    {"backend", kBackendOrdering, false}, {"cluster", kClusterOrdering, false}, {nullptr, 0, false}};
+const config_enum_entry kOrderings[] = {{"backend", kBackendOrdering, false},
+                                        {"cluster", kClusterOrdering, false},
+                                        {nullptr, 0, false}};
 
 const char* host_name() {
   static char name[256];
@@ -67,10 +68,9 @@ void define_settings() {
       "idgen.max_clock_lead", "Sets how far an ID's time may lead the clock before an error.",
       "-1 means no limit.", &max_clock_lead, -1, -1, INT32_MAX, PGC_USERSET, GUC_UNIT_MS, nullptr,
       [](int ms, void*) { settings.max_lead = ms < 0 ? Millis::max() : Millis{ms}; }, nullptr);
-  DefineCustomEnumVariable("idgen.ordering",
-                           "Sets whether UUIDv7 and ULID increase per session or per server.",
-                           nullptr, &settings.ordering, kBackendOrdering, kOrderings, PGC_USERSET,
-                           0, nullptr, nullptr, nullptr);
+  DefineCustomEnumVariable(
+      "idgen.ordering", "Sets whether UUIDv7 and ULID increase per session or per server.", nullptr,
+      &settings.ordering, kBackendOrdering, kOrderings, PGC_USERSET, 0, nullptr, nullptr, nullptr);
   reserve_setting_prefix("idgen");
   defining = false;
 }

@@ -35,7 +35,7 @@ def test_saved_ulids_load_clean(db):
     "line, options, cause",
     [
         (f'"{ULID}"\n', "FORMAT text", 'Character """ at position 1'),
-        (f"'{ULID}'\n", "FORMAT csv", "Character \"'\" at position 1"),
+        (f"'{ULID}'\n", "FORMAT csv", 'Character "\'" at position 1'),
         (f"\ufeff{ULID}\n", "FORMAT csv", "a byte order mark"),
         (f"{ULID}\u00a0\n", "FORMAT csv", "0xc2a0 at position 27"),
         (f"{ULID[1:]}\n", "FORMAT csv", "Expected 26 characters, but found 25"),
@@ -53,7 +53,7 @@ def test_damaged_ulids_name_the_cause(db, line, options, cause):
 
 def test_saved_ids_of_any_kind_through_inspect(db):
     lines = [
-        '\ufeff1541815603606036480',
+        "\ufeff1541815603606036480",
         '"=""1541815603606036480"""',
         "'1541815603606036480",
         "  1541815603606036480\u00a0",

@@ -53,7 +53,9 @@ def without_intended_changes(lines, columns):
     text = "\n".join(lines)
     text = re.sub(r"ALTER TABLE \S+ ALTER COLUMN id ADD GENERATED [^;]*;\n", "", text)
     text = re.sub(r"ALTER TABLE ONLY .* ALTER COLUMN id SET DEFAULT .*;\n", "", text)
-    text = re.sub(r' DEFAULT ("Id Gen".idgen_\w+\(\)|public.idgen_\w+\(\)|nextval\(\S+\))', "", text)
+    text = re.sub(
+        r' DEFAULT ("Id Gen".idgen_\w+\(\)|public.idgen_\w+\(\)|nextval\(\S+\))', "", text
+    )
     text = re.sub(r",\n    \w+_old \w+", "", text)
     names = "|".join(map(re.escape, columns))
     text = re.sub(rf'(?m)^(    (?:{names})) (?:\w*int\w*|uuid|"Id Gen".ulid)', r"\1 KEY", text)
@@ -115,12 +117,16 @@ def test_whole_shop_through_gexec(shop, target):
     assert shop.one("SELECT name FROM shop.customers ORDER BY id DESC LIMIT 1") == "new"
     shop.run("INSERT INTO shop.profiles VALUES (%s)", new)
     shop.run("INSERT INTO shop.avatars VALUES (%s)", new)
-    shop.run("INSERT INTO shop.visits_2023_a (customer, day, page) VALUES (%s, '2023-02-02', '')", new)
+    shop.run(
+        "INSERT INTO shop.visits_2023_a (customer, day, page) VALUES (%s, '2023-02-02', '')", new
+    )
     assert shop.error("DELETE FROM shop.profiles").sqlstate == "23503"
 
 
 def test_new_keys_are_dated_from_created_at(shop):
-    run_plan(shop, "\"Id Gen\".idgen_migration_plan('shop.customers', 'id', 'uuidv7', 'created_at')")
+    run_plan(
+        shop, "\"Id Gen\".idgen_migration_plan('shop.customers', 'id', 'uuidv7', 'created_at')"
+    )
     times = dict(shop.rows('SELECT id_old, "Id Gen".idgen_timestamp(id) FROM shop.customers'))
     days = {1: 1, 3: 1, 10: 2, 13: 2, 17: 2, 49: 5, 50: 5, 51: 5, 52: 5, 53: 6, 300: 31}
     for old, day in days.items():

@@ -77,7 +77,8 @@ def test_calendar(db, kind, every, since, until, zone, hours):
 
 
 @pytest.mark.parametrize(
-    "kind, layout", [("ulid", "twitter"), ("snowflake", "twitter"), ("snowflake", "twitter,tick=7ms")]
+    "kind, layout",
+    [("ulid", "twitter"), ("snowflake", "twitter"), ("snowflake", "twitter,tick=7ms")],
 )
 def test_plans_from_two_time_zones_leave_no_gap(db, kind, layout):
     partitioned(db, kind)
@@ -123,7 +124,10 @@ def test_quoted_names_as_an_owner(new_database):
         ("snowflake", "(-1)"),
         ("uuidv7", "('010e8400-e29b-41d4-a716-446655440000')"),
         ("ulid", "('00000000000000000000000042')"),
-        ("ulid", "('010e8400-e29b-41d4-a716-446655440000'), ('f50e8400-e29b-41d4-a716-446655440000')"),
+        (
+            "ulid",
+            "('010e8400-e29b-41d4-a716-446655440000'), ('f50e8400-e29b-41d4-a716-446655440000')",
+        ),
     ],
 )
 def test_retention_refuses_keys_with_no_time(db, kind, keys):

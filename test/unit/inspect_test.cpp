@@ -8,12 +8,13 @@ namespace {
 TEST(Inspect, SeesThroughWhatSurroundsAnId) {
   for (const char* text :
        {"\"017f22e2-79b0-7cc3-98c4-dc0c0c07398f\",", "{017F22E2-79B0-7CC3-98C4-DC0C0C07398F}",
-        "<URN:UUID:017f22e279b07cc398c4dc0c0c07398f>", "\xEF\xBB\xBF'01fwhe4ydgfk1shh6w1g60eecf'\r\n",
+        "<URN:UUID:017f22e279b07cc398c4dc0c0c07398f>",
+        "\xEF\xBB\xBF'01fwhe4ydgfk1shh6w1g60eecf'\r\n",
         "“USER_01FWHE4YDGFK1SHH6W1G60EECF”\xC2\xA0"}) {
     EXPECT_EQ(good(recognize(text)).bits, uuid("017f22e2-79b0-7cc3-98c4-dc0c0c07398f")) << text;
   }
-  for (const char* text : {"=\"1541815603606036480\"", "'1541815603606036480", "+1541815603606036480",
-                           "01541815603606036480"}) {
+  for (const char* text : {"=\"1541815603606036480\"", "'1541815603606036480",
+                           "+1541815603606036480", "01541815603606036480"}) {
     EXPECT_EQ(good(recognize(text)).number, 1541815603606036480) << text;
   }
 }

@@ -31,7 +31,8 @@ TEST_F(Snowflakes, UseEverySequenceNumberThenBorrow) {
 
 TEST_F(Snowflakes, AreNeverZero) {
   const Layout format = layout("twitter");
-  EXPECT_EQ(open(format).next(at(format.timeline.epoch - Millis{1})).error.fault, Fault::time_range);
+  EXPECT_EQ(open(format).next(at(format.timeline.epoch - Millis{1})).error.fault,
+            Fault::time_range);
   EXPECT_EQ(good(open(format).next(at(format.timeline.epoch))), 1);
 }
 
@@ -71,7 +72,8 @@ TEST_F(Snowflakes, TheShortcutAgreesWithTheGeneralCase) {
       return edges[random.one_in(5) ? random.between(2, 3) : i % 2] + Millis{random.between(-3, 3)};
     };
     const auto stored = [&] { return std::clamp(near_an_edge(), UnixMs{}, kLastMs); };
-    const uint64_t start = first_position(stored()) | (random.one_in(3) ? ~0U : random.next()) % 65536;
+    const uint64_t start =
+        first_position(stored()) | (random.one_in(3) ? ~0U : random.next()) % 65536;
     const Now now = at(near_an_edge(), random.one_in(2) ? Millis{2} : Millis::max());
     state.lease = count(stored());
     const SnowflakeStream stream = open(format, static_cast<int>(format.max_node));

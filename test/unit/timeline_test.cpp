@@ -27,7 +27,8 @@ void check_bounds(const Format& format, Seeded& random, Make make) {
   ASSERT_FALSE(id < bound_at(format, inside, End::first));
   ASSERT_FALSE(bound_at(format, inside, End::last) < id);
   if (tick < line.last_tick) {
-    ASSERT_LT(bound_at(format, inside, End::last), bound_at(format, inside + line.tick, End::first));
+    ASSERT_LT(bound_at(format, inside, End::last),
+              bound_at(format, inside + line.tick, End::first));
   }
   ASSERT_EQ(bound_at(format, UnixUs::min(), End::last), format.first_id(0));
   ASSERT_EQ(bound_at(format, line.end(), End::first), format.last_id(line.last_tick));

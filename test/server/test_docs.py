@@ -1,0 +1,53 @@
+"""The SQL in the README and the docs runs, page by page, and gives the results that they show.
+
+A line that starts with "-->" is the last row of the statement before it, as `psql -At` prints it.
+"""
+
+import re
+
+import pytest
+from harness.process import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page):
+    """Blocks marked "pgsql" need software that the tests lack."""
+    return re.findall(r"^```sql\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_examples(blank_server, page):
+    server = blank_server().init()
+    # The README starts from a stock server. The other pages start where it ends.
+    if page.name == "README.md":
+        server.start()
+    else:
+        server.configure({"idgen.node_id": 1}).start().psql("CREATE EXTENSION idgen")
+    for example in examples(page):
+        script = re.sub(r"(?m)^-->(.*)$", r"\\echo -->", example)
+        lines = server.psql(script).splitlines()
+        found = [lines[i - 1] for i, line in enumerate(lines) if line == "-->"]
+        assert found == re.findall(r"(?m)^--> ?(.*)$", example), example
+
+
+def test_the_reference_has_an_example_of_everything(db):
+    names = db.column(
+        "SELECT DISTINCT proname || '(' FROM pg_proc WHERE proname LIKE 'idgen%' "
+        "AND obj_description(oid, 'pg_proc') NOT LIKE 'Internal:%'"
+    )
+    db.run("LOAD 'idgen'")
+    names += db.column("SELECT name FROM pg_settings WHERE name LIKE 'idgen.%'")
+    text = "".join(examples(ROOT / "docs/reference.md"))
+    assert len(names) > 40
+    assert [name for name in names if name not in text] == []
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]

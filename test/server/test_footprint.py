@@ -1,0 +1,37 @@
+"""What the module needs: libraries and memory."""
+
+import re
+from pathlib import Path
+
+from harness.process import run
+
+
+def test_the_module_needs_only_libc_and_the_server(installation):
+    module = installation.libdir / "idgen.so"
+    assert not re.findall(r" U (?:_Z|__cxa|__gxx|_Unwind)\S*", run(["nm", "-Du", module]))
+    assert set(re.findall(r"NEEDED\s+(\S+)", run(["objdump", "-p", module]))) == {"libc.so.6"}
+
+
+def test_state_is_under_16_kb(installation):
+    sizes = run(["size", installation.libdir / "idgen.so"]).splitlines()[1].split()
+    assert 8192 < int(sizes[1]) + int(sizes[2]) < 16_000
+
+
+def test_no_growth_over_fifty_million_ids(db):
+    db.run("SET jit = off")
+
+    def memory_after(count):
+        db.run(
+            "SELECT count(idgen_uuidv7()), count(idgen_ulid()), count(idgen_snowflake()) "
+            f"FROM (SELECT generate_series(1, {count})) s"
+        )
+        status = Path(f"/proc/{db.pid}/status").read_text()
+        contexts = db.one("SELECT sum(total_bytes) FROM pg_backend_memory_contexts")
+        return contexts, int(re.search(r"RssAnon:\s+(\d+)", status)[1]) * 1024
+
+    # Long enough for a lease renewal, which loads catalog entries.
+    memory_after(1000)
+    before = memory_after(5_000_000)
+    after = memory_after(16_700_000)
+    assert after[0] <= before[0]
+    assert after[1] - before[1] < 64 * 1024
