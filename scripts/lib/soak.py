@@ -19,13 +19,19 @@ TABLE = """CREATE EXTENSION idgen;
 CREATE TABLE t (
     snowflake bigint PRIMARY KEY DEFAULT idgen_snowflake(),
     uuidv7 uuid UNIQUE DEFAULT idgen_uuidv7(),
-    ulid ulid UNIQUE DEFAULT idgen_ulid())"""
-# Each client writes down what it was given before it commits, and rolls back a third of the time.
+    ulid ulid UNIQUE DEFAULT idgen_ulid());
+CREATE PROCEDURE add_rows(client integer) LANGUAGE plpgsql AS $$
+DECLARE
+    ids text;
+BEGIN
+    WITH new AS (INSERT INTO t SELECT FROM generate_series(1, 20) RETURNING *)
+    SELECT string_agg(concat_ws(' ', snowflake, uuidv7, ulid), ' ') INTO ids FROM new;
+    RAISE NOTICE '% %', client, ids;
+END $$"""
+# pgbench prints each notice, before the commit. A third of the transactions roll back.
 LOAD = r"""\set luck random(1, 3)
 BEGIN;
-WITH new AS (INSERT INTO t SELECT FROM generate_series(1, 20) RETURNING *)
-SELECT string_agg(concat_ws(' ', snowflake, uuidv7, ulid), ' ') AS ids FROM new \gset
-\shell echo :client_id :ids
+CALL add_rows(:client_id);
 \if :luck = 1
 ROLLBACK;
 \else
@@ -46,10 +52,10 @@ class Ledger:
         last: dict[tuple[str, str], str] = {}
         floor = self.highest
         for line in output.splitlines():
-            client, *ids = line.split() or [""]
-            if not client.isdigit():
-                self.faults["duplicate keys"] += "duplicate key" in line
+            self.faults["duplicate keys"] += "duplicate key" in line
+            if not line.startswith("NOTICE:"):
                 continue
+            _, client, *ids = line.split()
             for position, value in enumerate(ids):
                 kind = KINDS[position % len(KINDS)]
                 value = value.zfill(20)
@@ -106,8 +112,8 @@ class Faults:
 def one_run(server: Server, faults: Faults, folder: Path) -> str:
     script, record = folder / "load.sql", folder / "seen.txt"
     script.write_text(LOAD)
-    # The time limit only bounds a pgbench that the fault somehow missed.
-    options = f"-n -c {CLIENTS} -T 60 postgres".split()
+    # The rate bounds the ledger. The time limit only bounds a pgbench that the fault somehow missed.
+    options = f"-n -c {CLIENTS} -R 400 -T 60 postgres".split()
     with record.open("w") as out, subprocess.Popen(
         [server.installation.bindir / "pgbench", "-f", script, *options],
         env=environment(server.client_env),
@@ -127,11 +133,11 @@ def one_run(server: Server, faults: Faults, folder: Path) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser("scripts/soak", description=__doc__)
-    parser.add_argument("--seconds", type=int, default=600, help="default: 600, at most 7200")
+    parser.add_argument("--seconds", type=int, default=600, help="default: 600, at most 3600")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     options = parser.parse_args()
-    if not 1 <= options.seconds <= 7200:
-        parser.error("--seconds takes 1 to 7200: every ID is kept in memory")
+    if not 1 <= options.seconds <= 3600:
+        parser.error("--seconds takes 1 to 3600: every ID is kept in memory")
 
     ledger = Ledger()
     with scratch_folder() as folder, throwaway_server(build_idgen(folder)) as server:

@@ -21,7 +21,7 @@ struct Session {
   SteadyMs highest_at;
 };
 
-Session session{};
+Session session{};  // NOLINT(cert-err58-cpp): every member has a constant initializer
 
 // Whether IDs dated `time` came from a clock that was ahead, rather than from borrowing.
 bool is_stale(UnixMs time, UnixMs now) { return time > now + kMaxBorrow; }

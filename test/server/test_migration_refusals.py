@@ -103,7 +103,8 @@ def test_objects_of_other_owners(db):
             "no partition of public.t",
         ),
         (
-            "CREATE TABLE t (id int) PARTITION BY LIST (id); CREATE TABLE t0 PARTITION OF t DEFAULT",
+            "CREATE TABLE t (id int) PARTITION BY LIST (id);"
+            "CREATE TABLE t0 PARTITION OF t DEFAULT",
             plan("snowflake", "t0"),
             "is a partition",
         ),
