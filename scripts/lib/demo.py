@@ -4,7 +4,9 @@ from harness.installation import build_idgen
 from harness.process import run_main, scratch_folder
 from harness.server import throwaway_server
 
+from bench.costs import NEXTVAL, by_name, net_costs
 from bench.inserts import insert
+from bench.keys import core_uuid
 from bench.measure import Bench
 from bench.report import markdown
 
@@ -32,8 +34,11 @@ def main() -> int:
         server.init().configure({"idgen.node_id": 1, "jit": "off"}).start()
         print(f"Started a throwaway server in {server.folder}, with idgen.node_id = 1\n")
         print(server.psql(tour(), "--echo-queries"), end="\n\n")
-        for table in insert(Bench(server, rows=200_000, rounds=3)):
-            print(f"\n{markdown(table)}")
+        server.psql("CREATE SEQUENCE s")
+        bench = Bench(server, rows=1_000_000, rounds=1)
+        calls = by_name(NEXTVAL, core_uuid(bench), *(f"idgen_{k}()" for _, k in TABLES.values()))
+        print(markdown(net_costs(bench, "Net cost of an ID", calls)))
+        print(*map(markdown, insert(Bench(server, rows=100_000, rounds=7))))
     print("The server and its files are gone. `make bench` runs the full comparison.")
     return 0
 

@@ -57,6 +57,27 @@ $$;
 COMMENT ON FUNCTION idgen_plan_free_name(regclass, text, bigint) IS
     'Internal: the nth free name beside a table, quoted and with its schema';
 
+CREATE FUNCTION idgen_plan_default(tbl regclass, col name) RETURNS text
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT pg_get_expr(adbin, adrelid)
+    FROM pg_attrdef JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
+    WHERE adrelid = tbl AND attname = col
+$$;
+COMMENT ON FUNCTION idgen_plan_default(regclass, name) IS 'Internal: a column''s default';
+
+-- Layouts count as the same if they give each time the same IDs. NULL for any other default.
+CREATE FUNCTION idgen_plan_default_has_layout(tbl regclass, col name, layout text) RETURNS boolean
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT @extschema@.idgen_snowflake_max(now(), layout) = @extschema@.idgen_snowflake_max(
+        now(), coalesce(
+            substring(expression FROM '(?:, |layout => )''([^'']*)''::text(?:\)$|, node =>)'),
+            'twitter'))
+    FROM @extschema@.idgen_plan_default(tbl, col) AS expression
+    WHERE starts_with(expression, '@extschema@.idgen_snowflake(')
+$$;
+COMMENT ON FUNCTION idgen_plan_default_has_layout(regclass, name, text) IS
+    'Internal: whether a column''s default makes Snowflakes of a layout';
+
 CREATE FUNCTION idgen_plan_tree(tbl regclass)
     RETURNS TABLE (member regclass, parent regclass, depth integer)
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$

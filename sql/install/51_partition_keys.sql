@@ -1,7 +1,7 @@
 -- The key and the bounds of a table that is partitioned by ranges of IDs. Keys travel as text here,
 -- so that one set of functions serves uuid, ulid and bigint.
 
-CREATE FUNCTION idgen_plan_range_key(tbl regclass, OUT col name, OUT kind text)
+CREATE FUNCTION idgen_plan_range_key(tbl regclass, layout text, OUT col name, OUT kind text)
     LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $$
 BEGIN
     SELECT a.attname,
@@ -18,9 +18,16 @@ BEGIN
     PERFORM @extschema@.idgen_plan_require(kind IS NOT NULL,
         format('%s is not partitioned by ranges of an ID', tbl),
         'It needs PARTITION BY RANGE on one column of type uuid, ulid or bigint.');
+    PERFORM @extschema@.idgen_snowflake_min('epoch', layout);
+    -- In another layout, today's keys could pass for years old.
+    PERFORM @extschema@.idgen_plan_require(
+        @extschema@.idgen_plan_default_has_layout(tbl, col, layout) IS NOT FALSE,
+        format('the keys of %s do not have layout %L', tbl, layout),
+        format('Pass the layout of their default, %s.', @extschema@.idgen_plan_default(tbl, col)));
 END
 $$;
-COMMENT ON FUNCTION idgen_plan_range_key(regclass) IS 'Internal: a range-partitioned table''s key';
+COMMENT ON FUNCTION idgen_plan_range_key(regclass, text) IS
+    'Internal: a range-partitioned table''s key';
 
 CREATE FUNCTION idgen_plan_key_at(kind text, at timestamptz, layout text) RETURNS text
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
@@ -71,15 +78,16 @@ COMMENT ON FUNCTION idgen_plan_bounds(regclass) IS
 CREATE FUNCTION idgen_partitions(tbl regclass, layout text DEFAULT 'twitter')
     RETURNS TABLE (partition regclass, since timestamptz, until timestamptz)
     LANGUAGE sql STABLE STRICT PARALLEL SAFE
-    SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on AS $$
+    SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
+    SET quote_all_identifiers = off AS $$
     -- Checked apart from the query, which a table with no partitions would cut short.
-    SELECT @extschema@.idgen_plan_key_at(kind, 'epoch', layout)
-    FROM @extschema@.idgen_plan_range_key(tbl);
+    SELECT * FROM @extschema@.idgen_plan_range_key(tbl, layout);
 
     SELECT b.partition,
            @extschema@.idgen_plan_key_time(k.kind, b.low, layout),
            @extschema@.idgen_plan_key_time(k.kind, b.high, layout)
-    FROM @extschema@.idgen_plan_range_key(tbl) AS k, @extschema@.idgen_plan_bounds(tbl) AS b
+    FROM @extschema@.idgen_plan_range_key(tbl, layout) AS k,
+         @extschema@.idgen_plan_bounds(tbl) AS b
     ORDER BY @extschema@.idgen_plan_key_rank(b.low)
 $$;
 COMMENT ON FUNCTION idgen_partitions(regclass, text) IS

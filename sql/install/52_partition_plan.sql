@@ -120,7 +120,7 @@ CREATE FUNCTION idgen_partition_plan(
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE
     SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
-    SET DateStyle = ISO SET TimeZone = 'UTC' SET jit = off AS $$
+    SET quote_all_identifiers = off SET DateStyle = ISO SET TimeZone = 'UTC' SET jit = off AS $$
 DECLARE
     kind text;
     caution text := '';
@@ -130,7 +130,7 @@ BEGIN
     -- The SET clause above undoes this on return.
     PERFORM set_config('TimeZone', time_zone, true);
     PERFORM @extschema@.idgen_plan_check_calendar(every, since, until);
-    kind := (@extschema@.idgen_plan_range_key(tbl)).kind;
+    kind := (@extschema@.idgen_plan_range_key(tbl, layout)).kind;
     -- These fail for a time that no key can have.
     PERFORM CASE kind
         WHEN 'snowflake' THEN @extschema@.idgen_snowflake_from(edge, 0, 0, layout)::text

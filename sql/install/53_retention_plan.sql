@@ -9,11 +9,11 @@ CREATE FUNCTION idgen_plan_timeless_test(tbl regclass, col name, kind text, layo
                   CASE kind WHEN 'ulid' THEN '@extschema@' ELSE 'pg_catalog' END,
                   @extschema@.idgen_plan_key_at(kind, epoch + interval '24 hours', layout))
         || CASE kind
-            WHEN 'uuidv7' THEN format(' OR NOT @extschema@.idgen_is_uuidv7(%I)', col)
+            WHEN 'uuidv7' THEN format(' OR NOT %s.idgen_is_uuidv7(%I)', '@extschema@', col)
             WHEN 'ulid' THEN format(
-                ' OR @extschema@.idgen_uuid_version(%1$I::uuid) = 4'
-                ' AND EXISTS (SELECT FROM %2$s WHERE %1$I OPERATOR(@extschema@.>) %3$L)',
-                col, tbl, @extschema@.idgen_ulid_min(now() + interval '10 years'))
+                ' OR %4$s.idgen_uuid_version(%1$I::uuid) = 4'
+                ' AND EXISTS (SELECT FROM %2$s WHERE %1$I OPERATOR(%4$s.>) %3$L)',
+                col, tbl, @extschema@.idgen_ulid_min(now() + interval '10 years'), '@extschema@')
             ELSE ''
         END
     FROM @extschema@.idgen_plan_key_time(
@@ -29,7 +29,7 @@ CREATE FUNCTION idgen_retention_plan(
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE
     SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
-    SET DateStyle = ISO SET row_security = off AS $$
+    SET quote_all_identifiers = off SET DateStyle = ISO SET row_security = off AS $$
 DECLARE
     key record;
     cutoff bytea;
@@ -38,7 +38,7 @@ DECLARE
 BEGIN
     PERFORM @extschema@.idgen_plan_require(
         num_nulls(tbl, before, layout) = 0, 'no argument may be NULL');
-    key := @extschema@.idgen_plan_range_key(tbl);
+    key := @extschema@.idgen_plan_range_key(tbl, layout);
     cutoff := @extschema@.idgen_plan_key_rank(
         @extschema@.idgen_plan_key_at(key.kind, before, layout));
 
@@ -66,6 +66,9 @@ BEGIN
         note := format('Holds %s up to %s. It stays as a table, for you to archive or drop.',
                        @extschema@.idgen_plan_key_time(key.kind, old.low, layout),
                        @extschema@.idgen_plan_key_time(key.kind, old.high, layout));
+        IF EXISTS (SELECT FROM pg_constraint WHERE confrelid = tbl) THEN
+            note := note || ' Fails while a foreign key references one of its rows.';
+        END IF;
         RETURN NEXT;
     END LOOP;
 END

@@ -9,7 +9,8 @@ CREATE TYPE idgen_plan_job AS (
     -- widen keeps integer values, rekey replaces them, convert casts to ulid, and keep does nothing.
     method text,
     new_type regtype,
-    -- The key and all that references it, as far as they change type, partitions included.
+    -- The key and all that references it, partitions included, and those of them that change type.
+    family idgen_plan_column[],
     columns idgen_plan_column[],
     created_at name,
     layout text
@@ -93,6 +94,18 @@ $$;
 COMMENT ON FUNCTION idgen_plan_parents(idgen_plan_job) IS
     'Internal: the tables whose partition key changes type';
 
+-- New values hash to other partitions, so the rows leave and come back through the root. They wait
+-- in an ordinary table, which would outlive a session that broke off.
+CREATE FUNCTION idgen_plan_moves(job idgen_plan_job) RETURNS TABLE (root regclass, holder text)
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT root, @extschema@.idgen_plan_free_name(root, '_moving_' || root::oid, 1::bigint)
+    FROM (SELECT DISTINCT pg_partition_root(tbl) FROM @extschema@.idgen_plan_parents(job)
+          WHERE NOT keeps_values) AS roots (root)
+    ORDER BY root::text
+$$;
+COMMENT ON FUNCTION idgen_plan_moves(idgen_plan_job) IS
+    'Internal: the tables whose rows change partition';
+
 -- Partitions are detached, which takes all of their table's foreign keys away.
 CREATE FUNCTION idgen_plan_foreign_keys(job idgen_plan_job) RETURNS SETOF oid
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
@@ -105,14 +118,29 @@ $$;
 COMMENT ON FUNCTION idgen_plan_foreign_keys(idgen_plan_job) IS
     'Internal: the foreign keys to drop and add again';
 
+-- A view over a function that returns a table's rows uses all its columns, though 14 does not say so.
+CREATE FUNCTION idgen_plan_view_uses() RETURNS TABLE (view oid, used oid, attnum integer)
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT v.oid, used, attnum
+    FROM pg_class AS v
+    JOIN pg_rewrite AS r ON r.ev_class = v.oid AND r.rulename = '_RETURN'
+    JOIN pg_depend AS d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid,
+    LATERAL (
+        SELECT d.refobjid, d.refobjsubid WHERE d.refclassid = 'pg_class'::regclass
+        UNION ALL
+        SELECT attrelid, attnum
+        FROM pg_proc AS f JOIN pg_type AS t ON t.oid = prorettype
+        JOIN pg_attribute ON attrelid = typrelid
+        WHERE d.refclassid = 'pg_proc'::regclass AND f.oid = d.refobjid
+    ) AS uses (used, attnum)
+    WHERE v.relkind = 'v' AND used <> v.oid
+$$;
+COMMENT ON FUNCTION idgen_plan_view_uses() IS 'Internal: the columns that each view uses';
+
 CREATE FUNCTION idgen_plan_views(job idgen_plan_job) RETURNS TABLE (view regclass, depth integer)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    WITH RECURSIVE uses AS (
-        SELECT v.oid AS view, d.refobjid AS used, d.refobjsubid AS attnum
-        FROM pg_class AS v
-        JOIN pg_rewrite AS r ON r.ev_class = v.oid AND r.rulename = '_RETURN'
-        JOIN pg_depend AS d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
-        WHERE v.relkind = 'v' AND d.refclassid = 'pg_class'::regclass AND d.refobjid <> v.oid
+    WITH RECURSIVE uses AS MATERIALIZED (
+        SELECT * FROM @extschema@.idgen_plan_view_uses()
     ), found (view, depth) AS (
         SELECT view, 1 FROM uses
         WHERE (used, attnum) IN (SELECT tbl::oid, attnum FROM unnest(job.columns))

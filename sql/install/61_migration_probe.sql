@@ -11,62 +11,95 @@ $$;
 COMMENT ON FUNCTION idgen_plan_stand_in(idgen_plan_job, oid) IS
     'Internal: a query with the columns that a table will have';
 
-CREATE FUNCTION idgen_plan_type_error(query text) RETURNS text
+-- Runs a query that gives one text. Both results are NULL if the stand-ins cannot tell.
+CREATE FUNCTION idgen_plan_probe(query text, OUT result text, OUT error text)
     LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE AS $$
 BEGIN
-    EXECUTE format('SELECT FROM (%s) AS probe WHERE false', query);
-    RETURN NULL;
+    EXECUTE query INTO result;
 EXCEPTION
-    WHEN undefined_function OR ambiguous_function OR datatype_mismatch OR cannot_coerce THEN
-        RETURN SQLERRM;
-    -- A stand-in has no key to group by and no system columns, and its name may not be unique.
-    WHEN syntax_error_or_access_rule_violation THEN
-        RETURN NULL;
+    WHEN undefined_function OR ambiguous_function OR datatype_mismatch OR cannot_coerce
+        OR data_exception OR check_violation THEN
+        -- A stand-in's whole row is a mere record.
+        error := CASE WHEN SQLERRM !~ '\mrecord\M' THEN SQLERRM END;
+    -- Nor has it a key to group by, system columns, or rows to lock or sample.
+    WHEN syntax_error_or_access_rule_violation OR feature_not_supported THEN
+        NULL;
 END
 $$;
-COMMENT ON FUNCTION idgen_plan_type_error(text) IS 'Internal: why a query''s types do not fit';
+COMMENT ON FUNCTION idgen_plan_probe(text) IS 'Internal: a query''s result, or why it does not fit';
 
 CREATE FUNCTION idgen_plan_expression_error(job idgen_plan_job, tbl oid, expression pg_node_tree)
     RETURNS text LANGUAGE sql VOLATILE PARALLEL UNSAFE
     SET search_path = pg_catalog, @extschema@, pg_temp AS $$
-    SELECT @extschema@.idgen_plan_type_error(
-        'SELECT ' || pg_get_expr(expression, tbl)
-        || ' FROM (' || @extschema@.idgen_plan_stand_in(job, tbl) || ') AS stand_in')
+    SELECT error FROM @extschema@.idgen_plan_probe(
+        format('SELECT ROW(%s)::text FROM (%s) AS stand_in WHERE false',
+               pg_get_expr(expression, tbl), @extschema@.idgen_plan_stand_in(job, tbl)))
 $$;
 COMMENT ON FUNCTION idgen_plan_expression_error(idgen_plan_job, oid, pg_node_tree) IS
     'Internal: why a check or an index expression will not fit';
 
--- A WITH query hides a table of the same name, provided that the view names it without its schema.
--- So the views are printed with those schemas on the path.
-CREATE FUNCTION idgen_plan_view_errors(job idgen_plan_job)
-    RETURNS TABLE (view regclass, error text)
-    LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
+-- Only an expression that uses this column alone can be tried.
+CREATE FUNCTION idgen_plan_rejects(c idgen_plan_column, key text, expression pg_node_tree,
+                                   is_check boolean)
+    RETURNS boolean LANGUAGE sql VOLATILE PARALLEL UNSAFE
+    SET search_path = pg_catalog, @extschema@, pg_temp AS $$
+    SELECT error IS NOT NULL OR (is_check AND result = '(f)')
+    FROM @extschema@.idgen_plan_probe(format('SELECT ROW(%s)::text FROM (SELECT %L::%s AS %I) AS t',
+        coalesce(pg_get_expr(expression, c.tbl), quote_ident(c.col)), key, c.type, c.col))
+$$;
+COMMENT ON FUNCTION idgen_plan_rejects(idgen_plan_column, text, pg_node_tree, boolean) IS
+    'Internal: whether a check, an index expression or the column''s type fails for a key';
+
+-- The result is the view's own stand-in. A WITH query hides a relation of the same name, provided
+-- that the view names it without its schema, so the view is printed with those schemas on the path.
+CREATE FUNCTION idgen_plan_probe_view(view regclass, stand_ins jsonb, OUT result text, OUT error text)
+    LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    views constant regclass[] := ARRAY(
-        SELECT v.view FROM @extschema@.idgen_plan_views(job) AS v ORDER BY depth);
-    tables constant oid[] := ARRAY(SELECT @extschema@.idgen_plan_tables(job));
-    stand_ins text;
-    definition text;
+    hidden text;
+    columns text;
 BEGIN
-    PERFORM set_config('search_path', concat_ws(', ', 'pg_catalog', '@extschema@',
-        string_agg(DISTINCT relnamespace::regnamespace::text, ', '), 'pg_temp'), true)
-    FROM pg_class WHERE oid = ANY (tables || views::oid[]);
+    SELECT string_agg(format('%I AS (%s)', relname, value), ', '),
+           set_config('search_path', concat_ws(', ', 'pg_catalog',
+               string_agg(relnamespace::regnamespace::text, ', '), '@extschema@', 'pg_temp'), true)
+    INTO hidden FROM jsonb_each_text(stand_ins) JOIN pg_class ON oid = key::oid;
 
-    SELECT string_agg(format('%I AS (%s)', relname, @extschema@.idgen_plan_stand_in(job, oid)), ', ')
-    INTO stand_ins FROM pg_class WHERE oid = ANY (tables);
+    SELECT string_agg(format('format(''NULL::%%s AS %%I'', pg_typeof(v.%I), %1$L)', attname), ', ')
+    INTO columns FROM pg_attribute WHERE attrelid = view;
 
-    FOREACH view IN ARRAY views LOOP
-        definition := rtrim(pg_get_viewdef(view::oid), ';');
-        error := @extschema@.idgen_plan_type_error(
-            format('WITH %s SELECT FROM (%s) AS probe', stand_ins, definition));
+    SELECT p.result, p.error INTO result, error FROM @extschema@.idgen_plan_probe(format(
+        'WITH %s SELECT ''SELECT '' || array_to_string(ARRAY[%s]::text[], '', '') '
+        'FROM (SELECT) AS one_row LEFT JOIN (SELECT * FROM (%s) AS v WHERE false) AS v ON false',
+        hidden, columns, rtrim(pg_get_viewdef(view::oid), ';'))) AS p;
+END
+$$;
+COMMENT ON FUNCTION idgen_plan_probe_view(regclass, jsonb) IS
+    'Internal: a view''s columns over the stand-ins of what it uses';
+
+CREATE FUNCTION idgen_plan_view_errors(job idgen_plan_job) RETURNS TABLE (view regclass, error text)
+    LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+DECLARE
+    -- By OID. A view that could not be probed has a null, and neither can those that use it.
+    stand_ins jsonb := (SELECT jsonb_object_agg(t, @extschema@.idgen_plan_stand_in(job, t))
+                        FROM @extschema@.idgen_plan_tables(job) AS t);
+    used text[];
+    probed record;
+BEGIN
+    FOR view, used IN
+        SELECT v.view, array_agg(DISTINCT u.used::text)
+        FROM @extschema@.idgen_plan_views(job) AS v
+        JOIN @extschema@.idgen_plan_view_uses() AS u ON u.view = v.view
+        GROUP BY v.view, v.depth ORDER BY v.depth
+    LOOP
+        SELECT * INTO probed FROM @extschema@.idgen_plan_probe_view(view, (
+            SELECT jsonb_object_agg(id, stand_ins -> id) FROM unnest(used) AS id
+            WHERE stand_ins ? id HAVING bool_and(stand_ins ->> id IS NOT NULL)));
+        stand_ins := stand_ins || jsonb_build_object(view::oid, probed.result);
+        error := probed.error;
         IF error IS NOT NULL THEN
             RETURN NEXT;
-            RETURN;
         END IF;
-        SELECT format('%s, %I AS (%s)', stand_ins, relname, definition)
-        INTO stand_ins FROM pg_class WHERE oid = view;
     END LOOP;
 END
 $$;
 COMMENT ON FUNCTION idgen_plan_view_errors(idgen_plan_job) IS
-    'Internal: the first view that will not fit, and why';
+    'Internal: the views that will not fit, and why';

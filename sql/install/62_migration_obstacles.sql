@@ -19,6 +19,9 @@ CREATE FUNCTION idgen_plan_table_obstacles(job idgen_plan_job) RETURNS SETOF idg
         UNION ALL
         SELECT 'pg_class', t, 0, 'is filled by a subscription' FROM pg_subscription_rel WHERE srrelid = t
         UNION ALL
+        SELECT 'pg_class', indexrelid, 0, 'is not valid'
+        FROM pg_index WHERE indrelid = t AND NOT indisvalid
+        UNION ALL
         SELECT 'pg_class', t, 0, 'is a foreign table' WHERE c.relkind = 'f'
         UNION ALL
         SELECT 'pg_class', t, 0, 'takes its columns from a type' WHERE c.reloftype <> 0
@@ -99,6 +102,30 @@ CREATE FUNCTION idgen_plan_key_obstacles(job idgen_plan_job) RETURNS SETOF idgen
 $$;
 COMMENT ON FUNCTION idgen_plan_key_obstacles(idgen_plan_job) IS
     'Internal: the keys that cannot follow';
+
+CREATE FUNCTION idgen_plan_constraint_obstacles(job idgen_plan_job)
+    RETURNS SETOF idgen_plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH moving AS MATERIALIZED (
+        SELECT member, depth
+        FROM @extschema@.idgen_plan_moves(job), @extschema@.idgen_plan_tree(root)
+    )
+    SELECT 'pg_constraint'::regclass, oid, 0, 'is not valid, and its table has to be made anew'
+    FROM pg_constraint
+    WHERE NOT convalidated AND contype <> 'f' AND conrelid IN (
+        SELECT member FROM moving UNION SELECT tbl FROM @extschema@.idgen_plan_parents(job))
+    UNION ALL
+    SELECT 'pg_constraint', oid, 0, 'involves a single partition, whose rows will move'
+    FROM pg_constraint
+    WHERE contype = 'f' AND conparentid = 0
+        AND ARRAY[conrelid, confrelid] && ARRAY(SELECT member::oid FROM moving WHERE depth > 0)
+    UNION ALL
+    SELECT 'pg_constraint', oid, 0, format('needs the REFERENCES privilege on %s', confrelid::regclass)
+    FROM pg_constraint, unnest(confkey) AS attnum
+    WHERE oid IN (SELECT @extschema@.idgen_plan_foreign_keys(job))
+        AND NOT has_column_privilege(confrelid, attnum, 'REFERENCES')
+$$;
+COMMENT ON FUNCTION idgen_plan_constraint_obstacles(idgen_plan_job) IS
+    'Internal: the constraints that could not be put back';
 
 -- Whatever depends on a changing column stops the plan, unless it is of a kind known to survive.
 CREATE FUNCTION idgen_plan_dependent_obstacles(job idgen_plan_job)
@@ -229,9 +256,14 @@ CREATE FUNCTION idgen_plan_owner_obstacles(job idgen_plan_job) RETURNS SETOF idg
         UNION SELECT view::oid FROM @extschema@.idgen_plan_views(job)
         UNION SELECT conrelid FROM pg_constraint
               WHERE oid IN (SELECT @extschema@.idgen_plan_foreign_keys(job)))
+    UNION ALL
+    SELECT 'pg_database', oid, 0, format('does not let %I create temporary tables', current_user)
+    FROM pg_database
+    WHERE datname = current_database() AND NOT has_database_privilege(oid, 'TEMPORARY')
+        AND (job.method = 'rekey' OR EXISTS (SELECT FROM @extschema@.idgen_plan_parents(job)))
 $$;
 COMMENT ON FUNCTION idgen_plan_owner_obstacles(idgen_plan_job) IS
-    'Internal: the relations that the caller may not change';
+    'Internal: what the caller has no right to do';
 
 CREATE FUNCTION idgen_plan_refuse_obstacles(job idgen_plan_job) RETURNS void
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
@@ -243,6 +275,7 @@ DECLARE
             UNION ALL SELECT * FROM @extschema@.idgen_plan_table_obstacles(job)
             UNION ALL SELECT * FROM @extschema@.idgen_plan_column_obstacles(job)
             UNION ALL SELECT * FROM @extschema@.idgen_plan_key_obstacles(job)
+            UNION ALL SELECT * FROM @extschema@.idgen_plan_constraint_obstacles(job)
             UNION ALL SELECT * FROM @extschema@.idgen_plan_dependent_obstacles(job)
             UNION ALL SELECT * FROM @extschema@.idgen_plan_index_obstacles(job)
             UNION ALL SELECT * FROM @extschema@.idgen_plan_expression_obstacles(job)

@@ -1,4 +1,4 @@
--- The steps that give an object that was made anew its old owner, privileges and comments.
+-- The steps that give an object that was made anew its old owner, privileges, comments and settings.
 
 CREATE FUNCTION idgen_plan_comment(catalog regclass, object oid) RETURNS SETOF idgen_plan_step
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
@@ -68,3 +68,43 @@ CREATE FUNCTION idgen_plan_restore_relation(rel regclass) RETURNS SETOF idgen_pl
 $$;
 COMMENT ON FUNCTION idgen_plan_restore_relation(regclass) IS
     'Internal: steps that restore an owner, privileges and comments';
+
+-- The settings that a change of type, or a table made anew, would forget.
+CREATE FUNCTION idgen_plan_restore_settings(job idgen_plan_job) RETURNS SETOF idgen_plan_step
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH tables AS (
+        SELECT t, t IN (SELECT tbl FROM @extschema@.idgen_plan_parents(job)) AS remade
+        FROM @extschema@.idgen_plan_tables(job) AS t
+    )
+    SELECT @extschema@.idgen_plan_light(sql, 'Restores a setting.', lock)
+    FROM tables,
+    LATERAL (
+        SELECT format('ALTER TABLE ONLY %s ALTER COLUMN %I SET %s', t::regclass, attname, setting),
+               'SHARE UPDATE EXCLUSIVE'
+        FROM pg_attribute, unnest(ARRAY['STATISTICS ' || nullif(attstattarget, -1),
+                                        '(' || array_to_string(attoptions, ', ') || ')']) AS setting
+        WHERE remade AND attrelid = t AND attnum > 0 AND NOT attisdropped AND setting IS NOT NULL
+        UNION ALL
+        SELECT format('ALTER INDEX %s ALTER COLUMN %s SET STATISTICS %s',
+                      indexrelid::regclass, attnum, attstattarget), 'SHARE UPDATE EXCLUSIVE'
+        FROM pg_index JOIN pg_attribute ON attrelid = indexrelid
+        WHERE indrelid = t AND attstattarget >= 0
+        UNION ALL
+        SELECT format('ALTER INDEX %s SET TABLESPACE %I', indexrelid::regclass, spcname),
+               'ACCESS EXCLUSIVE'
+        FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid
+        JOIN pg_tablespace AS s ON s.oid = i.reltablespace
+        WHERE remade AND indrelid = t
+        UNION ALL
+        SELECT format('ALTER STATISTICS %s.%I %s', stxnamespace::regnamespace, stxname, setting),
+               'SHARE UPDATE EXCLUSIVE'
+        FROM pg_statistic_ext, unnest(ARRAY['SET STATISTICS ' || nullif(stxstattarget, -1),
+                                            'OWNER TO ' || stxowner::regrole]) AS setting
+        WHERE stxrelid = t AND setting IS NOT NULL
+            AND EXISTS (SELECT FROM unnest(job.columns) WHERE tbl = t AND attnum = ANY (stxkeys))
+    ) AS settings (sql, lock)
+    -- An index passes its setting down to its partitions, so theirs come later.
+    ORDER BY (SELECT count(*) FROM pg_partition_ancestors(t)), sql
+$$;
+COMMENT ON FUNCTION idgen_plan_restore_settings(idgen_plan_job) IS
+    'Internal: steps that restore statistics settings and tablespaces';

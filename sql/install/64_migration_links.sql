@@ -11,22 +11,33 @@ $$;
 COMMENT ON FUNCTION idgen_plan_drop_foreign_keys(idgen_plan_job) IS
     'Internal: steps that drop foreign keys';
 
+-- A partition's copy of a key comes first if it has a name or a comment of its own. The parent's
+-- key then adopts it. Otherwise they keep their order, which is the order of their actions.
 CREATE FUNCTION idgen_plan_add_foreign_keys(job idgen_plan_job) RETURNS SETOF idgen_plan_step
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH RECURSIVE keys (root, depth, fk, name, target, is_distinct) AS (
+        SELECT oid, 0, oid, conname, confrelid, true
+        FROM pg_constraint WHERE oid IN (SELECT @extschema@.idgen_plan_foreign_keys(job))
+        UNION ALL
+        SELECT root, depth + 1, oid, conname, target,
+               conname <> name OR obj_description(oid, 'pg_constraint') IS NOT NULL
+        FROM keys JOIN pg_constraint ON conparentid = fk AND confrelid = target
+    )
     SELECT step
-    FROM pg_constraint,
+    FROM keys JOIN pg_constraint ON oid = fk,
     LATERAL (
         SELECT 1, @extschema@.idgen_plan_light(
             format('ALTER TABLE %s ADD CONSTRAINT %I %s', conrelid::regclass, conname,
                    pg_get_constraintdef(oid)),
-            'The foreign key as it was.' || CASE WHEN convalidated THEN ' Checks every row.' ELSE '' END,
-            'SHARE ROW EXCLUSIVE')
+            concat('The foreign key as it was.', CASE WHEN convalidated THEN ' Checks each row.' END),
+            CASE WHEN EXISTS (SELECT FROM keys AS own WHERE own.root = keys.root AND own.is_distinct
+                                  AND own.depth > keys.depth)
+                 THEN 'ACCESS EXCLUSIVE' ELSE 'SHARE ROW EXCLUSIVE' END)
         UNION ALL
         SELECT 2, @extschema@.idgen_plan_comment('pg_constraint'::regclass, oid)
     ) AS steps (place, step)
-    WHERE oid IN (SELECT @extschema@.idgen_plan_foreign_keys(job))
-    -- Actions fire in the order in which their keys were made.
-    ORDER BY oid, place
+    WHERE is_distinct
+    ORDER BY root, depth DESC, oid, place
 $$;
 COMMENT ON FUNCTION idgen_plan_add_foreign_keys(idgen_plan_job) IS
     'Internal: steps that add foreign keys';

@@ -30,7 +30,11 @@ CREATE FUNCTION idgen_plan_make_key_map(job idgen_plan_job) RETURNS SETOF idgen_
     VALUES (@extschema@.idgen_plan_exclusive(
         format('ALTER TABLE %s ADD COLUMN %I %s', (job.key).tbl,
                @extschema@.idgen_plan_old_key_name(job.key), (job.key).type),
-        'Will keep the old key. New rows leave it NULL. Index it if you look rows up by it.')),
+        'Will keep the old key. New rows leave it NULL. Index it if you look rows up by it.' || coalesce(
+            ' These functions return the table''s rows, and will need this column too: ' || (
+                SELECT string_agg(f.oid::regprocedure::text, ', ')
+                FROM pg_proc AS f JOIN pg_class AS t ON reltype = prorettype
+                WHERE t.oid = (job.key).tbl), ''))),
     (@extschema@.idgen_plan_light(format(
 $sql$CREATE TEMPORARY TABLE idgen_key_map AS
 WITH dated AS (
@@ -40,12 +44,13 @@ WITH dated AS (
     WHERE old_key IS NOT NULL
     GROUP BY old_key
 )
-SELECT old_key, @extschema@.idgen_%s_from(
+SELECT old_key, %s.idgen_%s_from(
            coalesce(max(at) OVER (ORDER BY old_key),
                     (SELECT at FROM dated WHERE at IS NOT NULL ORDER BY old_key LIMIT 1),
                     pg_catalog.statement_timestamp()),
            row_number() OVER (ORDER BY old_key)) AS new_key
-FROM dated$sql$, (job.key).col, @extschema@.idgen_plan_row_time(job), (job.key).tbl, job.target),
+FROM dated$sql$, (job.key).col, @extschema@.idgen_plan_row_time(job), (job.key).tbl,
+        '@extschema@', job.target),
         CASE WHEN job.created_at IS NULL THEN 'Gives each row a new key, in the old order, dated now.'
              ELSE format('Gives each row a new key, in the old order, dated from %I. A row whose time '
                          'is missing, out of order or in the future takes its neighbour''s.',

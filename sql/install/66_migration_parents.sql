@@ -30,8 +30,12 @@ CREATE FUNCTION idgen_plan_create_indexes(tbl regclass) RETURNS SETOF idgen_plan
     LATERAL (
         SELECT 1, CASE WHEN k.oid IS NULL
             THEN @extschema@.idgen_plan_light(pg_get_indexdef(indexrelid), 'As it was.', 'SHARE')
+            -- The printed form of a key leaves out its index's options.
             ELSE @extschema@.idgen_plan_exclusive(format('ALTER TABLE %s ADD CONSTRAINT %I %s',
-                tbl, conname, pg_get_constraintdef(k.oid)), 'As it was.')
+                tbl, conname, regexp_replace(pg_get_constraintdef(k.oid), '( DEFERRABLE[A-Z ]*)?$',
+                    concat((SELECT ' WITH (' || array_to_string(reloptions, ', ') || ')'
+                            FROM pg_class WHERE oid = indexrelid AND contype <> 'x'), '\1'))),
+                'As it was.')
         END
         UNION ALL
         SELECT 2, @extschema@.idgen_plan_comment('pg_class'::regclass, indexrelid)
@@ -86,18 +90,6 @@ CREATE FUNCTION idgen_plan_remake_parents(job idgen_plan_job) RETURNS SETOF idge
 $$;
 COMMENT ON FUNCTION idgen_plan_remake_parents(idgen_plan_job) IS
     'Internal: steps that make partitioned tables anew';
-
--- New values hash to other partitions, so the rows leave and come back through the root. They wait
--- in an ordinary table, which would outlive a session that broke off.
-CREATE FUNCTION idgen_plan_moves(job idgen_plan_job) RETURNS TABLE (root regclass, holder text)
-    LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT root, @extschema@.idgen_plan_free_name(root, '_moving_' || root::oid, 1::bigint)
-    FROM (SELECT DISTINCT pg_partition_root(tbl) FROM @extschema@.idgen_plan_parents(job)
-          WHERE NOT keeps_values) AS roots (root)
-    ORDER BY root::text
-$$;
-COMMENT ON FUNCTION idgen_plan_moves(idgen_plan_job) IS
-    'Internal: the tables whose rows change partition';
 
 CREATE FUNCTION idgen_plan_move_out(job idgen_plan_job) RETURNS SETOF idgen_plan_step
     LANGUAGE sql STABLE PARALLEL SAFE AS $$

@@ -60,8 +60,9 @@ BEGIN
         format('cannot migrate column %I of type %s to %s', col, (job.key).type, target),
         'Integers go to any target, uuid to uuidv7 or ulid, and text to ulid.');
 
-    job.columns := ARRAY(
-        SELECT c FROM @extschema@.idgen_plan_family(job.key) AS c WHERE c.type <> job.new_type);
+    job.family := ARRAY(SELECT @extschema@.idgen_plan_family(job.key));
+    job.columns := ARRAY(SELECT c FROM unnest(job.family) AS c JOIN pg_type AS t ON t.oid = c.type
+                         WHERE job.new_type NOT IN (t.oid, t.typbasetype));
     RETURN job;
 END
 $$;
@@ -77,6 +78,7 @@ DECLARE
     -- A default of ulid values can already be there on a text or uuid column.
     swaps constant boolean := NOT @extschema@.idgen_plan_has_default(job)
         OR (job.key).type <> job.new_type;
+    next_key constant text := @extschema@.idgen_plan_key_at(job.target, clock_timestamp(), job.layout);
 BEGIN
     IF NOT (retypes OR swaps) THEN
         RETURN;
@@ -86,7 +88,8 @@ BEGIN
         PERFORM @extschema@.idgen_plan_check_snowflakes(job) WHERE job.target = 'snowflake';
         PERFORM @extschema@.idgen_plan_check_ulids(job)
             WHERE job.method = 'convert' AND (job.key).type <> 'uuid'::regtype;
-        PERFORM @extschema@.idgen_plan_check_room(job);
+        PERFORM @extschema@.idgen_plan_check_room(job, next_key);
+        PERFORM @extschema@.idgen_plan_check_accepted(job, next_key);
         RETURN QUERY SELECT * FROM @extschema@.idgen_plan_drop_default(job);
     END IF;
 
@@ -100,6 +103,7 @@ BEGIN
     RETURN QUERY SELECT * FROM @extschema@.idgen_plan_alter_types(job);
     RETURN QUERY SELECT * FROM @extschema@.idgen_plan_attach(job);
     RETURN QUERY SELECT * FROM @extschema@.idgen_plan_move_in(job);
+    RETURN QUERY SELECT * FROM @extschema@.idgen_plan_restore_settings(job);
     RETURN QUERY SELECT * FROM @extschema@.idgen_plan_drop_key_map() WHERE rekeys;
     RETURN QUERY SELECT * FROM @extschema@.idgen_plan_set_default(job) WHERE swaps;
     RETURN QUERY SELECT * FROM @extschema@.idgen_plan_add_foreign_keys(job);

@@ -14,7 +14,10 @@ COMMENT ON COLUMN shop.customers.id IS 'the customer''s key';
 COMMENT ON INDEX shop.customers_pkey IS 'a comment on an index';
 GRANT SELECT (id, name) ON shop.customers TO reader;
 CREATE INDEX founders ON shop.customers (name) WHERE referrer IS NULL;
+CREATE INDEX by_initial ON shop.customers (left(name, 1), id);
+ALTER INDEX shop.by_initial ALTER COLUMN 1 SET STATISTICS 500;
 CREATE STATISTICS shop.customer_stats ON id, referrer FROM shop.customers;
+ALTER STATISTICS shop.customer_stats SET STATISTICS 300;
 
 -- A chain: the profile's key is the customer's, and avatars reference the profile.
 CREATE TABLE shop.profiles (customer integer PRIMARY KEY REFERENCES shop.customers, bio text);
@@ -63,7 +66,7 @@ CREATE TABLE shop.clicks (visit integer, day date, button text,
 
 -- Partitioned by the key itself, and by a column that references one.
 CREATE TABLE shop.payments (
-    id serial PRIMARY KEY,
+    id serial PRIMARY KEY WITH (fillfactor = 70),
     "Order %s" integer NOT NULL REFERENCES shop.orders ON DELETE CASCADE,
     reference text CHECK (reference <> ''),
     size integer GENERATED ALWAYS AS (length(reference)) STORED,
@@ -72,6 +75,7 @@ CREATE TABLE shop.payments (
 CREATE INDEX payments_by_reference ON shop.payments (reference) WHERE size > 3;
 CREATE TABLE shop.payments_0 PARTITION OF shop.payments FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 CREATE TABLE shop.payments_1 PARTITION OF shop.payments FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+ALTER TABLE ONLY shop.payments ALTER reference SET STATISTICS 50, ALTER reference SET (n_distinct = 5);
 COMMENT ON TABLE shop.payments IS 'a comment on a partitioned table';
 COMMENT ON INDEX shop.payments_by_reference IS 'a comment on its index';
 COMMENT ON CONSTRAINT payments_pkey ON shop.payments IS 'a comment on its key';
@@ -91,6 +95,7 @@ CREATE VIEW shop.names AS
     SELECT c.id, c.name FROM shop.customers AS c GROUP BY c.id;
 CREATE VIEW shop.recent AS SELECT id, customer FROM shop.visits WHERE day > '2023-03-04'
     WITH CHECK OPTION;
+CREATE VIEW shop.queue AS SELECT id FROM shop.orders FOR UPDATE SKIP LOCKED;
 COMMENT ON VIEW shop.order_list IS 'a comment on a view';
 COMMENT ON COLUMN shop.order_list.code IS 'a comment on a view''s column \';
 GRANT SELECT ON shop.order_list TO reader WITH GRANT OPTION;

@@ -37,14 +37,14 @@ KEYS = {
 def shop(new_database):
     """As its owner, who is no superuser, with the extension off the search path."""
     db = new_database("owner")
-    db.run('CREATE SCHEMA "Id Gen"; CREATE EXTENSION idgen SCHEMA "Id Gen"')
+    db.run('CREATE SCHEMA "Id %Gen"; CREATE EXTENSION idgen SCHEMA "Id %Gen"')
     db.run((Path(__file__).parent / "shop.sql").read_text())
     return db
 
 
 def links(db):
     with db.connection.transaction():
-        db.run('SET LOCAL search_path = "Id Gen"')
+        db.run('SET LOCAL search_path = "Id %Gen"')
         return [sorted(db.rows(query), key=str) for query in LINKS]
 
 
@@ -54,14 +54,14 @@ def without_intended_changes(lines, columns):
     text = re.sub(r"ALTER TABLE \S+ ALTER COLUMN id ADD GENERATED [^;]*;\n", "", text)
     text = re.sub(r"ALTER TABLE ONLY .* ALTER COLUMN id SET DEFAULT .*;\n", "", text)
     text = re.sub(
-        r' DEFAULT ("Id Gen".idgen_\w+\(\)|public.idgen_\w+\(\)|nextval\(\S+\))', "", text
+        r' DEFAULT ("Id %Gen".idgen_\w+\(\)|public.idgen_\w+\(\)|nextval\(\S+\))', "", text
     )
     text = re.sub(r",\n    \w+_old \w+", "", text)
     names = "|".join(map(re.escape, columns))
-    text = re.sub(rf'(?m)^(    (?:{names})) (?:\w*int\w*|uuid|"Id Gen".ulid)', r"\1 KEY", text)
+    text = re.sub(rf'(?m)^(    (?:{names})) (?:\w*int\w*|uuid|"Id %Gen".ulid)', r"\1 KEY", text)
     text = re.sub(r"NULL::.* AS id,", "NULL::KEY AS id,", text)
     # pg_dump orders statements by their dependencies, which change.
-    return sorted(re.sub(r'OPERATOR\("Id Gen"\.(\S+)\)', r"\1", text).split(";\n"))
+    return sorted(re.sub(r'OPERATOR\("Id %Gen"\.(\S+)\)', r"\1", text).split(";\n"))
 
 
 def assert_dumps_and_restores(db, copy):
@@ -74,7 +74,7 @@ def assert_dumps_and_restores(db, copy):
 @pytest.mark.parametrize("table", KEYS)
 def test_shop(shop, new_database, table, target):
     label, time, followers = KEYS[table]
-    call = f"\"Id Gen\".idgen_migration_plan('{table}', 'id', '{target}', '{time}')"
+    call = f"\"Id %Gen\".idgen_migration_plan('{table}', 'id', '{target}', '{time}')"
     old_links, old_schema = links(shop), schema_of(shop)
     old_keys = shop.rows(f"SELECT id, {label} FROM {table} ORDER BY id")
 
@@ -106,7 +106,7 @@ def test_shop(shop, new_database, table, target):
 def test_whole_shop_through_gexec(shop, target):
     old_links = links(shop)
     script = "".join(
-        f"SELECT sql FROM \"Id Gen\".idgen_migration_plan('{table}', 'id', '{target}') "
+        f"SELECT sql FROM \"Id %Gen\".idgen_migration_plan('{table}', 'id', '{target}') "
         "ORDER BY step \\gexec\n"
         for table in KEYS
     )
@@ -125,9 +125,9 @@ def test_whole_shop_through_gexec(shop, target):
 
 def test_new_keys_are_dated_from_created_at(shop):
     run_plan(
-        shop, "\"Id Gen\".idgen_migration_plan('shop.customers', 'id', 'uuidv7', 'created_at')"
+        shop, "\"Id %Gen\".idgen_migration_plan('shop.customers', 'id', 'uuidv7', 'created_at')"
     )
-    times = dict(shop.rows('SELECT id_old, "Id Gen".idgen_timestamp(id) FROM shop.customers'))
+    times = dict(shop.rows('SELECT id_old, "Id %Gen".idgen_timestamp(id) FROM shop.customers'))
     days = {1: 1, 3: 1, 10: 2, 13: 2, 17: 2, 49: 5, 50: 5, 51: 5, 52: 5, 53: 6, 300: 31}
     for old, day in days.items():
         assert times[old] == datetime(2023, 1, day, tzinfo=timezone.utc)
@@ -184,7 +184,7 @@ def test_each_step_states_its_lock_and_rewrite(shop, table, target):
     relations = f"SELECT oid FROM pg_class WHERE relkind NOT IN ('i', 'I') AND {own}"
     held = "SELECT relation, mode FROM pg_locks WHERE pid = pg_backend_pid()"
 
-    plan = f"SELECT * FROM \"Id Gen\".idgen_migration_plan('{table}', 'id', '{target}')"
+    plan = f"SELECT * FROM \"Id %Gen\".idgen_migration_plan('{table}', 'id', '{target}')"
     for _, sql, lock, rewrites, _ in shop.rows(plan):
         old_files, watched = dict(shop.rows(files)), set(shop.column(relations))
         with shop.connection.transaction():
@@ -192,8 +192,10 @@ def test_each_step_states_its_lock_and_rewrite(shop, table, target):
             watched |= set(shop.column(relations))
             taken = [modes.index(mode) for oid, mode in shop.rows(held) if oid in watched]
         # Whether GRANT keeps its weak lock depends on its form.
-        if not sql.startswith("COMMENT ON INDEX"):
-            assert max([1, *taken]) == max(1, strength.index(lock)), sql
+        strongest, stated = max([1, *taken]), max(1, strength.index(lock))
+        # A lock on an index or on statistics is not among those watched.
+        on_table = not re.match(r"(COMMENT ON|ALTER) (INDEX|STATISTICS)", sql)
+        assert strongest == stated if on_table else strongest <= stated, sql
         rewritten = any(old_files.get(oid, file) != file for oid, file in shop.rows(files))
         assert (rewritten or "WITH moved" in sql) == rewrites, sql
 
@@ -282,6 +284,33 @@ def test_no_row_is_lost_if_one_step_fails_and_the_rest_go_on(db, target):
                 with contextlib.suppress(psycopg.Error), db.connection.transaction():
                     db.run(sql)
             assert [n for t in db.column(tables) for n in db.column(f"SELECT n FROM {t}")] == [7]
+
+
+def test_a_partitions_own_foreign_key_keeps_its_name_and_comment(db):
+    db.run(
+        "CREATE TABLE t (id serial PRIMARY KEY);"
+        "CREATE TABLE c (id int REFERENCES t, d int) PARTITION BY RANGE (d);"
+        "CREATE TABLE c1 (id int CONSTRAINT mine REFERENCES t, d int);"
+        "COMMENT ON CONSTRAINT mine ON c1 IS 'kept'; ALTER TABLE c ATTACH PARTITION c1 DEFAULT"
+    )
+    run_plan(db, "idgen_migration_plan('t', 'id', 'snowflake')")
+    keys = "SELECT conname, obj_description(oid), conparentid <> 0 FROM pg_constraint"
+    assert db.rows(f"{keys} WHERE conrelid = 'c1'::regclass") == [("mine", "kept", True)]
+
+
+def test_functions_of_whole_rows_and_a_wide_domain(db):
+    db.run(
+        "CREATE TABLE t (id serial PRIMARY KEY); INSERT INTO t DEFAULT VALUES;"
+        "CREATE FUNCTION all_t() RETURNS SETOF t LANGUAGE sql AS 'TABLE t';"
+        "CREATE FUNCTION label(t) RETURNS text LANGUAGE sql AS 'SELECT $1::text';"
+        "CREATE VIEW v AS SELECT id FROM all_t(); CREATE VIEW w AS SELECT id, label(t) FROM t;"
+        "CREATE DOMAIN wide AS bigint; CREATE TABLE c (id wide REFERENCES t)"
+    )
+    run_plan(db, "idgen_migration_plan('t', 'id', 'snowflake')")
+    assert db.one("SELECT v.id, label FROM v, w") == (1, "(1)")
+    db.run("DROP TABLE c")
+    notes = " ".join(db.column("SELECT note FROM idgen_migration_plan('t', 'id', 'uuidv7')"))
+    assert "public.all_t()" in notes and "its results will change" in notes
 
 
 def test_long_and_clashing_names(db):

@@ -25,6 +25,10 @@ ALWAYS = [
     "CREATE FUNCTION culprit() RETURNS SETOF v LANGUAGE sql AS 'TABLE v'",
     "CREATE TABLE culprit () INHERITS (p)",
     "CREATE TABLE culprit (whole p)",
+    "CREATE TABLE o (p int REFERENCES p) PARTITION BY HASH (p);"
+    "ALTER TABLE o ADD CONSTRAINT culprit CHECK (p IS NOT NULL) NOT VALID",
+    "CREATE TABLE o (p int REFERENCES p, n int) PARTITION BY LIST (n);"
+    "CREATE TABLE o1 PARTITION OF o DEFAULT; CREATE INDEX culprit ON ONLY o (p)",
     "ALTER TABLE p ADD culprit int GENERATED ALWAYS AS (id + 1) STORED",
     "CREATE INDEX culprit ON p USING brin (id int4_bloom_ops)",
     "CREATE STATISTICS culprit ON (id + 1), name FROM p",
@@ -39,6 +43,10 @@ WHEN_REKEYING = [
     "CREATE INDEX culprit ON p ((id % 10))",
     "CREATE INDEX culprit ON c (n) WHERE p > 100",
     "CREATE VIEW culprit AS SELECT sum(id) FROM v",
+    "CREATE VIEW a AS SELECT id, name FROM p GROUP BY id;"
+    "CREATE VIEW culprit AS SELECT sum(id) FROM v",
+    "CREATE SCHEMA old; CREATE TABLE old.p (id int REFERENCES p);"
+    "CREATE VIEW culprit AS SELECT sum(id) FROM old.p",
     "CREATE VIEW culprit AS SELECT name FROM p JOIN c ON c.n = p.id",
     "ALTER TABLE c ADD culprit int DEFAULT 1 REFERENCES p",
     "ALTER TABLE c ADD CONSTRAINT culprit FOREIGN KEY (n) REFERENCES p NOT VALID",
@@ -68,6 +76,20 @@ def test_every_obstacle_is_listed(db):
     db.run(TABLES + "CREATE POLICY one ON p; CREATE MATERIALIZED VIEW two AS TABLE c")
     detail = db.error(plan("snowflake")).message_detail
     assert "policy one" in detail and "materialized view public.two" in detail
+
+
+def test_missing_privileges(db):
+    db.run("CREATE TABLE theirs (id int PRIMARY KEY); GRANT REFERENCES ON theirs TO owner")
+    owner = db.another("owner")
+    owner.run(
+        TABLES
+        + "CREATE TABLE o (p int REFERENCES p, t int REFERENCES theirs) PARTITION BY LIST (t)"
+    )
+    db.run(
+        f"REVOKE ALL ON theirs FROM owner; REVOKE TEMP ON DATABASE {db.database} FROM owner, PUBLIC"
+    )
+    detail = owner.error(plan("uuidv7")).message_detail
+    assert "REFERENCES privilege on public.theirs" in detail and "temporary tables" in detail
 
 
 def test_objects_of_other_owners(db):
@@ -107,6 +129,23 @@ def test_objects_of_other_owners(db):
             "CREATE TABLE t0 PARTITION OF t DEFAULT",
             plan("snowflake", "t0"),
             "is a partition",
+        ),
+        (
+            "CREATE TABLE o (p int REFERENCES p) PARTITION BY RANGE (p);"
+            "CREATE TABLE o1 PARTITION OF o FOR VALUES FROM (0) TO (1000000)",
+            plan("snowflake"),
+            "no partition of public.o",
+        ),
+        (
+            "ALTER TABLE c ADD CONSTRAINT small CHECK (p < 1000000)",
+            plan("snowflake"),
+            "constraint small on table public.c would reject",
+        ),
+        ("CREATE INDEX i ON p ((id::smallint))", plan("snowflake"), "index public.i would reject"),
+        (
+            "CREATE DOMAIN d AS bigint CHECK (VALUE < 9); CREATE TABLE o (p d REFERENCES p)",
+            plan("snowflake"),
+            "domain public.d would reject",
         ),
         (
             "CREATE TABLE t (id text); INSERT INTO t VALUES ('order-17')",

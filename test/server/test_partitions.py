@@ -82,6 +82,7 @@ def test_calendar(db, kind, every, since, until, zone, hours):
 )
 def test_plans_from_two_time_zones_leave_no_gap(db, kind, layout):
     partitioned(db, kind)
+    db.run("ALTER TABLE t ALTER id DROP DEFAULT")
     add(db, "1 month", "2024-02-10Z", "2024-02-11Z", "UTC", layout)
     add(db, "1 month", "2024-01-10Z", "2024-03-11Z", NEW_YORK, layout)
     edges = [utc(2024, 1, 1, 5), utc(2024, 2, 1), utc(2024, 3, 1), utc(2024, 3, 1, 5)]
@@ -108,13 +109,13 @@ def test_beside_partitions_made_by_other_tools(db):
 
 def test_quoted_names_as_an_owner(new_database):
     db = new_database("owner")
-    table = '"a b"."%s"";\'' + "x" * 58 + '"'
-    db.run('CREATE SCHEMA "a b"; CREATE EXTENSION idgen SCHEMA "a b"')
-    db.run(f'CREATE TABLE {table} ("%I" "a b".ulid) PARTITION BY RANGE ("%I")')
+    table = '"a %b"."%s"";\'' + "x" * 58 + '"'
+    db.run('CREATE SCHEMA "a %b"; CREATE EXTENSION idgen SCHEMA "a %b"')
+    db.run(f'CREATE TABLE {table} ("%I" "a %b".ulid) PARTITION BY RANGE ("%I")')
     literal = table.replace("'", "''")
-    calendar = f"\"a b\".idgen_partition_plan('{literal}', '1 day', '2024-01-01Z', '2024-01-04Z')"
+    calendar = f"\"a %b\".idgen_partition_plan('{literal}', '1 day', '2024-01-01Z', '2024-01-04Z')"
     assert len(run_plan(db, calendar)) == 3
-    assert len(run_plan(db, f"\"a b\".idgen_retention_plan('{literal}', '2024-01-03Z')")) == 2
+    assert len(run_plan(db, f"\"a %b\".idgen_retention_plan('{literal}', '2024-01-03Z')")) == 2
 
 
 @pytest.mark.parametrize(
@@ -162,6 +163,19 @@ def test_bad_calendar(db, arguments, sqlstate, words):
     partitioned(db, "snowflake")
     error = db.error(f"SELECT * FROM idgen_partition_plan({arguments})")
     assert (error.sqlstate, words in error.message_primary) == (sqlstate, True)
+
+
+@pytest.mark.parametrize("arguments", ["1, 'discord'", "layout => 'discord', node => 1"])
+def test_the_layout_must_be_the_defaults(db, arguments):
+    partitioned(db, "snowflake")
+    db.run(f"ALTER TABLE t ALTER id SET DEFAULT idgen_snowflake({arguments})")
+    assert len(add(db, "1 year", "2024-01-01Z", "2024-01-02Z", layout="katsubushi")) == 1
+    for call in [
+        "idgen_partitions('t')",
+        "idgen_retention_plan('t', now())",
+        "idgen_partition_plan('t', '1 day', now(), now())",
+    ]:
+        assert "'discord'" in db.error(f"SELECT * FROM {call}").message_hint
 
 
 def test_the_largest_plan(db):
