@@ -33,7 +33,7 @@ constexpr Advance advance(Horizon horizon, UnixMs needed, UnixMs wall, SteadyMs 
   const UnixMs paced = std::min(horizon.until + (steady - horizon.moved_at), needed + kMaxBorrow);
   const UnixMs allowed = std::max(wall + kMaxBorrow, paced);
   const UnixMs wanted = std::max(needed, horizon.until + kMinAdvance);
-  if (allowed < wanted) return {horizon, wanted - allowed};
+  if (allowed < wanted) return {horizon, std::min(wanted - allowed, kMaxBorrow)};
   return {{allowed, steady}, Millis{0}};
 }
 

@@ -87,7 +87,7 @@ class SnowflakeStream {
   [[nodiscard]] NodeId node() const { return node_; }
 
   // What next() would give, in the usual case: ticks of 1 ms, no limit reached and no other session
-  // in between. Otherwise zero, with nothing changed.
+  // in between. Otherwise zero, with nothing changed. `wall` is not before 1970.
   [[gnu::always_inline]] [[nodiscard]] int64_t try_next(UnixMs wall, Millis max_lead) const {
     uint64_t last = word_->position.load(std::memory_order_acquire);
     const uint64_t position = std::max(last | slot_mask_, first_position(wall) - 1) + 1;
@@ -164,22 +164,27 @@ class SnowflakeStream {
     return slot;
   }
 
-  // Positions here count from the epoch. A tick has at most 65,536 slots.
+  // Positions here count from the epoch.
   [[nodiscard]] Slot first_free(uint64_t taken, uint64_t clock) const {
-    const auto ms = static_cast<uint64_t>(layout_.timeline.tick.count());
-    const int sequence_bits = kPositionBits - slot_bits_;
-    const uint64_t next = (taken >> slot_bits_) / ms + 1;
-    const uint64_t slot = std::max(next, (clock >> kPositionBits) / ms << sequence_bits);
-    return {slot * ms << slot_bits_, static_cast<int64_t>(slot >> sequence_bits),
-            static_cast<int64_t>(slot & low_bits(sequence_bits))};
+    const uint64_t span = first_position(UnixMs{layout_.timeline.tick});
+    // A slot is at least one position wide, so the widest sequence fields go partly unused.
+    int bits = layout_.sequence_bits;
+    while (uint64_t{1} << bits > span) --bits;
+
+    const uint64_t after_taken = (taken / span << bits) + (taken % span << bits) / span + 1;
+    const uint64_t slot = std::max(after_taken, clock / span << bits);
+    const uint64_t tick = slot >> bits;
+    const uint64_t sequence = slot & low_bits(bits);
+    return {tick * span + ((sequence * span + low_bits(bits)) >> bits), static_cast<int64_t>(tick),
+            static_cast<int64_t>(sequence)};
   }
 
   SnowflakeState* state_ = nullptr;
   Word* word_ = nullptr;
   Layout layout_{};
   NodeId node_{};
-  int slot_bits_ = 0;  // a slot spans tick << slot_bits_ positions
-  // For try_next().
+  // For try_next(), where a slot spans 1 << slot_bits_ positions.
+  int slot_bits_ = 0;
   uint64_t slot_mask_ = 0;
   int64_t node_bits_ = 0;
   uint64_t plain_ticks_ = 0;

@@ -26,27 +26,27 @@ Session session{};  // NOLINT(cert-err58-cpp): every member has a constant initi
 // Whether IDs dated `time` came from a clock that was ahead, rather than from borrowing.
 bool is_stale(UnixMs time, UnixMs now) { return time > now + kMaxBorrow; }
 
-// A session looks for a reset only while its clock is behind, so in good times it needs no shared
-// memory.
-void obey_reset(UnixMs now) {
-  if (!is_stale(session.watch.highest(), now)) return;
-  const ClusterState* cluster = cluster_state(IfFull::give_null);
-  if (cluster == nullptr || cluster->reset_at < count(session.highest_at)) return;
+// Forgets IDs that were already ahead of the clock at the last reset. It is safe under a spinlock.
+void obey_reset(const ClusterState& cluster) {
+  if (cluster.reset_steady == 0 || cluster.reset_steady < count(session.highest_at) ||
+      !is_stale(session.watch.highest(), unix_ms(cluster.reset_wall))) {
+    return;
+  }
   session.watch.reset();
   session.v7 = session.shifted = {};
   session.ulid = {};
   session.v6 = {};
 }
 
-void raise_highest(UnixMs time) {
-  if (time <= session.watch.highest()) return;
-  session.watch.observe(time);
-  session.highest_at = Clocks::steady();
+// A session looks only while its clock is behind, so in good times it needs no shared memory.
+void look_for_reset(UnixMs now) {
+  if (!is_stale(session.watch.highest(), now)) return;
+  if (const ClusterState* cluster = cluster_state(IfFull::give_null)) obey_reset(*cluster);
 }
 
 [[gnu::noinline]] void note_session_clock(UnixMs now) {
-  obey_reset(now);
-  raise_highest(now);
+  look_for_reset(now);
+  if (now > session.watch.highest()) session.highest_at = Clocks::steady();
   note_clock(session.watch, session.watch.highest(), now);
 }
 
@@ -70,20 +70,24 @@ struct DrawnBits {
   uint64_t next() { return words[used++]; }
 };
 
-Millis advance_horizon(ClusterState& cluster, UnixMs needed) {
+// These two run under the cluster's spinlock, so that a reset comes wholly before or after them.
+
+// Says how long to wait before asking again.
+Millis advance_horizon(ClusterState& cluster, UnixMs needed, UnixMs now, SteadyMs steady) {
   // If this session saw a later time before the clock stepped back, it need not wait to get there.
-  const UnixMs wall = session.watch.highest();
-  const SteadyMs steady = Clocks::steady();
-  Advance step{};
-  SpinLockAcquire(&cluster.lock);
-  if (needed > cluster.horizon.until) {
-    // A session that ran ahead on its own may need more than can be had at once.
-    const UnixMs stride = std::max(cluster.horizon.until + kMinAdvance, wall + kMaxBorrow);
-    step = advance(cluster.horizon, std::min(needed, stride), wall, steady);
-    cluster.horizon = step.horizon;
-  }
-  SpinLockRelease(&cluster.lock);
+  const UnixMs wall = std::max(session.watch.highest(), now);
+  // A session that ran ahead on its own may need more than can be had at once.
+  const UnixMs stride = std::max(cluster.horizon.until + kMinAdvance, wall + kMaxBorrow);
+  const Advance step = advance(cluster.horizon, std::min(needed, stride), wall, steady);
+  cluster.horizon = step.horizon;
   return step.wait;
+}
+
+// An ID far ahead came from another session's clock. This one shares its episode, and its reset.
+void join_episode(const ClusterState& cluster, UnixMs id_time) {
+  if (!is_stale(id_time - kMaxBorrow, session.watch.highest())) return;
+  session.watch.observe(id_time - kMaxBorrow);
+  session.highest_at = std::max(session.highest_at, SteadyMs{Millis{cluster.reset_steady + 1}});
 }
 
 template <class Stream>
@@ -92,23 +96,23 @@ template <class Stream>
   for (bool again = false;; again = true) {
     DrawnBits bits{{random_pool.next(), random_pool.next()}};
     const Now now = session_now();
+    // Most calls need no second clock.
+    const SteadyMs steady = again ? Clocks::steady() : SteadyMs{};
+    Millis wait{0};
+
     SpinLockAcquire(&cluster.lock);
+    obey_reset(cluster);
     const auto id = next_shared(cluster.*shared, own, cluster.horizon.until, now, bits);
+    if (id.ok()) {
+      join_episode(cluster, own.time());
+    } else if (again && id.error.fault == Fault::past_horizon) {
+      wait = advance_horizon(cluster, unix_ms(id.error.value), now.time.ms(), steady);
+    }
     SpinLockRelease(&cluster.lock);
 
-    if (id.error.fault == Fault::past_horizon) {
-      const Millis wait = advance_horizon(cluster, unix_ms(id.error.value));
-      if (wait > Millis{0}) wait_for(wait);
-    } else if (id.ok()) {
-      // An ID far ahead came from another session's clock. This one now shares its episode.
-      if (is_stale(own.time() - kMaxBorrow, session.watch.highest())) {
-        raise_highest(own.time() - kMaxBorrow);
-      }
-      return id.value;
-    } else if (again) {
-      // A lead counts only if a second reading shows it too: the first may have been stale.
-      fail(id.error);
-    }
+    // A lead counts only if a second reading shows it too: the first may have been stale.
+    if (id.ok() || (again && id.error.fault != Fault::past_horizon)) return unwrap(id);
+    if (wait > Millis{0}) wait_for(wait);
   }
 }
 
@@ -123,7 +127,7 @@ template <class Stream>
 Id128 next_uuidv7() { return next_ordered(&ClusterState::v7, session.v7); }
 
 UnixMs latest_stream_time() {
-  obey_reset(Clocks::now().time.ms());
+  look_for_reset(Clocks::now().time.ms());
   const UnixMs own = std::max(session.v7.time(), session.ulid.time());
   if (settings.ordering != kClusterOrdering) return own;
   ClusterState& cluster = *cluster_state();
@@ -136,8 +140,10 @@ UnixMs latest_stream_time() {
 void reset_streams() {
   ClusterState& cluster = *cluster_state();
   const UnixMs now = Clocks::now().time.ms();
-  cluster.reset_at = count(Clocks::steady());
+  const SteadyMs steady = Clocks::steady();
   SpinLockAcquire(&cluster.lock);
+  cluster.reset_wall = count(now);
+  cluster.reset_steady = count(steady);
   if (is_stale(cluster.horizon.until - kMaxBorrow, now)) {
     cluster.v7 = {};
     cluster.ulid = {};

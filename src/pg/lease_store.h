@@ -1,7 +1,7 @@
-// The Snowflake lease on disk: the sequence idgen_lease.
+// The Snowflake lease on disk: the sequences idgen_lease and idgen_lease_own.
 //
 // A sequence is written to WAL, so the lease reaches standbys and backups ahead of every row that
-// relies on it. It ignores rollbacks, and pg_dump and pg_upgrade carry it.
+// relies on it. It ignores rollbacks, and pg_dump and pg_upgrade can carry it.
 #pragma once
 
 #include "core/units.h"
@@ -11,25 +11,27 @@ namespace idgen::pg {
 
 class LeaseStore {
  public:
-  // Finds the sequence beside the function that is being called.
-  explicit LeaseStore(FunctionCallInfo fcinfo);
+  // The sequences are beside the function that is being called.
+  explicit LeaseStore(FunctionCallInfo fcinfo)
+      : schema_(get_func_namespace(fcinfo->flinfo->fn_oid)) {}
 
   [[nodiscard]] UnixMs read() const;
+  [[nodiscard]] UnixMs read_own() const;
   void write(UnixMs until) const;
 
   // Runs `action` under the database's lease lock. An error releases it with the subtransaction.
   template <class Action>
-  void locked(Action action) const {
-    LockDatabaseObject(RelationRelationId, sequence_, 0, ExclusiveLock);
+  static void locked(Action action) {
+    // No extension has this OID, so the lock is idgen's alone.
+    LockDatabaseObject(ExtensionRelationId, kLockKey, 0, ExclusiveLock);
     action();
-    UnlockDatabaseObject(RelationRelationId, sequence_, 0, ExclusiveLock);
+    UnlockDatabaseObject(ExtensionRelationId, kLockKey, 0, ExclusiveLock);
   }
 
  private:
-  NullableDatum call_as_owner(PGFunction function, int64_t value) const;
+  static constexpr Oid kLockKey = 9562;
 
-  Oid sequence_ = InvalidOid;
-  Oid owner_ = InvalidOid;
+  Oid schema_;
 };
 
 }  // namespace idgen::pg

@@ -7,9 +7,11 @@ extern "C" {
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/parallel.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_extension.h"
 #include "common/cryptohash.h"
 #include "fmgr.h"
 #include "funcapi.h"
@@ -28,6 +30,7 @@ extern "C" {
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/guc_tables.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rangetypes.h"
@@ -72,6 +75,20 @@ inline void reserve_setting_prefix(const char* prefix) {
   MarkGUCPrefixReserved(prefix);
 #else
   EmitWarningsOnPlaceholders(prefix);
+#endif
+}
+
+// Where the value that a session started with came from. This sees placeholders too.
+inline GucSource setting_source(const char* name) {
+#if PG_VERSION_NUM >= 160000
+  const config_generic* setting = find_option(name, false, true, ERROR);
+  return setting != nullptr ? setting->reset_source : PGC_S_DEFAULT;
+#else
+  for (int i = 0; i < GetNumConfigOptions(); ++i) {
+    const config_generic* setting = get_guc_variables()[i];
+    if (pg_strcasecmp(setting->name, name) == 0) return setting->reset_source;
+  }
+  return PGC_S_DEFAULT;
 #endif
 }
 

@@ -15,6 +15,9 @@ int node_id = -1;
 char* node_map = nullptr;
 int max_clock_lead = -1;
 bool defining = false;
+// Until the module is loaded, a client, a role or a database can give the map a value. The server
+// then drops that value, but the configuration's is lost with it.
+bool map_was_hidden = false;
 
 const config_enum_entry kOrderings[] = {{"backend", kBackendOrdering, false},
                                         {"cluster", kClusterOrdering, false},
@@ -31,7 +34,7 @@ const char* host_name() {
 bool check_node_map(char** value, void** /*extra*/, GucSource /*source*/) {
   // A map that the configuration already held is kept even if it is wrong, and choose_node()
   // reports it. Refused here, it would leave idgen.node_id in force, perhaps on every server.
-  if (defining || trim(*value).empty()) return true;
+  if (defining || InitializingParallelWorker || trim(*value).empty()) return true;
   const auto found = find_node(*value, {});
   if (!found.ok()) GUC_check_errdetail("%s", explain(found.error, {Syntax::node_map, *value}));
   return found.ok();
@@ -55,6 +58,7 @@ bool check_node_map(char** value, void** /*extra*/, GucSource /*source*/) {
 }  // namespace
 
 void define_settings() {
+  map_was_hidden = setting_source("idgen.node_map") > PGC_S_ARGV;
   defining = true;
   // PGC_SIGHUP keeps a node out of ALTER DATABASE and ALTER ROLE, and so out of dumps.
   DefineCustomIntVariable(
@@ -78,6 +82,12 @@ void define_settings() {
 const char* ordering_name() { return kOrderings[settings.ordering].name; }
 
 NodeChoice choose_node() {
+  if (map_was_hidden) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("idgen.node_map was set outside the server's configuration"),
+            errhint("Remove it from the connection's options, the role and the database, and "
+                    "connect again."));
+  }
   if (!trim(node_map).empty()) {
     return {"idgen.node_map", unwrap(find_node(node_map, {host_name(), PostPortNumber}),
                                      {Syntax::node_map, node_map})};

@@ -18,8 +18,9 @@ struct ClusterState {
   UlidStream ulid;
   Horizon horizon;
 
-  // When idgen_reset_clock() last ran, by the monotonic clock.
-  std::atomic<int64_t> reset_at{0};
+  // When idgen_reset_clock() last ran. Written under the lock too, but readable without it.
+  std::atomic<int64_t> reset_wall{0};
+  std::atomic<int64_t> reset_steady{0};
 };
 
 // Null only under IfFull::give_null.

@@ -41,9 +41,9 @@ struct Site {
 // A restore's setval() sends no signal, so each statement looks at the stored lease once.
 void check_stored_lease(FunctionCallInfo fcinfo, SnowflakeState& state) {
   const LeaseStore store{fcinfo};
-  if (store.read() == lease_of(state)) return;
+  if (lease_is_current(state, store)) return;
   Clocks clocks;
-  store.locked([&] { reconcile_lease(state, store, clocks); });
+  LeaseStore::locked([&] { reconcile_lease(state, store, clocks); });
 }
 
 void open_stream(FunctionCallInfo fcinfo, Site& site, NodeId node) {
@@ -62,16 +62,23 @@ bool is_open(const Site& site, NodeId node) {
 
 int64_t next_id(FunctionCallInfo fcinfo, const SnowflakeStream& stream) {
   Clocks clocks;
-  for (bool again = false;; again = true) {
-    const auto id = stream.next(watched_now(stream.state().watch));
-    // After a pause, a reading may be so stale that other sessions' IDs seem to lead it.
-    if (id.error.fault == Fault::clock_lead && !again) continue;
+  Now now = watched_now(stream.state().watch);
+  for (;;) {
+    auto id = stream.next(now);
+    if (id.error.fault == Fault::clock_lead) {
+      // After a pause, a reading may be so stale that other sessions' IDs seem to lead it.
+      now = watched_now(stream.state().watch);
+      id = stream.next(now);
+    }
     if (id.error.fault != Fault::past_horizon) return unwrap(id);
 
     const LeaseStore store{fcinfo};
     Millis wait{0};
-    store.locked([&] { wait = unwrap(renew_lease(stream, store, clocks)); });
-    if (wait > Millis{0}) wait_for(wait);
+    LeaseStore::locked([&] { wait = unwrap(renew_lease(stream, now.time, store, clocks)); });
+    if (wait > Millis{0}) {
+      wait_for(wait);
+      now = watched_now(stream.state().watch);
+    }
     CHECK_FOR_INTERRUPTS();
   }
 }

@@ -19,7 +19,8 @@ IDGEN_FUNCTION(idgen_status) {
   row.set(kOrdering, text_datum(ordering_name()));
 
   const SnowflakeState& state = snowflake_state();
-  const UnixMs stored = LeaseStore{fcinfo}.read();
+  const LeaseStore store{fcinfo};
+  const UnixMs stored = std::max(store.read(), store.read_own());
   if (stored > UnixMs{}) row.set(kLeaseUntil, time_datum(stored));
 
   // A stored lease that memory has not taken up yet is where the next Snowflake will start.
@@ -40,7 +41,7 @@ IDGEN_FUNCTION(idgen_reset_clock) {
     SnowflakeState& state = snowflake_state();
     const LeaseStore store{fcinfo};
     Clocks clocks;
-    store.locked([&] { reset_lease(state, store, clocks); });
+    LeaseStore::locked([&] { reset_lease(state, store, clocks); });
   }
   reset_streams();
   PG_RETURN_VOID();

@@ -60,6 +60,10 @@ class Session:
         self.connection.close()
 
 
+def force_parallel(server):
+    return "debug_parallel_query" if server.installation.major >= 16 else "force_parallel_mode"
+
+
 def increasing(ids):
     return all(a < b for a, b in zip(ids, ids[1:]))
 

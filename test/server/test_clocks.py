@@ -5,6 +5,7 @@ from datetime import datetime, timezone
 
 import psycopg
 import pytest
+from harness.process import wait_until
 from support import HOUR, SECOND, Session, in_background, in_parallel, increasing
 
 CALLS = ["idgen_uuidv7()", "idgen_ulid()", "idgen_uuidv6()", "idgen_snowflake()"]
@@ -132,6 +133,45 @@ def test_a_year_forward_and_the_way_back(new_server, ordering):
         assert session.one("SELECT clock_lead FROM idgen_status()") < 2 * SECOND
     server.restart("immediate")
     assert lead(Session(server), "idgen_snowflake()") < 2 * SECOND
+
+
+@pytest.mark.parametrize("ordering", ["backend", "cluster"])
+def test_an_old_reset_does_not_apply_to_a_later_step_back(new_server, ordering):
+    server = new_server({"idgen.ordering": ordering}, clock="+0")
+    db = Session(server)
+    ids = {call: db.ids(call) for call in CALLS}
+    Session(server).run("SELECT idgen_reset_clock()")
+    server.clock.set("-1h")
+    assert all(increasing(ids[call] + db.ids(call)) for call in CALLS)
+
+
+def test_reset_under_load_in_cluster_ordering(new_server):
+    server = new_server({"idgen.ordering": "cluster"}, clock="+0")
+    db = Session(server)
+    done = threading.Event()
+    busy = [Session(server) for _ in range(3)]
+    statements = [0] * len(busy)
+
+    def load(n):
+        while not done.is_set():
+            busy[n].run("SELECT count(idgen_uuidv7()) FROM generate_series(1, 500)")
+            statements[n] += 1
+
+    def let_each_run():
+        start = list(statements)
+        wait_until(lambda: all(b > a + 1 for a, b in zip(start, statements)), "the load")
+
+    with in_background(lambda: in_parallel(load, range(len(busy)))):
+        try:
+            for _ in range(20):
+                for setting in ("+365d", "+0"):
+                    server.clock.set(setting)
+                    let_each_run()
+                db.run("SELECT idgen_reset_clock()")
+                let_each_run()
+                assert lead(db, "idgen_uuidv7()") < 3 * SECOND
+        finally:
+            done.set()
 
 
 def test_reset_on_a_sound_clock_repeats_nothing(db):

@@ -52,9 +52,8 @@ def test_restore_under_a_session_that_is_making_ids(db, target, format):
 def test_restoring_an_old_lease_lowers_nothing(new_server):
     server = new_server(clock="+0")
     db = Session(server)
-    with_table(db)
+    stored = with_table(db)
     db.run("SELECT setval('idgen_lease', 5)")
-    stored = with_table(db, 1)
     server.clock.set("-1h")
     server.restart("immediate")
     assert_carries_on(Session(server), stored)

@@ -2,7 +2,14 @@
 
 import psycopg
 import pytest
-from support import Session, assert_carries_on, in_background, increasing, with_table
+from support import (
+    Session,
+    assert_carries_on,
+    force_parallel,
+    in_background,
+    increasing,
+    with_table,
+)
 
 
 def crash_onto_slow_clock(server):
@@ -127,8 +134,7 @@ def test_standby_read_only_and_parallel_use(new_server, new_copy):
     for session in (read_only, parallel):
         session.run("SELECT mislabelled()")
     read_only.run("SET default_transaction_read_only = on")
-    forced = "debug_parallel_query" if primary.installation.major >= 16 else "force_parallel_mode"
-    parallel.run(f"SET {forced} = on")
+    parallel.run(f"SET {force_parallel(primary)} = on")
 
     for session, sqlstate in [(standby, "25006"), (read_only, "25006"), (parallel, "25000")]:
         for _ in range(3):

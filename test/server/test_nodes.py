@@ -3,9 +3,10 @@
 import re
 import socket
 
+import psycopg
 import pytest
 from harness.process import wait_until
-from support import Session
+from support import Session, force_parallel
 
 HOST = socket.gethostname()
 STATUS = "SELECT node, node_source FROM idgen_status()"
@@ -66,4 +67,13 @@ def test_a_broken_map_does_not_fall_back_to_node_id(new_server, preload):
     server = new_server({"idgen.node_map": f"{HOST} 3", "shared_preload_libraries": preload})
     db = Session(server)
     assert db.error("SELECT idgen_snowflake()").sqlstate == "22023"
+    db.run(f"SET {force_parallel(server)} = on")
     assert db.one("SELECT idgen_uuid_version(idgen_uuidv7())") == 7
+
+
+def test_a_client_cannot_hide_the_map(new_server):
+    server = new_server({"idgen.node_map": f"{HOST}=7"})
+    with psycopg.connect(server.conninfo(), options="-c idgen.node_map=") as client:
+        with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState, match="outside"):
+            client.execute("SELECT idgen_node_id()")
+    assert Session(server).one("SELECT idgen_node_id()") == 7

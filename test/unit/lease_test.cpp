@@ -11,12 +11,15 @@ class Lease : public testing::Test {
   int64_t next(const char* name = "js53") {
     const SnowflakeStream stream = good(SnowflakeStream::open(*state, layout(name), NodeId{1}));
     reconcile_lease(*state, store, clocks);
-    for (;;) {
-      const auto id = stream.next(clocks.now());
+    for (Now now = clocks.now();;) {
+      const auto id = stream.next(now);
       if (id.error.fault != Fault::past_horizon) return good(id);
-      const Millis wait = good(renew_lease(stream, store, clocks));
-      waited += wait;
-      clocks.pass(wait);
+      if (const Millis wait = good(renew_lease(stream, now.time, store, clocks));
+          wait > Millis{0}) {
+        waited += wait;
+        clocks.pass(wait);
+        now = clocks.now();
+      }
     }
   }
 
@@ -57,6 +60,36 @@ TEST_F(Lease, TakesTheHigherOfDiskAndMemory) {
   store.stored = UnixMs{};
   next();
   EXPECT_GT(store.stored, kToday + kHour);
+}
+
+TEST_F(Lease, ARestoreOfALowerLeaseStillRaisesIdleStreams) {
+  next();
+  clocks.wall -= kHour;
+  store.stored = kToday + Millis{500};
+  EXPECT_GT(good(layout("twitter").decode(next("twitter"))).time, kToday + Millis{500});
+}
+
+TEST_F(Lease, OutlivesARestoreThatLowersIt) {
+  const int64_t last = next();
+  store.stored = UnixMs{};
+  crash();
+  clocks.wall -= kHour;
+  EXPECT_GT(next(), last);
+}
+
+TEST_F(Lease, AFlushThatOutlastsItStillGivesAnId) {
+  store.meanwhile = [&] {
+    if (store.writes > 1) throw std::runtime_error{"the lease was renewed again and again"};
+    clocks.pass(2 * kMaxBorrow);
+  };
+  EXPECT_GT(next(), 0);
+}
+
+TEST_F(Lease, AnIdleStreamCannotBorrowAStepBack) {
+  next();
+  clocks.wall -= kHour;
+  for (int n = 0; n < 10'000; ++n) next("js53, sequence=1");
+  EXPECT_GT(waited, Millis{3500});
 }
 
 TEST_F(Lease, ResetUndoesAJumpAndNothingElse) {

@@ -33,8 +33,7 @@ class Simulation {
       if (random_.one_in(4)) pass(Millis{random_.between(0, 6)});
       if (!sound_clock_) disturb_clock();
       if (random_.one_in(5000)) throw Crash{};
-      // A restore or a new extension, and the statement after it.
-      if (random_.one_in(5000)) replace_stored_lease();
+      if (random_.one_in(5000)) restore_a_dump();
       generate(pick());
     } catch (const Crash&) {
       state_ = std::make_unique<SnowflakeState>();
@@ -69,13 +68,10 @@ class Simulation {
     if (random_.one_in(50'000)) clocks_.wall += random_.one_in(2) ? kHour : -kHour;
   }
 
-  // A crash between the two would lose the lease: docs/guarantees.md names that limit.
-  void replace_stored_lease() {
-    FakeStore quiet;
-    if (!sound_clock_ && random_.one_in(2)) quiet.stored = store_.stored + Millis{5000};
-    reconcile_lease(*state_, store_, clocks_);
-    reconcile_lease(*state_, quiet, clocks_);
-    store_.stored = quiet.stored;
+  void restore_a_dump() {
+    const bool newer = !sound_clock_ && random_.one_in(2);
+    store_.stored = newer ? store_.own + Millis{5000} : UnixMs{};
+    if (random_.one_in(3)) throw Crash{};
   }
 
   SnowflakeStream open(const Stream& stream) {
@@ -89,7 +85,7 @@ class Simulation {
     const SnowflakeFields fields = good(stream.format.decode(good(id)));
     EXPECT_GT(id.value, stream.last);
     EXPECT_EQ(fields.node, stream.node);
-    EXPECT_LE(fields.time, store_.stored);
+    EXPECT_LE(fields.time, store_.own);
     EXPECT_GT(fields.time + stream.format.timeline.tick, clocks_.wall);
     EXPECT_TRUE(!sound_clock_ || fields.time <= clocks_.wall + kMaxBorrow);
     stream.last = id.value;
@@ -100,7 +96,7 @@ class Simulation {
   void generate(Stream& stream) {
     reconcile_lease(*state_, store_, clocks_);
     if (try_for_id(stream)) return;
-    const Millis wait = good(renew_lease(open(stream), store_, clocks_));
+    const Millis wait = good(renew_lease(open(stream), clocks_.now().time, store_, clocks_));
     // No stall: the longest wait is for one step, or for one slot of the slowest layout.
     EXPECT_LE(wait, Millis{125});
     waits += wait > Millis{0} ? 1 : 0;

@@ -29,6 +29,16 @@ TEST_F(Snowflakes, UseEverySequenceNumberThenBorrow) {
   }
 }
 
+TEST_F(Snowflakes, UseAWideSequenceInALongTick) {
+  const Layout format = layout("js53, time=40, sequence=18, tick=7ms");
+  const SnowflakeStream stream = open(format);
+  const int64_t first = good(stream.next(at(kToday)));
+  for (int64_t n = 1; n <= format.max_sequence; ++n) {
+    ASSERT_EQ(good(stream.next(at(kToday))), first + n);
+  }
+  EXPECT_EQ(good(stream.next(at(kToday))), first + format.first_id(1));
+}
+
 TEST_F(Snowflakes, AreNeverZero) {
   const Layout format = layout("twitter");
   EXPECT_EQ(open(format).next(at(format.timeline.epoch - Millis{1})).error.fault,
@@ -74,7 +84,8 @@ TEST_F(Snowflakes, TheShortcutAgreesWithTheGeneralCase) {
     const auto stored = [&] { return std::clamp(near_an_edge(), UnixMs{}, kLastMs); };
     const uint64_t start =
         first_position(stored()) | (random.one_in(3) ? ~0U : random.next()) % 65536;
-    const Now now = at(near_an_edge(), random.one_in(2) ? Millis{2} : Millis::max());
+    const Now now =
+        at(std::max(near_an_edge(), UnixMs{}), random.one_in(2) ? Millis{2} : Millis::max());
     state.lease = count(stored());
     const SnowflakeStream stream = open(format, static_cast<int>(format.max_node));
     const auto after = [&](auto make) {

@@ -64,14 +64,16 @@ struct FakeClocks {
 
 struct FakeStore {
   UnixMs stored{};
+  UnixMs own{};
   int writes = 0;
   // Runs before and after the new value is on disk. It may throw, as a crash would.
   std::function<void()> meanwhile = [] {};
 
   [[nodiscard]] UnixMs read() const { return stored; }
+  [[nodiscard]] UnixMs read_own() const { return own; }
   void write(UnixMs until) {
     meanwhile();
-    stored = until;
+    stored = own = until;
     ++writes;
     meanwhile();
   }

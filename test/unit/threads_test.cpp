@@ -40,7 +40,7 @@ TEST(Threads, ShareOneWordWithoutARaceOrARepeat) {
         ids.push_back(id.value);
       } else {
         const std::scoped_lock held{lease_lock};
-        good(renew_lease(stream, store, clocks));
+        good(renew_lease(stream, now.time, store, clocks));
       }
     }
   };
