@@ -51,7 +51,7 @@ $(install_script): $(sort $(wildcard $(root)/sql/install/*.sql))
 
 .PHONY: $(scripted)
 bench fuzz:
-	@$(root)/scripts/$@ $(ARGS)
+	@$(root)/scripts/$@ $(if $(ROWS),--rows $(ROWS)) $(ARGS)
 
 dist deb:
 	@$(root)/scripts/package $@

@@ -31,7 +31,8 @@ CREATE FUNCTION idgen_plan_period_start(every interval, at timestamp) RETURNS ti
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
     SELECT CASE
         WHEN months = 0 THEN date_bin(every, at, timestamp '2000-01-03')
-        ELSE timestamp '2000-01-01' + make_interval(months => (floor(passed / months) * months)::integer)
+        ELSE timestamp '2000-01-01'
+            + make_interval(months => (floor(passed / months) * months)::integer)
     END
     FROM (SELECT extract(year FROM every) * 12 + extract(month FROM every),
                  (extract(year FROM at) - 2000) * 12 + extract(month FROM at) - 1)
@@ -53,7 +54,8 @@ CREATE FUNCTION idgen_plan_periods(every interval, since timestamptz, until time
         SELECT generate_series(since - (since::timestamp - start), until + every, every)
         FROM calendar WHERE in_real_time
         UNION
-        SELECT generate_series(start - margin, until::timestamp + every + margin, every)::timestamptz
+        SELECT generate_series(start - margin, until::timestamp + every + margin,
+                               every)::timestamptz
         FROM calendar WHERE NOT in_real_time
     )
     SELECT tstzrange(edge, next_edge)

@@ -53,7 +53,8 @@ BEGIN
         INTO timeless;
         IF timeless IS NOT NULL THEN
             RAISE feature_not_supported USING
-                MESSAGE = format('partition %s holds keys with no real time in them', old.partition),
+                MESSAGE = format('partition %s holds keys with no real time in them',
+                    old.partition),
                 DETAIL = format('Key %s is a serial value or a random UUID, so its row may be of '
                                 'any age.', timeless),
                 HINT = 'Move those rows, or detach the partition yourself.';

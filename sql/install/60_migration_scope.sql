@@ -6,7 +6,7 @@ COMMENT ON TYPE idgen_plan_column IS 'Internal: a column in a migration';
 CREATE TYPE idgen_plan_job AS (
     key idgen_plan_column,
     target text,
-    -- widen keeps integer values, rekey replaces them, convert casts to ulid, and keep does nothing.
+    -- widen keeps integer values, rekey replaces them, convert casts to ulid, keep does nothing.
     method text,
     new_type regtype,
     -- The key and all that references it, partitions included, and those of them that change type.
@@ -22,8 +22,10 @@ CREATE FUNCTION idgen_plan_method(type regtype, target text) RETURNS text
     SELECT CASE
         WHEN type = ANY ('{smallint, integer, bigint}'::regtype[]) THEN
             CASE target WHEN 'snowflake' THEN 'widen' ELSE 'rekey' END
-        WHEN (type, target) IN (('uuid'::regtype, 'uuidv7'), ('@extschema@.ulid'::regtype, 'ulid')) THEN 'keep'
-        WHEN type = ANY ('{uuid, text, varchar, bpchar}'::regtype[]) AND target = 'ulid' THEN 'convert'
+        WHEN (type, target) IN (('uuid'::regtype, 'uuidv7'), ('@extschema@.ulid'::regtype, 'ulid'))
+            THEN 'keep'
+        WHEN type = ANY ('{uuid, text, varchar, bpchar}'::regtype[]) AND target = 'ulid'
+            THEN 'convert'
     END
 $$;
 COMMENT ON FUNCTION idgen_plan_method(regtype, text) IS
@@ -57,7 +59,8 @@ CREATE FUNCTION idgen_plan_family(key idgen_plan_column) RETURNS SETOF idgen_pla
             SELECT child, child_att FROM @extschema@.idgen_plan_links()
             WHERE parent = f.tbl AND parent_att = f.attnum
             UNION ALL
-            SELECT c.oid::regclass, (@extschema@.idgen_plan_column_of(c.oid::regclass, f.col)).attnum
+            SELECT c.oid::regclass,
+                (@extschema@.idgen_plan_column_of(c.oid::regclass, f.col)).attnum
             FROM pg_inherits JOIN pg_class AS c ON c.oid = inhrelid AND c.relispartition
             WHERE inhparent = f.tbl
         ) AS next (tbl, attnum)
@@ -118,7 +121,7 @@ $$;
 COMMENT ON FUNCTION idgen_plan_foreign_keys(idgen_plan_job) IS
     'Internal: the foreign keys to drop and add again';
 
--- A view over a function that returns a table's rows uses all its columns, though 14 does not say so.
+-- A view over a function that returns a table's rows uses every column. 14 omits that.
 CREATE FUNCTION idgen_plan_view_uses() RETURNS TABLE (view oid, used oid, attnum integer)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT v.oid, used, attnum

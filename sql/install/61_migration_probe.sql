@@ -52,7 +52,8 @@ COMMENT ON FUNCTION idgen_plan_rejects(idgen_plan_column, text, pg_node_tree, bo
 
 -- The result is the view's own stand-in. A WITH query hides a relation of the same name, provided
 -- that the view names it without its schema, so the view is printed with those schemas on the path.
-CREATE FUNCTION idgen_plan_probe_view(view regclass, stand_ins jsonb, OUT result text, OUT error text)
+CREATE FUNCTION idgen_plan_probe_view(view regclass, stand_ins jsonb, OUT result text,
+    OUT error text)
     LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     hidden text;

@@ -17,7 +17,8 @@ CREATE FUNCTION idgen_plan_table_obstacles(job idgen_plan_job) RETURNS SETOF idg
         FROM pg_publication AS p JOIN pg_publication_tables USING (pubname)
         WHERE format('%I.%I', schemaname, tablename) = t::regclass::text
         UNION ALL
-        SELECT 'pg_class', t, 0, 'is filled by a subscription' FROM pg_subscription_rel WHERE srrelid = t
+        SELECT 'pg_class', t, 0, 'is filled by a subscription' FROM pg_subscription_rel
+        WHERE srrelid = t
         UNION ALL
         SELECT 'pg_class', indexrelid, 0, 'is not valid'
         FROM pg_index WHERE indrelid = t AND NOT indisvalid
@@ -119,7 +120,8 @@ CREATE FUNCTION idgen_plan_constraint_obstacles(job idgen_plan_job)
     WHERE contype = 'f' AND conparentid = 0
         AND ARRAY[conrelid, confrelid] && ARRAY(SELECT member::oid FROM moving WHERE depth > 0)
     UNION ALL
-    SELECT 'pg_constraint', oid, 0, format('needs the REFERENCES privilege on %s', confrelid::regclass)
+    SELECT 'pg_constraint', oid, 0,
+        format('needs the REFERENCES privilege on %s', confrelid::regclass)
     FROM pg_constraint, unnest(confkey) AS attnum
     WHERE oid IN (SELECT @extschema@.idgen_plan_foreign_keys(job))
         AND NOT has_column_privilege(confrelid, attnum, 'REFERENCES')
@@ -141,7 +143,8 @@ CREATE FUNCTION idgen_plan_dependent_obstacles(job idgen_plan_job)
         WHEN 'pg_constraint'::regclass THEN true
         WHEN 'pg_class'::regclass THEN
             (SELECT relkind IN ('i', 'I', 'S') FROM pg_class WHERE oid = d.objid)
-        WHEN 'pg_attrdef'::regclass THEN (SELECT adnum = c.attnum FROM pg_attrdef WHERE oid = d.objid)
+        WHEN 'pg_attrdef'::regclass
+            THEN (SELECT adnum = c.attnum FROM pg_attrdef WHERE oid = d.objid)
         WHEN 'pg_statistic_ext'::regclass THEN
             (SELECT stxexprs IS NULL FROM pg_statistic_ext WHERE oid = d.objid)
         WHEN 'pg_rewrite'::regclass THEN
@@ -159,7 +162,8 @@ CREATE FUNCTION idgen_plan_index_obstacles(job idgen_plan_job) RETURNS SETOF idg
     FROM unnest(job.columns) AS c
     JOIN pg_attribute AS a ON a.attrelid = c.tbl AND a.attnum = c.attnum
     JOIN pg_index AS i ON i.indrelid = c.tbl,
-    unnest(i.indkey::smallint[], i.indclass::oid[], i.indcollation::oid[]) AS k (attnum, class, coll)
+    unnest(i.indkey::smallint[], i.indclass::oid[], i.indcollation::oid[])
+        AS k (attnum, class, coll)
     JOIN pg_opclass AS old ON old.oid = k.class
     WHERE k.attnum = c.attnum AND NOT (old.opcdefault AND k.coll = a.attcollation AND EXISTS (
         SELECT FROM pg_opclass
@@ -213,7 +217,8 @@ CREATE FUNCTION idgen_plan_remake_obstacles(job idgen_plan_job) RETURNS SETOF id
             AND NOT (v.relkind = 'p' AND d.refobjid = v.oid
                      AND d.classid = ANY ('{pg_class, pg_constraint, pg_attrdef}'::regclass[]))
         UNION ALL
-        SELECT 'pg_class', v.oid, attnum, 'is an identity column of a table that has to be made anew'
+        SELECT 'pg_class', v.oid, attnum,
+            'is an identity column of a table that has to be made anew'
         FROM pg_attribute
         WHERE attrelid = v.oid AND attidentity <> '' AND NOT v.relispartition
             AND (attrelid, attnum) <> ((job.key).tbl, (job.key).attnum)
@@ -221,7 +226,8 @@ CREATE FUNCTION idgen_plan_remake_obstacles(job idgen_plan_job) RETURNS SETOF id
         SELECT 'pg_class', v.oid, 0, 'has row security, a replica identity or an access method set'
         WHERE v.relkind = 'p' AND (v.relrowsecurity OR v.relreplident <> 'd' OR v.relam <> 0)
         UNION ALL
-        SELECT 'pg_class', v.oid, 0, format('has a grant made by %s, not by its owner', grantor::regrole)
+        SELECT 'pg_class', v.oid, 0,
+            format('has a grant made by %s, not by its owner', grantor::regrole)
         FROM (SELECT v.relacl UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = v.oid)
             AS lists (acl), aclexplode(acl)
         WHERE grantor <> v.relowner

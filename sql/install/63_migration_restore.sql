@@ -1,13 +1,15 @@
--- The steps that give an object that was made anew its old owner, privileges, comments and settings.
+-- The steps that give a remade object its old owner, privileges, comments and settings.
 
 CREATE FUNCTION idgen_plan_comment(catalog regclass, object oid) RETURNS SETOF idgen_plan_step
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     SELECT @extschema@.idgen_plan_light(
         format('COMMENT ON %s %s IS %L',
-               CASE WHEN objsubid > 0 THEN 'COLUMN' ELSE upper(substring(o.type FROM '\w+$') COLLATE "C") END,
+               CASE WHEN objsubid > 0 THEN 'COLUMN'
+                   ELSE upper(substring(o.type FROM '\w+$') COLLATE "C") END,
                o.identity, description),
         'Restores a comment.',
-        CASE WHEN catalog = 'pg_class'::regclass THEN 'SHARE UPDATE EXCLUSIVE' ELSE 'ACCESS SHARE' END)
+        CASE WHEN catalog = 'pg_class'::regclass THEN 'SHARE UPDATE EXCLUSIVE'
+            ELSE 'ACCESS SHARE' END)
     FROM pg_description, pg_identify_object(classoid, objoid, objsubid) AS o
     WHERE classoid = catalog AND objoid = object
     ORDER BY objsubid
@@ -21,8 +23,8 @@ CREATE FUNCTION idgen_plan_grantee(role oid) RETURNS text
 $$;
 COMMENT ON FUNCTION idgen_plan_grantee(oid) IS 'Internal: a role as GRANT names it';
 
--- A new relation gets the creator's default privileges, which the old one may not have had. So unless
--- both have the built-in ones, it starts from nothing.
+-- A new relation gets the creator's default privileges, which the old one may not have had. So
+-- unless both have the built-in ones, it starts from nothing.
 CREATE FUNCTION idgen_plan_grants(rel regclass) RETURNS SETOF text
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     WITH v AS (
@@ -46,7 +48,8 @@ CREATE FUNCTION idgen_plan_grants(rel regclass) RETURNS SETOF text
             string_agg(privilege || columns, ', ' ORDER BY place), rel,
             @extschema@.idgen_plan_grantee(grantee),
             CASE WHEN grantable THEN ' WITH GRANT OPTION' END)
-        FROM lists, aclexplode(acl) WITH ORDINALITY AS g (grantor, grantee, privilege, grantable, place)
+        FROM lists, aclexplode(acl)
+            WITH ORDINALITY AS g (grantor, grantee, privilege, grantable, place)
         GROUP BY attnum, grantee, grantable
     ) AS statements (attnum, place, sql)
     ORDER BY attnum, place

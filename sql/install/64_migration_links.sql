@@ -29,7 +29,8 @@ CREATE FUNCTION idgen_plan_add_foreign_keys(job idgen_plan_job) RETURNS SETOF id
         SELECT 1, @extschema@.idgen_plan_light(
             format('ALTER TABLE %s ADD CONSTRAINT %I %s', conrelid::regclass, conname,
                    pg_get_constraintdef(oid)),
-            concat('The foreign key as it was.', CASE WHEN convalidated THEN ' Checks each row.' END),
+            concat('The foreign key as it was.', CASE WHEN convalidated
+                THEN ' Checks each row.' END),
             CASE WHEN EXISTS (SELECT FROM keys AS own WHERE own.root = keys.root AND own.is_distinct
                                   AND own.depth > keys.depth)
                  THEN 'ACCESS EXCLUSIVE' ELSE 'SHARE ROW EXCLUSIVE' END)
@@ -50,7 +51,8 @@ CREATE FUNCTION idgen_plan_attachments(job idgen_plan_job)
     FROM pg_inherits JOIN pg_class AS c ON c.oid = inhrelid
     WHERE c.oid IN (SELECT @extschema@.idgen_plan_tables(job))
 $$;
-COMMENT ON FUNCTION idgen_plan_attachments(idgen_plan_job) IS 'Internal: the partitions that change';
+COMMENT ON FUNCTION idgen_plan_attachments(idgen_plan_job) IS
+    'Internal: the partitions that change';
 
 -- Changing the type through the parent would rebuild the partitions' indexes under new names,
 -- without their comments and settings.

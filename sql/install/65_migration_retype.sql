@@ -21,7 +21,8 @@ CREATE FUNCTION idgen_plan_row_time(job idgen_plan_job) RETURNS text
         ELSE format('%I::timestamp AT TIME ZONE %L', job.created_at, current_setting('TimeZone'))
     END
 $$;
-COMMENT ON FUNCTION idgen_plan_row_time(idgen_plan_job) IS 'Internal: the expression for a row''s time';
+COMMENT ON FUNCTION idgen_plan_row_time(idgen_plan_job) IS
+    'Internal: the expression for a row''s time';
 
 -- A running maximum of the times, in the old order, keeps that order through ties and disorder. A
 -- time in the future would drag all later keys past new ones, so it counts as missing.
@@ -30,7 +31,8 @@ CREATE FUNCTION idgen_plan_make_key_map(job idgen_plan_job) RETURNS SETOF idgen_
     VALUES (@extschema@.idgen_plan_exclusive(
         format('ALTER TABLE %s ADD COLUMN %I %s', (job.key).tbl,
                @extschema@.idgen_plan_old_key_name(job.key), (job.key).type),
-        'Will keep the old key. New rows leave it NULL. Index it if you look rows up by it.' || coalesce(
+        'Will keep the old key. New rows leave it NULL. Index it if you look rows up by it.'
+        || coalesce(
             ' These functions return the table''s rows, and will need this column too: ' || (
                 SELECT string_agg(f.oid::regprocedure::text, ', ')
                 FROM pg_proc AS f JOIN pg_class AS t ON reltype = prorettype
@@ -51,9 +53,10 @@ SELECT old_key, %s.idgen_%s_from(
            row_number() OVER (ORDER BY old_key)) AS new_key
 FROM dated$sql$, (job.key).col, @extschema@.idgen_plan_row_time(job), (job.key).tbl,
         '@extschema@', job.target),
-        CASE WHEN job.created_at IS NULL THEN 'Gives each row a new key, in the old order, dated now.'
-             ELSE format('Gives each row a new key, in the old order, dated from %I. A row whose time '
-                         'is missing, out of order or in the future takes its neighbour''s.',
+        CASE WHEN job.created_at IS NULL
+            THEN 'Gives each row a new key, in the old order, dated now.'
+             ELSE format('Gives each row a new key, in the old order, dated from %I. A row whose '
+                         'time is missing, out of order or in the future takes its neighbour''s.',
                          job.created_at)
         END || ' Backfilled keys hold no random bits: they are guessable.', 'ACCESS SHARE')),
     (@extschema@.idgen_plan_light('ALTER TABLE pg_temp.idgen_key_map ADD PRIMARY KEY (old_key)',
@@ -74,7 +77,8 @@ COMMENT ON FUNCTION idgen_plan_make_key_map(idgen_plan_job) IS
 
 CREATE FUNCTION idgen_plan_drop_key_map() RETURNS SETOF idgen_plan_step
     LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-    VALUES (@extschema@.idgen_plan_light('DROP FUNCTION pg_temp.idgen_new_key(bigint)', 'Made above.')),
+    VALUES (@extschema@.idgen_plan_light('DROP FUNCTION pg_temp.idgen_new_key(bigint)',
+        'Made above.')),
            (@extschema@.idgen_plan_light('DROP TABLE pg_temp.idgen_key_map', 'Made above.'))
 $$;
 COMMENT ON FUNCTION idgen_plan_drop_key_map() IS 'Internal: steps that drop the map of keys';
@@ -96,7 +100,8 @@ CREATE FUNCTION idgen_plan_type_changes(job idgen_plan_job)
             @extschema@.idgen_plan_old_key_name(job.key), (job.key).type, (job.key).col)
         FROM @extschema@.idgen_plan_tree((job.key).tbl) WHERE job.method = 'rekey'
     )
-    SELECT tbl, string_agg(change, ', ' ORDER BY attnum), bool_or(rewrites) FROM changes GROUP BY tbl
+    SELECT tbl, string_agg(change, ', ' ORDER BY attnum), bool_or(rewrites) FROM changes
+    GROUP BY tbl
 $$;
 COMMENT ON FUNCTION idgen_plan_type_changes(idgen_plan_job) IS
     'Internal: each table''s ALTER COLUMN clauses';

@@ -5,7 +5,8 @@
 CREATE FUNCTION idgen_plan_drop_if_empty(tbl text, note text) RETURNS idgen_plan_step
     LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT @extschema@.idgen_plan_exclusive(
-        format('ALTER TABLE %1$s ADD CONSTRAINT idgen_is_empty CHECK (false); DROP TABLE %1$s', tbl),
+        format('ALTER TABLE %1$s ADD CONSTRAINT idgen_is_empty CHECK (false); DROP TABLE %1$s',
+            tbl),
         note || ' Fails if it holds a row.')
 $$;
 COMMENT ON FUNCTION idgen_plan_drop_if_empty(text, text) IS 'Internal: a step that drops a table';
@@ -26,7 +27,8 @@ CREATE FUNCTION idgen_plan_create_indexes(tbl regclass) RETURNS SETOF idgen_plan
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     SELECT step
     FROM pg_index
-    LEFT JOIN pg_constraint AS k ON (conrelid, conindid) = (indrelid, indexrelid) AND contype <> 'f',
+    LEFT JOIN pg_constraint AS k ON (conrelid, conindid) = (indrelid, indexrelid)
+        AND contype <> 'f',
     LATERAL (
         SELECT 1, CASE WHEN k.oid IS NULL
             THEN @extschema@.idgen_plan_light(pg_get_indexdef(indexrelid), 'As it was.', 'SHARE')
@@ -51,8 +53,10 @@ COMMENT ON FUNCTION idgen_plan_create_indexes(regclass) IS
 CREATE FUNCTION idgen_plan_remake_parent(job idgen_plan_job, tbl regclass)
     RETURNS SETOF idgen_plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     VALUES (@extschema@.idgen_plan_light(
-        format('CREATE TEMPORARY TABLE idgen_template (LIKE %s INCLUDING ALL EXCLUDING INDEXES)', tbl),
-        'A partition key cannot change type, so its table is made anew from a copy.', 'ACCESS SHARE')),
+        format('CREATE TEMPORARY TABLE idgen_template (LIKE %s INCLUDING ALL EXCLUDING INDEXES)',
+            tbl),
+        'A partition key cannot change type, so its table is made anew from a copy.',
+            'ACCESS SHARE')),
     (@extschema@.idgen_plan_light('ALTER TABLE pg_temp.idgen_template ' || (
         SELECT changes FROM @extschema@.idgen_plan_type_changes(job) AS t WHERE t.tbl = $2),
         'The copy is empty.'))
@@ -66,13 +70,15 @@ CREATE FUNCTION idgen_plan_remake_parent(job idgen_plan_job, tbl regclass)
         format('CREATE TABLE %s (LIKE pg_temp.idgen_template INCLUDING ALL) PARTITION BY %s%s',
                tbl, pg_get_partkeydef(tbl),
                (SELECT format(' TABLESPACE %I', spcname)
-                FROM pg_class AS c JOIN pg_tablespace AS s ON s.oid = reltablespace WHERE c.oid = tbl)),
+                FROM pg_class AS c JOIN pg_tablespace AS s ON s.oid = reltablespace
+                    WHERE c.oid = tbl)),
         'The table as it was, with the new type.')),
     (@extschema@.idgen_plan_light('DROP TABLE pg_temp.idgen_template', 'Made above.'))
     UNION ALL
     SELECT @extschema@.idgen_plan_restore_relation(tbl)
     UNION ALL
-    SELECT @extschema@.idgen_plan_light(format('ALTER SEQUENCE %s OWNED BY %s.%I', sequence, tbl, col),
+    SELECT @extschema@.idgen_plan_light(format('ALTER SEQUENCE %s OWNED BY %s.%I', sequence, tbl,
+        col),
         'As it was.', 'SHARE ROW EXCLUSIVE')
     FROM @extschema@.idgen_plan_owned_sequences(tbl)
     UNION ALL
@@ -109,7 +115,8 @@ CREATE FUNCTION idgen_plan_move_in(job idgen_plan_job) RETURNS SETOF idgen_plan_
         SELECT string_agg(quote_ident(col), ', '), string_agg(value, ', ')
         FROM (
             SELECT attname::text, format(CASE
-                WHEN job.method = 'rekey' AND @extschema@.idgen_plan_changes(job, attrelid, attnum::integer)
+                WHEN job.method = 'rekey'
+                    AND @extschema@.idgen_plan_changes(job, attrelid, attnum::integer)
                 THEN 'pg_temp.idgen_new_key(%I)' ELSE '%I' END, attname)
             FROM pg_attribute
             WHERE attrelid = root AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
@@ -120,7 +127,8 @@ CREATE FUNCTION idgen_plan_move_in(job idgen_plan_job) RETURNS SETOF idgen_plan_
     ) AS lists (columns, row_values),
     LATERAL (VALUES
         (1, ROW(format('WITH moved AS (DELETE FROM %s RETURNING *) INSERT INTO %s (%s) '
-                       'OVERRIDING SYSTEM VALUE SELECT %s FROM moved', holder, root, columns, row_values),
+                       'OVERRIDING SYSTEM VALUE SELECT %s FROM moved', holder, root, columns,
+                           row_values),
                 'ROW EXCLUSIVE', true, 'Brings the rows back, with their new keys.')
             ::@extschema@.idgen_plan_step),
         (2, @extschema@.idgen_plan_drop_if_empty(holder, 'Made above.'))

@@ -24,7 +24,8 @@ CREATE FUNCTION idgen_plan_drop_default(job idgen_plan_job) RETURNS SETOF idgen_
             ELSE format('Drops sequence %s. An INSERT may then give its own key.', sequence)
         END)
     FROM pg_attribute, pg_get_serial_sequence((job.key).tbl::text, (job.key).col::text) AS sequence
-    WHERE attrelid = (job.key).tbl AND attnum = (job.key).attnum AND (atthasdef OR attidentity <> '')
+    WHERE attrelid = (job.key).tbl AND attnum = (job.key).attnum
+        AND (atthasdef OR attidentity <> '')
 $$;
 COMMENT ON FUNCTION idgen_plan_drop_default(idgen_plan_job) IS
     'Internal: the step that drops the old default';

@@ -34,7 +34,8 @@ $$;
 COMMENT ON FUNCTION idgen_plan_check_key(regclass, name, name) IS
     'Internal: refuses a column that is no key';
 
-CREATE FUNCTION idgen_plan_read_job(tbl regclass, col name, target text, created_at name, layout text)
+CREATE FUNCTION idgen_plan_read_job(tbl regclass, col name, target text, created_at name,
+    layout text)
     RETURNS idgen_plan_job LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     job @extschema@.idgen_plan_job;
@@ -47,7 +48,8 @@ BEGIN
         WHEN 'ulid' THEN '@extschema@.ulid'::regtype
     END;
     PERFORM @extschema@.idgen_plan_require(job.new_type IS NOT NULL,
-        format('unknown target %L', left(target, 100)), 'The targets are snowflake, uuidv7 and ulid.');
+        format('unknown target %L', left(target, 100)),
+            'The targets are snowflake, uuidv7 and ulid.');
     PERFORM @extschema@.idgen_plan_check_key(tbl, col, created_at);
     PERFORM @extschema@.idgen_snowflake_min('epoch', layout);
 
@@ -78,7 +80,8 @@ DECLARE
     -- A default of ulid values can already be there on a text or uuid column.
     swaps constant boolean := NOT @extschema@.idgen_plan_has_default(job)
         OR (job.key).type <> job.new_type;
-    next_key constant text := @extschema@.idgen_plan_key_at(job.target, clock_timestamp(), job.layout);
+    next_key constant text
+        := @extschema@.idgen_plan_key_at(job.target, clock_timestamp(), job.layout);
 BEGIN
     IF NOT (retypes OR swaps) THEN
         RETURN;

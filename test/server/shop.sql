@@ -31,7 +31,8 @@ CREATE TABLE shop.orders (
     CONSTRAINT "placed by" FOREIGN KEY (customer) REFERENCES shop.customers
         ON DELETE CASCADE ON UPDATE RESTRICT DEFERRABLE INITIALLY DEFERRED
 );
-CREATE INDEX orders_by_customer ON shop.orders (customer DESC) INCLUDE (code) WITH (fillfactor = 80);
+CREATE INDEX orders_by_customer ON shop.orders (customer DESC) INCLUDE (code)
+    WITH (fillfactor = 80);
 COMMENT ON CONSTRAINT "placed by" ON shop.orders IS 'a comment on a foreign key';
 ALTER TABLE shop.orders CLUSTER ON orders_by_customer;
 
@@ -75,7 +76,8 @@ CREATE TABLE shop.payments (
 CREATE INDEX payments_by_reference ON shop.payments (reference) WHERE size > 3;
 CREATE TABLE shop.payments_0 PARTITION OF shop.payments FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 CREATE TABLE shop.payments_1 PARTITION OF shop.payments FOR VALUES WITH (MODULUS 2, REMAINDER 1);
-ALTER TABLE ONLY shop.payments ALTER reference SET STATISTICS 50, ALTER reference SET (n_distinct = 5);
+ALTER TABLE ONLY shop.payments ALTER reference SET STATISTICS 50,
+    ALTER reference SET (n_distinct = 5);
 COMMENT ON TABLE shop.payments IS 'a comment on a partitioned table';
 COMMENT ON INDEX shop.payments_by_reference IS 'a comment on its index';
 COMMENT ON CONSTRAINT payments_pkey ON shop.payments IS 'a comment on its key';
