@@ -112,7 +112,7 @@ class Faults:
 def one_run(server: Server, faults: Faults, folder: Path) -> str:
     script, record = folder / "load.sql", folder / "seen.txt"
     script.write_text(LOAD)
-    # The rate bounds the ledger. The time limit only bounds a pgbench that the fault somehow missed.
+    # The rate bounds the ledger. The time limit bounds a pgbench that the fault somehow missed.
     options = f"-n -c {CLIENTS} -R 400 -T 60 postgres".split()
     with record.open("w") as out, subprocess.Popen(
         [server.installation.bindir / "pgbench", "-f", script, *options],
