@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from support import GENERATORS, increasing, run_plan, schema_of
+from support import GENERATORS, Session, increasing, run_plan, schema_of
 
 LINES = '"Back Office"."Order ""Lines""; --"'
 # Every link in the shop, told by columns that no plan changes.
@@ -311,6 +311,20 @@ def test_functions_of_whole_rows_and_a_wide_domain(db):
     db.run("DROP TABLE c")
     notes = " ".join(db.column("SELECT note FROM idgen_migration_plan('t', 'id', 'uuidv7')"))
     assert "public.all_t()" in notes and "its results will change" in notes
+
+
+def test_a_remade_table_keeps_its_tablespaces(new_server):
+    db = Session(new_server({"allow_in_place_tablespaces": "on"}))
+    db.run("CREATE TABLESPACE ts LOCATION ''")
+    db.run(
+        "CREATE TABLE t (id serial PRIMARY KEY USING INDEX TABLESPACE ts, n int) "
+        "PARTITION BY HASH (id) TABLESPACE ts; CREATE INDEX ON t (n) TABLESPACE ts;"
+        "CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0)"
+    )
+    placed = "SELECT relname FROM pg_class WHERE reltablespace <> 0 AND relname ~ '^t' ORDER BY 1"
+    before = db.column(placed)
+    run_plan(db, "idgen_migration_plan('t', 'id', 'uuidv7')")
+    assert len(before) == 6 and db.column(placed) == before
 
 
 def test_long_and_clashing_names(db):
