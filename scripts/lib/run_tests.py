@@ -97,7 +97,9 @@ def main() -> int:
                 counts += regression_tests(installation, options.valgrind)
                 if not options.valgrind:
                     counts += server_tests(installation, older)
-                older = installation
+                # pg_upgrade starts from the first, not from the one before: a recent minor release
+                # can dump settings that an earlier build of the next major does not know.
+                older = older or installation
         except HarnessError as error:
             print(error)
             counts["failed"] += 1

@@ -94,7 +94,7 @@ def test_point_in_time_recovery(new_server, new_copy):
 
 
 def test_pg_upgrade(installation, new_server, blank_server):
-    """From the version that scripts/test ran before this one, or else from the same."""
+    """From the first version that scripts/test ran, or else from the same."""
     older = installation
     if "IDGEN_OLDER_BUILT" in os.environ:
         older = Installation(os.environ["OLDER_PG_CONFIG"], Path(os.environ["IDGEN_OLDER_BUILT"]))
