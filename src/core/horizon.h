@@ -13,8 +13,8 @@ namespace idgen {
 
 inline constexpr Millis kMaxBorrow{1000};
 
-// Moving a Snowflake horizon costs a WAL flush, so a caller who has used up the borrowed second
-// waits until it can move this far.
+// A caller who has used up the borrowed second waits until the horizon can move this far. For
+// Snowflakes each such move costs a WAL flush.
 inline constexpr Millis kMinAdvance{100};
 
 struct Horizon {
@@ -27,11 +27,16 @@ struct Advance {
   Millis wait;  // above zero: nothing moved, ask again after this long
 };
 
-// `needed` lies past the horizon. Read `wall` before `steady`, so that a pause between the two
-// readings cannot add to the allowance.
-constexpr Advance advance(Horizon horizon, UnixMs needed, UnixMs wall, SteadyMs steady) {
+// How far the horizon may move now, for an ID dated `needed`. Read `wall` before `steady`, so that
+// a pause between the two readings cannot add to the allowance.
+constexpr UnixMs allowed_until(Horizon horizon, UnixMs needed, UnixMs wall, SteadyMs steady) {
   const UnixMs paced = std::min(horizon.until + (steady - horizon.moved_at), needed + kMaxBorrow);
-  const UnixMs allowed = std::max(wall + kMaxBorrow, paced);
+  return std::max(wall + kMaxBorrow, paced);
+}
+
+// `needed` lies past the horizon.
+constexpr Advance advance(Horizon horizon, UnixMs needed, UnixMs wall, SteadyMs steady) {
+  const UnixMs allowed = allowed_until(horizon, needed, wall, steady);
   const UnixMs wanted = std::max(needed, horizon.until + kMinAdvance);
   if (allowed < wanted) return {horizon, std::min(wanted - allowed, kMaxBorrow)};
   return {{allowed, steady}, Millis{0}};

@@ -1,121 +1,300 @@
-// Keeps Snowflakes from repeating after shared memory is lost: the horizon is written to disk, as a
-// lease, before any ID under it is handed out, and a server that starts carries on from there.
+// Keeps Snowflakes from repeating after shared memory is lost. The lease is their horizon, and it
+// never passes a time that is on disk. A server that starts carries on from that time.
 //
-// The caller holds the database's lease lock. A Store keeps the lease twice: read() gives the one
-// that dumps carry and restores overwrite, and read_own() the one that nothing else writes. write()
-// sets both in that order, and returns once they are durable. After it has set the second, it fails
-// only by a crash. Clocks has now() and steady().
+// The lease moves in three steps. A later time is *written* to the record. The record is *flushed*,
+// with no lock held. Then the lease is *extended*, in memory and in the sequence that dumps carry.
+// While IDs are made steadily, each record is written early, and the server's WAL writer flushes it
+// while the one before is in use.
+//
+// Clocks has now() and steady(). A Store has these, with pg/lease_store.h as the model:
+//   locked(action)                runs it under the database's lease lock
+//   read()                        gives a StoredLease
+//   write_record(record)          gives its position in WAL
+//   write_spare(time)             the same
+//   replace_dumped(seen, time)    does nothing if the sequence no longer holds `seen`
+//   flush_soon(position), flush(position), wait_for_standby(position)
+//   announce(verdict, value)      tells the caller about the dumped sequence
 #pragma once
 
 #include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <optional>
 
 #include "core/clock.h"
 #include "core/horizon.h"
 #include "core/result.h"
 #include "core/snowflake.h"
+#include "core/stored_lease.h"
 #include "core/units.h"
 
 namespace idgen {
 
-// The furthest that a lease leads a sound clock. A renewal dates it kMaxBorrow ahead, and after a
+// The furthest that a lease leads a sound clock. It is extended to kMaxBorrow ahead, and after a
 // start it may move one step more without waiting. A start takes longer than a step, so those steps
 // do not add up.
-inline constexpr Millis kSoundLead = kMaxBorrow + kMinAdvance;
+inline constexpr Millis kSoundLead = kMaxBorrow + kLeaseStep;
 
 // A reset leaves a lease alone unless it leads by this much. The extra step absorbs the rounding of
 // the two clocks, and a start that was quicker than a step.
-inline constexpr Millis kResetLead = kSoundLead + kMinAdvance;
+inline constexpr Millis kResetLead = kSoundLead + kLeaseStep;
 
 // A stored lease may come from another server. Its clock may have been this far ahead of ours
 // before that is worth a warning.
 inline constexpr Millis kClockSkew{1000};
 
+// A record's life has three equal parts. In the first, the WAL writer may flush it. In the second,
+// one caller does so if that is still needed. In the third, it is in use alone.
+inline constexpr int kRecordParts = 3;
+
+// A longer wait for a flush counts as this long. After a crash, IDs start as far ahead as the
+// record was, and this keeps that to about a minute.
+inline constexpr Millis kLongestFlush{10'000};
+
+// How far ahead of the clock a record is dated. One part must hold a flush that queues behind
+// another, and the step that sealing may cut off. For a flush of up to 115 ms, kMaxBorrow is
+// enough.
+constexpr Millis record_span(Millis flush) {
+  return std::max(kRecordParts * (2 * flush + kLeaseStep), kMaxBorrow);
+}
+
+// One write of the record.
+struct LeaseEntry {
+  UnixMs until{};
+  uint64_t position = 0;
+  // Within an era the record only rises. A flush of an earlier era's entry proves nothing.
+  uint64_t era = 0;
+};
+
+// One database's state, beside its SnowflakeState. Sessions on 0.1.0 know nothing of it.
+struct Renewal {
+  // The reading of the wall clock from which the next record is due, in Unix ms.
+  std::atomic<int64_t> due{0};
+  // A synchronous standby has a record that reaches this Unix ms.
+  std::atomic<int64_t> on_standby{0};
+
+  // The rest is under the lease lock.
+  LeaseEntry written;
+  LeaseEntry flushed;
+  // What we last set the lease to. If it is anything else, a session on 0.1.0 has moved it.
+  UnixMs lease{};
+  // The longest recent wait for a flush.
+  Millis slowest_flush{0};
+
+  [[nodiscard]] bool is_due(UnixMs now) const { return count(now) >= due.load(); }
+};
+
 inline UnixMs lease_of(const SnowflakeState& state) { return unix_ms(state.lease.load()); }
 
-// Lets the lease move by one step at once, so that the first ID above it does not wait.
-inline void restart_pacing(SnowflakeState& state, SteadyMs steady) {
-  state.renewed_at = steady - kMinAdvance;
+// What a stored lease means for the next ID.
+struct Outlook {
+  Verdict verdict;
+  // Every stream goes on from past this time.
+  UnixMs start;
+};
+
+constexpr Outlook outlook(const StoredLease& stored, UnixMs in_memory) {
+  // A lease in memory never leaves a stream more than kSoundLead behind it.
+  const UnixMs passed =
+      in_memory > UnixMs{} ? std::max(in_memory - kSoundLead, UnixMs{}) : stored.kept().until;
+  const Verdict verdict = judge(stored, in_memory, passed);
+  return {verdict, verdict == Verdict::restored ? stored.dumped : passed};
 }
 
-inline void raise_words(SnowflakeState& state, UnixMs time) {
-  for (Word& word : state.words) raise_to(word.position, last_position(time));
-}
+enum class Standby : bool { ignore, wait };
 
-// Whether reconcile_lease() has nothing to do. It needs no lock.
-template <class Store>
-bool lease_is_current(const SnowflakeState& state, const Store& store) {
-  return lease_of(state) > UnixMs{} && store.read() == lease_of(state);
-}
-
-// How far IDs may reach that memory has not seen. The dumped copy always counts: a restore may have
-// written it, for rows of any stream, even if it is below our lease. Our own copy counts only if it
-// is news. Otherwise the words already hold the IDs under it, and need not skip to its end.
-constexpr UnixMs unseen_until(UnixMs in_memory, UnixMs dumped, UnixMs own) {
-  return own > in_memory ? std::max(dumped, own) : dumped;
-}
-
-// Makes memory and disk agree, on the higher of the two. After a restart, a promotion or a restore,
-// every stream goes on from the last ID that memory may not have seen.
 template <class Store, class Clocks>
-void reconcile_lease(SnowflakeState& state, Store& store, Clocks& clocks) {
-  if (lease_is_current(state, store)) return;
-  const UnixMs in_memory = lease_of(state);
-  const UnixMs dumped = store.read();
-  const UnixMs unseen = unseen_until(in_memory, dumped, store.read_own());
-  const UnixMs until = std::max(unseen, in_memory);
-  // This comes before a write that can fail, because the write tells other sessions that there is
-  // nothing to take up. Higher words alone do no harm.
-  raise_words(state, unseen);
-  if (dumped < until) store.write(until);
-  if (until > in_memory) {
-    // The clock that dated this lease read kMaxBorrow less.
-    state.watch.observe(until - kMaxBorrow - kClockSkew);
-    restart_pacing(state, clocks.steady());
-    state.lease = count(until);
+class Lease {
+ public:
+  Lease(SnowflakeState& state, Renewal& renewal, Store& store, Clocks& clocks)
+      : state_(state), renewal_(renewal), store_(store), clocks_(clocks) {}
+
+  // Makes memory and disk agree, after a start, a restore or a tool.
+  void reconcile() {
+    locked([] {});
   }
-}
 
-// Extends the lease over the stream's next ID, or says how long to wait before asking again. The
-// caller takes that ID with the same `asked_at`: on a slow disk, the lease may not outlast its
-// flush.
-template <class Store, class Clocks>
-Result<Millis> renew_lease(const SnowflakeStream& stream, WallTime asked_at, Store& store,
-                           Clocks& clocks) {
-  SnowflakeState& state = stream.state();
-  reconcile_lease(state, store, clocks);
+  // Extends the lease over the stream's next ID, or says how long to wait before asking again. The
+  // caller takes that ID with the same `asked_at`: the first slow flush may outlast its record.
+  Result<Millis> cover(const SnowflakeStream& stream, WallTime asked_at, Standby standby) {
+    Result<Millis> wait = Millis{0};
+    UnixMs needed{};
+    LeaseEntry entry;
+    locked([&] {
+      const auto slot = stream.peek({asked_at});
+      if (!slot.ok()) {
+        wait = slot.error;
+        return;
+      }
+      needed = position_time(slot.value.position);
+      const UnixMs limit = allowance(needed).until;
+      if (needed > lease_of(state_) && sealed_below(limit) < needed) {
+        wait = std::min(sealed_above(needed) - limit, kMaxBorrow);
+        return;
+      }
+      if (needed > renewal_.written.until) write_ahead(limit);
+      entry = needed <= renewal_.flushed.until ? renewal_.flushed : renewal_.written;
+    });
+    if (!wait.ok() || wait.value > Millis{0}) return wait;
+    flush_then(entry, standby, [&] { extend(allowance(needed)); });
+    return wait;
+  }
 
-  const auto slot = stream.peek({asked_at});
-  if (!slot.ok()) return slot.error;
-  const UnixMs needed = position_time(slot.value.position);
-  if (needed <= lease_of(state)) return Millis{0};
+  // Puts the last record into use, and writes the next. Of the callers that find this due, one does
+  // it and the others go on.
+  void renew_early(UnixMs now) {
+    int64_t due = renewal_.due.load();
+    if (count(now) < due || !renewal_.due.compare_exchange_strong(due, INT64_MAX)) return;
+    LeaseEntry entry;
+    locked([&] { entry = renewal_.written; });
+    flush_then(entry, Standby::ignore, [&] {
+      const Horizon allowed = allowance(state_.latest_time());
+      extend(allowed);
+      write_ahead(allowed.until);
+      store_.flush_soon(renewal_.written.position);
+    });
+  }
 
-  const UnixMs wall = clocks.now().time.ms();
-  const Advance step = advance({lease_of(state), state.renewed_at}, needed, wall, clocks.steady());
-  if (step.wait > Millis{0}) return step.wait;
-  const UnixMs until = std::min(step.horizon.until, kLastMs);
-  store.write(until);
-  // Should the clock step back, an idle stream must not find the whole step free to borrow.
-  raise_words(state, std::max(until - kSoundLead, UnixMs{}));
-  state.renewed_at = step.horizon.moved_at;
-  state.lease = count(until);
-  return Millis{0};
-}
+  // Gives up the promise for IDs dated in the future, and goes on from a second past the clock.
+  // That second may hold IDs borrowed under a sound clock, so on a healthy database nothing
+  // changes.
+  void reset() {
+    LeaseEntry entry;
+    locked([&] {
+      const UnixMs now = clocks_.now().time.ms();
+      if (lease_of(state_) >= now + kResetLead) {
+        const UnixMs until = sealed_below(now + kMaxBorrow);
+        start_era({until, now});
+        for (Word& word : state_.words) word.position = last_position(until);
+        state_.watch.reset();
+      }
+      entry = renewal_.written;
+    });
+    store_.flush(entry.position);
+  }
 
-// Gives up the promise for IDs dated in the future, and goes on from a second past the clock. That
-// second may hold IDs borrowed under a sound clock, so on a healthy database nothing changes.
-template <class Store, class Clocks>
-void reset_lease(SnowflakeState& state, Store& store, Clocks& clocks) {
-  reconcile_lease(state, store, clocks);
-  const UnixMs now = clocks.now().time.ms();
-  if (lease_of(state) < now + kResetLead) return;
+ private:
+  // Whoever takes the lock first takes up what has changed on disk.
+  template <class Action>
+  void locked(Action action) {
+    Verdict verdict = Verdict::no_news;
+    UnixMs found{};
+    store_.locked([&] {
+      stored_ = store_.read();
+      found = stored_.dumped;
+      verdict = take_up();
+      action();
+    });
+    store_.announce(verdict, found);
+  }
 
-  // The next ID is dated in the millisecond after this, which is the last that may be borrowed.
-  const UnixMs until = now + kMaxBorrow - Millis{1};
-  store.write(until);
-  state.lease = count(until);
-  for (Word& word : state.words) word.position = last_position(until);
-  state.watch.reset();
-  restart_pacing(state, clocks.steady());
-}
+  Verdict take_up() {
+    const UnixMs lease = lease_of(state_);
+    const LeaseRecord kept = stored_.kept();
+    const bool as_we_left_it = lease == renewal_.lease && kept.until == renewal_.written.until;
+    if (as_we_left_it && stored_.dumped == lease) return Verdict::no_news;
+
+    const auto [verdict, start] = outlook(stored_, lease);
+    // The words come first, because a new lease tells other sessions that there is no news.
+    raise_words(start);
+    if (lease == UnixMs{}) state_.watch.observe(kept.clock - kClockSkew);
+    if (as_we_left_it && start <= lease) {
+      set_lease(lease);
+    } else {
+      start_era({std::max(start, lease), state_.watch.highest()});
+    }
+    return verdict;
+  }
+
+  // Sets the record and the lease to one time, with no flush. No ID may rely on that: the caller
+  // raises the words to it, unless it is the lease already.
+  void start_era(LeaseRecord record) {
+    const bool moves = record.until != lease_of(state_);
+    write(record, renewal_.written.era + 1);
+    renewal_.flushed = {};
+    renewal_.on_standby = 0;
+    // Lets the lease move by one step at once, so that the first ID above it does not wait.
+    if (moves) state_.renewed_at = clocks_.steady() - kLeaseStep;
+    set_lease(record.until);
+  }
+
+  // How far the lease may move now. The wall clock is read first: see allowed_until().
+  Horizon allowance(UnixMs needed) {
+    const UnixMs wall = clocks_.now().time.ms();
+    const SteadyMs steady = clocks_.steady();
+    return {allowed_until({lease_of(state_), state_.renewed_at}, needed, wall, steady), steady};
+  }
+
+  // Writes the record for a lease that may reach `limit` now, and sets the time for the next.
+  void write_ahead(UnixMs limit) {
+    const UnixMs present = limit - kMaxBorrow;
+    const Millis span = record_span(renewal_.slowest_flush);
+    const UnixMs until = std::min(sealed_below(present + span), kLastMs);
+    if (until > renewal_.written.until) {
+      write({until, state_.watch.highest()}, renewal_.written.era);
+    }
+    // If this is late, the WAL writer and the caller after it share what is left of the last
+    // record.
+    const Millis left = renewal_.flushed.until - present;
+    const Millis part = span / kRecordParts;
+    renewal_.due =
+        count(clocks_.now().time.ms() + (left > Millis{0} ? std::min(part, left / 2) : part));
+    // A flush that the WAL writer does is not measured, so the last slow one has to fade slowly.
+    renewal_.slowest_flush = renewal_.slowest_flush * 7 / 8;
+  }
+
+  void write(LeaseRecord record, uint64_t era) {
+    const uint64_t position =
+        stored_.record ? store_.write_record(record) : store_.write_spare(record.until);
+    if (stored_.record) stored_.record = record;
+    renewal_.written = {record.until, position, era};
+  }
+
+  // Waits, with no lock held, until the entry is safe. Then runs `action` under the lock.
+  template <class Action>
+  void flush_then(LeaseEntry entry, Standby standby, Action action) {
+    const SteadyMs start = clocks_.steady();
+    store_.flush(entry.position);
+    if (standby == Standby::wait) store_.wait_for_standby(entry.position);
+    const Millis waited = clocks_.steady() - start;
+    locked([&] {
+      renewal_.slowest_flush = std::clamp(waited, renewal_.slowest_flush, kLongestFlush);
+      if (entry.era == renewal_.written.era) {
+        if (entry.until > renewal_.flushed.until) renewal_.flushed = entry;
+        if (standby == Standby::wait) raise_to(renewal_.on_standby, count(entry.until));
+      }
+      action();
+    });
+  }
+
+  void extend(Horizon allowed) {
+    const UnixMs until = std::min(sealed_below(allowed.until), renewal_.flushed.until);
+    if (until <= lease_of(state_)) return;
+    // Should the clock step back, an idle stream must not find the whole step free to borrow.
+    raise_words(std::max(until - kSoundLead, UnixMs{}));
+    // What is left of the allowance can still be used.
+    state_.renewed_at = allowed.moved_at - (allowed.until - until);
+    set_lease(until);
+  }
+
+  // The record reaches `until`, and comes first in WAL. So no crash keeps the echo and loses it.
+  void set_lease(UnixMs until) {
+    store_.replace_dumped(stored_.dumped, until);
+    if (stored_.record && stored_.record->until >= until) store_.write_spare(echo_of(until));
+    stored_.dumped = renewal_.lease = until;
+    state_.lease = count(until);
+  }
+
+  void raise_words(UnixMs time) {
+    for (Word& word : state_.words) raise_to(word.position, last_position(time));
+  }
+
+  SnowflakeState& state_;
+  Renewal& renewal_;
+  Store& store_;
+  Clocks& clocks_;
+  // Current while the lock is held.
+  StoredLease stored_{};
+};
 
 }  // namespace idgen

@@ -88,7 +88,8 @@ class SnowflakeStream {
 
   // What next() would give, in the usual case: ticks of 1 ms, no limit reached and no other session
   // in between. Otherwise zero, with nothing changed. `wall` is not before 1970.
-  [[gnu::always_inline]] [[nodiscard]] int64_t try_next(UnixMs wall, Millis max_lead) const {
+  [[gnu::always_inline]] [[nodiscard]] int64_t try_next(UnixMs wall, Millis max_lead,
+                                                        UnixMs cap = kLastMs) const {
     uint64_t last = word_->position.load(std::memory_order_acquire);
     const uint64_t position = std::max(last | slot_mask_, first_position(wall) - 1) + 1;
     const UnixMs time = position_time(position);
@@ -96,7 +97,7 @@ class SnowflakeStream {
     // Compared as unsigned, so that whatever wrapped around or lies before the start fails too.
     if (static_cast<uint64_t>(tick - 1) >= plain_ticks_ ||
         static_cast<uint64_t>((time - wall).count()) > static_cast<uint64_t>(max_lead.count()) ||
-        count(time) > state_->lease.load(std::memory_order_acquire) ||
+        count(time) > state_->lease.load(std::memory_order_acquire) || time > cap ||
         !word_->position.compare_exchange_strong(last, position)) {
       return 0;
     }
@@ -104,15 +105,17 @@ class SnowflakeStream {
     return layout_.first_id(tick) | node_bits_ | sequence << layout_.sequence_shift;
   }
 
-  // Fault::past_horizon asks for renew_lease().
-  Result<int64_t> next(Now now) const {
+  // Fault::past_horizon asks for Lease::cover(). The caller may set a `cap` below the lease.
+  Result<int64_t> next(Now now, UnixMs cap = kLastMs) const {
     uint64_t last = word_->position.load(std::memory_order_acquire);
     for (;;) {
       const auto slot = slot_after(last, now);
       if (!slot.ok()) return slot.error;
-      // Read after the word: reset_lease() lowers the lease first.
-      const int64_t lease = state_->lease.load(std::memory_order_acquire);
-      if (count(position_time(slot.value.position)) > lease) return Error{Fault::past_horizon};
+      // Read after the word: a reset lowers the lease first.
+      const UnixMs lease = unix_ms(state_->lease.load(std::memory_order_acquire));
+      if (position_time(slot.value.position) > std::min(lease, cap)) {
+        return Error{Fault::past_horizon};
+      }
       if (word_->position.compare_exchange_weak(last, slot.value.position)) {
         return layout_.pack(slot.value.tick, node_, slot.value.sequence);
       }

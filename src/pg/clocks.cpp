@@ -1,7 +1,5 @@
 #include "pg/clocks.h"
 
-#include "pg/server.h"
-
 namespace idgen::pg {
 
 void warn_if_behind(Millis step_back) {
@@ -14,9 +12,9 @@ void warn_if_behind(Millis step_back) {
       errhint("If the clock had jumped forward and is right again, see idgen_reset_clock()."));
 }
 
-void wait_for(Millis span) {
+void wait_for(Millis span, uint32_t wait_event) {
   (void)WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, span.count(),
-                  PG_WAIT_EXTENSION);
+                  wait_event);
   ResetLatch(MyLatch);
   CHECK_FOR_INTERRUPTS();
 }

@@ -5,6 +5,7 @@
 
 #include "core/clock.h"
 #include "core/units.h"
+#include "pg/server.h"
 #include "pg/settings.h"
 
 namespace idgen::pg {
@@ -34,6 +35,6 @@ inline Now watched_now(ClockWatch& watch) {
 }
 
 // Sleeps, and lets a cancel or a shutdown through.
-void wait_for(Millis span);
+void wait_for(Millis span, uint32_t wait_event = PG_WAIT_EXTENSION);
 
 }  // namespace idgen::pg

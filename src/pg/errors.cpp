@@ -89,11 +89,12 @@ Words words_for(const Error& error, Input input) {
                        number(error.min), number(error.max)),
               nullptr, nullptr};
     case Fault::clock_lead:
-      return {ERRCODE_DATETIME_VALUE_OUT_OF_RANGE,
-              psprintf("the next ID would lead the clock by %s ms", number(error.value)),
-              psprintf("idgen.max_clock_lead allows %s ms.", number(error.max)),
-              "Correct the clock or raise idgen.max_clock_lead. If the clock had jumped forward, "
-              "see idgen_reset_clock()."};
+      return {
+          ERRCODE_DATETIME_VALUE_OUT_OF_RANGE,
+          psprintf("the next ID would lead the clock by %s ms", number(error.value)),
+          psprintf("idgen.max_clock_lead allows %s ms.", number(error.max)),
+          "Correct the clock or raise idgen.max_clock_lead. If the clock had jumped forward, or "
+          "a restored lease is dated in the future, see idgen_reset_clock()."};
     case Fault::wrong_version:
       return {ERRCODE_INVALID_PARAMETER_VALUE,
               psprintf("UUID %s is not of version %s", quoted(input.text), number(error.max)),

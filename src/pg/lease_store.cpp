@@ -2,65 +2,165 @@
 
 #include <algorithm>
 
+#include "pg/datum.h"
+
 namespace idgen::pg {
 namespace {
 
-constexpr const char* kDumped = "idgen_lease";
-constexpr const char* kOwn = "idgen_lease_own";
+constexpr const char* kDumpedName = "idgen_lease";
+constexpr const char* kSpareName = "idgen_lease_own";
 
-struct Sequence {
-  Oid oid;
-  Oid owner;
-};
+// No extension has this OID, so the lock is idgen's alone. Sessions on 0.1.0 take it too.
+constexpr Oid kLockKey = 9562;
 
-Sequence find_sequence(Oid schema, const char* name) {
-  HeapTuple tuple = SearchSysCache2(RELNAMENSP, CStringGetDatum(name), ObjectIdGetDatum(schema));
-  if (!HeapTupleIsValid(tuple)) {
+// As for nextval(), so that ALTER SEQUENCE cannot replace a page while we write it.
+constexpr LOCKMODE kWriting = RowExclusiveLock;
+
+Oid find_sequence(Oid schema, const char* name) {
+  const Oid sequence = get_relname_relid(name, schema);
+  if (get_rel_relkind(sequence) != RELKIND_SEQUENCE) {
     ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE), errmsg("sequence \"%s\" does not exist", name),
             errhint("It must keep its name and stay in the schema of the idgen extension."));
   }
-  const auto* relation = reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple));
-  const Sequence sequence{relation->oid, relation->relowner};
-  ReleaseSysCache(tuple);
   return sequence;
 }
 
-// Callers need no privilege on the sequence. If the call fails, the abort restores the user.
-NullableDatum call_as_owner(PGFunction function, Sequence sequence, int64_t value) {
-  Oid user = InvalidOid;
-  int context = 0;
-  GetUserIdAndSecContext(&user, &context);
-  SetUserIdAndSecContext(sequence.owner, context | SECURITY_LOCAL_USERID_CHANGE);
-
-  // DirectFunctionCall() would refuse a NULL result.
-  LOCAL_FCINFO(call, 2);
-  InitFunctionCallInfoData(*call, nullptr, 2, InvalidOid, nullptr, nullptr);
-  call->args[0] = {ObjectIdGetDatum(sequence.oid), false};
-  call->args[1] = {Int64GetDatum(value), false};
-  const Datum result = function(call);
-
-  SetUserIdAndSecContext(user, context);
-  return {result, call->isnull};
+// Under the catalog of 0.1.0 there is none, and anyone could make a relation of that name.
+Oid find_record() {
+  const Oid record = get_relname_relid("lease", get_namespace_oid("idgen_internal", true));
+  const bool ours = OidIsValid(record) && getExtensionOfObject(RelationRelationId, record) ==
+                                              get_extension_oid("idgen", false);
+  return ours ? record : InvalidOid;
 }
 
-UnixMs last_value(Sequence sequence) {
-  const NullableDatum last = call_as_owner(pg_sequence_last_value, sequence, 0);
-  return last.isnull ? UnixMs{} : std::clamp(unix_ms(DatumGetInt64(last.value)), UnixMs{}, kLastMs);
+// A generator's waits are not the statement's own, so lock_timeout does not apply to them. An error
+// restores the setting with the subtransaction.
+template <class Action>
+void without_lock_timeout(Action action) {
+  const int level = NewGUCNestLevel();
+  if (LockTimeout != 0) {
+    set_config_option("lock_timeout", "0", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+                      false);
+  }
+  action();
+  AtEOXact_GUC(true, level);
 }
 
 }  // namespace
 
-UnixMs LeaseStore::read() const { return last_value(find_sequence(schema_, kDumped)); }
+Oid LeaseStore::find(int part) const {
+  if (part == kRecord) return find_record();
+  return find_sequence(schema_, part == kDumped ? kDumpedName : kSpareName);
+}
 
-UnixMs LeaseStore::read_own() const { return last_value(find_sequence(schema_, kOwn)); }
-
-void LeaseStore::write(UnixMs until) const {
-  // Unlike nextval(), setval() leaves lastval() alone.
-  for (const char* name : {kDumped, kOwn}) {
-    call_as_owner(setval_oid, find_sequence(schema_, name), count(until));
+// Opens the first `parts` cells. It never waits for one while it holds another, because a tool may
+// lock them in any order.
+void LeaseStore::open(int parts, LOCKMODE mode) {
+  AcceptInvalidationMessages();
+  for (int part = 0; part < parts;) {
+    const Oid relation = find(part);
+    if (OidIsValid(relation) && !ConditionalLockRelationOid(relation, mode)) {
+      close(mode);
+      without_lock_timeout([&] { LockRelationOid(relation, mode); });
+      UnlockRelationOid(relation, mode);
+      part = 0;
+      continue;
+    }
+    relations_[part] = relation;
+    cells_[part++].open(relation);
   }
-  // A commit would flush it too, but a client can see an ID long before that.
-  XLogFlush(XactLastRecEnd);
+}
+
+void LeaseStore::close(LOCKMODE mode) {
+  for (int part = 0; part < kParts; ++part) {
+    cells_[part].close();
+    if (OidIsValid(relations_[part])) UnlockRelationOid(relations_[part], mode);
+    relations_[part] = InvalidOid;
+  }
+}
+
+void LeaseStore::lock() {
+  open(kParts, kWriting);
+  without_lock_timeout([] { LockDatabaseObject(ExtensionRelationId, kLockKey, 0, ExclusiveLock); });
+}
+
+void LeaseStore::unlock() {
+  UnlockDatabaseObject(ExtensionRelationId, kLockKey, 0, ExclusiveLock);
+  close(kWriting);
+}
+
+StoredLease LeaseStore::look() {
+  open(kParts, AccessShareLock);
+  const StoredLease stored = read();
+  close(AccessShareLock);
+  return stored;
+}
+
+void LeaseStore::watch() {
+  open(kDumped + 1, AccessShareLock);
+  CellWatch::follow(cells_[kDumped]);
+  close(AccessShareLock);
+}
+
+StoredLease LeaseStore::read() const {
+  StoredLease stored{unix_ms(cells_[kDumped].read().first), unix_ms(cells_[kSpare].read().first),
+                     std::nullopt};
+  // A record that this transaction has created or refreshed could vanish while the sequences stay.
+  const Cell& record = cells_[kRecord];
+  if (!record.is_empty() && (!record.is_new() || cells_[kSpare].is_new())) {
+    const Cell::Row row = record.read();
+    stored.record = {unix_ms(row.first), unix_ms(row.second)};
+  }
+  return stored;
+}
+
+uint64_t LeaseStore::write_record(LeaseRecord record) const {
+  return cells_[kRecord].write({count(record.until), count(record.clock)});
+}
+
+uint64_t LeaseStore::write_spare(UnixMs time) const {
+  return cells_[kSpare].write({count(time), 0});
+}
+
+void LeaseStore::replace_dumped(UnixMs seen, UnixMs time) const {
+  cells_[kDumped].write({count(time), 0}, count(seen));
+}
+
+void LeaseStore::announce(Verdict verdict, UnixMs value) const {
+  const auto number = [](int64_t n) { return static_cast<long long>(n); };
+  switch (verdict) {
+    case Verdict::no_news:
+      return;
+    case Verdict::restored:
+      if (const Millis lead = value - Clocks::now().time.ms(); lead > kMaxBorrow + kClockSkew) {
+        ereport(WARNING, errmsg("the restored Snowflake lease is ahead of this server's time"),
+                errdetail("It leads by %lld ms. New Snowflakes count up from it until that time "
+                          "comes.",
+                          number(lead.count())),
+                errhint("If it is dated in the future by mistake, see idgen_reset_clock()."));
+      }
+      return;
+    case Verdict::ignored:
+      ereport(
+          WARNING, errmsg("ignored a change to the Snowflake lease"),
+          errdetail("Sequence %s was set to %lld, which stands for %s. A tool that changes every "
+                    "sequence may have done that.",
+                    kDumpedName, number(count(value)), timestamptz_to_str(to_timestamp(value))),
+          errhint("Only if you restored that value from a dump, adopt it as the database's owner: "
+                  "SELECT setval(%s, %lld);",
+                  quote_literal_cstr(
+                      quote_qualified_identifier(get_namespace_name(schema_), kDumpedName)),
+                  number(count(sealed_above(value)))));
+      return;
+    case Verdict::unusable:
+      ereport(WARNING, errmsg("the restored Snowflake lease is unusable"),
+              errdetail("Sequence %s was set to %lld, which is not a lease. New Snowflakes start "
+                        "from the present time.",
+                        kDumpedName, number(count(value))),
+              errhint("If this database holds Snowflakes dated later than now, see \"Adopt a "
+                      "lease\" in idgen's operating guide."));
+      return;
+  }
 }
 
 }  // namespace idgen::pg

@@ -1,11 +1,13 @@
-// The Snowflake lease on disk: the sequences idgen_lease and idgen_lease_own.
-//
-// A sequence is written to WAL, so the lease reaches standbys and backups ahead of every row that
-// relies on it. It ignores rollbacks, and pg_dump and pg_upgrade can carry it.
+// The Snowflake lease on disk, as core/lease.h takes it: the sequences idgen_lease and
+// idgen_lease_own, and the materialized view idgen_internal.lease, which is the record.
 #pragma once
 
-#include "core/units.h"
+#include "core/lease.h"
+#include "pg/cell.h"
+#include "pg/clocks.h"
 #include "pg/server.h"
+#include "pg/shared.h"
+#include "pg/standby.h"
 
 namespace idgen::pg {
 
@@ -15,23 +17,50 @@ class LeaseStore {
   explicit LeaseStore(FunctionCallInfo fcinfo)
       : schema_(get_func_namespace(fcinfo->flinfo->fn_oid)) {}
 
-  [[nodiscard]] UnixMs read() const;
-  [[nodiscard]] UnixMs read_own() const;
-  void write(UnixMs until) const;
+  // Reads with no lease lock, so it works on a standby too.
+  StoredLease look();
+  // Points the session's CellWatch at the dumped sequence.
+  void watch();
 
-  // Runs `action` under the database's lease lock. An error releases it with the subtransaction.
+  // An error releases every lock with the subtransaction.
   template <class Action>
-  static void locked(Action action) {
-    // No extension has this OID, so the lock is idgen's alone.
-    LockDatabaseObject(ExtensionRelationId, kLockKey, 0, ExclusiveLock);
+  void locked(Action action) {
+    lock();
     action();
-    UnlockDatabaseObject(ExtensionRelationId, kLockKey, 0, ExclusiveLock);
+    unlock();
   }
 
+  // These four need the lock.
+  [[nodiscard]] StoredLease read() const;
+  [[nodiscard]] uint64_t write_record(LeaseRecord record) const;
+  uint64_t write_spare(UnixMs time) const;
+  void replace_dumped(UnixMs seen, UnixMs time) const;
+
+  static void flush_soon(uint64_t position) { XLogSetAsyncXactLSN(position); }
+  static void flush(uint64_t position) { XLogFlush(position); }
+  static void wait_for_standby(uint64_t position) { pg::wait_for_standby(position); }
+  void announce(Verdict verdict, UnixMs value) const;
+
  private:
-  static constexpr Oid kLockKey = 9562;
+  enum Part : uint8_t { kDumped, kSpare, kRecord, kParts };
+
+  [[nodiscard]] Oid find(int part) const;
+  void open(int parts, LOCKMODE mode);
+  void close(LOCKMODE mode);
+  void lock();
+  void unlock();
 
   Oid schema_;
+  Oid relations_[kParts] = {};
+  Cell cells_[kParts];
 };
+
+// Gives `action` the current database's lease.
+template <class Action>
+auto with_lease(FunctionCallInfo fcinfo, Action action) {
+  LeaseStore store{fcinfo};
+  Clocks clocks;
+  return action(Lease{snowflake_state(), renewal_state(), store, clocks});
+}
 
 }  // namespace idgen::pg

@@ -6,19 +6,33 @@
 extern "C" {
 #include "postgres.h"
 
+#include "access/generic_xlog.h"
 #include "access/htup_details.h"
 #include "access/parallel.h"
+#include "access/relation.h"
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_extension.h"
+#include "catalog/pg_type.h"
+#include "commands/extension.h"
+#include "commands/sequence.h"
 #include "common/cryptohash.h"
 #include "fmgr.h"
 #include "funcapi.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "nodes/supportnodes.h"
+#include "postmaster/interrupt.h"
 #include "postmaster/postmaster.h"
+#include "replication/syncrep.h"
+#include "replication/walsender.h"
+#include "replication/walsender_private.h"
+#include "storage/buf_internals.h"
+#include "storage/bufmgr.h"
 #include "storage/dsm.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
@@ -31,9 +45,11 @@ extern "C" {
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/guc_tables.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rangetypes.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 #include "utils/uuid.h"
@@ -62,12 +78,15 @@ extern "C" {
 
 namespace idgen::pg {
 
-inline LocalTransactionId local_transaction() {
-#if PG_VERSION_NUM >= 170000
-  return MyProc->vxid.lxid;
+// Whether this transaction has created or rewritten the relation.
+inline bool has_new_storage(Relation relation) {
+#if PG_VERSION_NUM >= 160000
+  const SubTransactionId rewritten_in = relation->rd_firstRelfilelocatorSubid;
 #else
-  return MyProc->lxid;
+  const SubTransactionId rewritten_in = relation->rd_firstRelfilenodeSubid;
 #endif
+  return relation->rd_createSubid != InvalidSubTransactionId ||
+         rewritten_in != InvalidSubTransactionId;
 }
 
 inline void reserve_setting_prefix(const char* prefix) {

@@ -5,7 +5,16 @@
 namespace idgen::pg {
 namespace {
 
+// The second segment has one of these for each of the first segment's slots.
+struct SecondSlot {
+  Oid database = InvalidOid;
+  // Tells the database from a dropped one that had its OID.
+  TransactionId birth = InvalidTransactionId;
+  Renewal renewal;
+};
+
 Header* header = nullptr;
+SecondSlot* second_slots = nullptr;
 DatabaseSlot* own_slot = nullptr;
 
 // One for each session that can exist, so there is always one that no session uses.
@@ -22,6 +31,22 @@ void init_segment(void* segment) {
   auto* fresh = new (header_in(segment)) Header{};
   SpinLockInit(&fresh->cluster.lock.word);
   for (int i = 0; i < slot_count(); ++i) new (slots_after(fresh) + i) DatabaseSlot{};
+}
+
+void init_second_segment(void* segment) {
+  for (int i = 0; i < slot_count(); ++i) new (static_cast<SecondSlot*>(segment) + i) SecondSlot{};
+}
+
+SecondSlot& second_of(const DatabaseSlot* slot) { return second_slots[slot - slots_after(header)]; }
+
+// The transaction that wrote the database's row in pg_database. Some forms of ALTER DATABASE change
+// it too. The database then loses its slot, which does no harm.
+TransactionId database_birth() {
+  HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+  if (!HeapTupleIsValid(row)) elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
+  const TransactionId birth = HeapTupleHeaderGetRawXmin(row->t_data);
+  ReleaseSysCache(row);
+  return birth;
 }
 
 // Gives this database's slot, else an empty one, else the idle one with the oldest lease. A
@@ -41,6 +66,11 @@ DatabaseSlot* find_slot() {
 
 void claim_slot() {
   cluster_state();
+  if (second_slots == nullptr) {
+    const Segment second{2, slot_count() * sizeof(SecondSlot), init_second_segment};
+    second_slots = static_cast<SecondSlot*>(attach_segment(second, IfFull::fail));
+  }
+  const TransactionId birth = database_birth();
   before_shmem_exit(
       [](int, Datum) {
         if (own_slot != nullptr) --own_slot->sessions;
@@ -48,7 +78,14 @@ void claim_slot() {
       0);
   LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
   DatabaseSlot* slot = find_slot();
-  if (slot->database != MyDatabaseId) (new (slot) DatabaseSlot{})->database = MyDatabaseId;
+  SecondSlot& second = second_of(slot);
+  // A session on 0.1.0 claims a slot of the first segment alone.
+  const bool known = second.database == MyDatabaseId;
+  const bool reborn = known && second.birth != birth && slot->sessions == 0;
+  const bool fresh = slot->database != MyDatabaseId || reborn;
+  if (fresh) (new (slot) DatabaseSlot{})->database = MyDatabaseId;
+  if (fresh || !known) (new (&second) SecondSlot{})->database = MyDatabaseId;
+  second.birth = birth;
   ++slot->sessions;
   own_slot = slot;
   LWLockRelease(AddinShmemInitLock);
@@ -69,6 +106,11 @@ ClusterState* cluster_state(IfFull if_full) {
 SnowflakeState& snowflake_state() {
   if (own_slot == nullptr) claim_slot();
   return own_slot->state;
+}
+
+Renewal& renewal_state() {
+  if (own_slot == nullptr) claim_slot();
+  return second_of(own_slot).renewal;
 }
 
 }  // namespace idgen::pg

@@ -1,6 +1,7 @@
 // What the server's sessions share. A crash or a restart wipes it.
 #pragma once
 
+#include "core/lease.h"
 #include "pg/first_segment.h"
 #include "pg/segment.h"
 
@@ -11,5 +12,6 @@ ClusterState* cluster_state(IfFull if_full = IfFull::fail);
 
 // The current database's.
 SnowflakeState& snowflake_state();
+Renewal& renewal_state();
 
 }  // namespace idgen::pg

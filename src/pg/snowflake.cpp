@@ -3,10 +3,12 @@
 
 #include "core/lease.h"
 #include "pg/call_site.h"
+#include "pg/cell.h"
 #include "pg/clocks.h"
 #include "pg/errors.h"
 #include "pg/lease_store.h"
 #include "pg/shared.h"
+#include "pg/standby.h"
 
 namespace idgen::pg {
 namespace {
@@ -15,8 +17,8 @@ namespace {
 int64_t last_snowflake = 0;
 
 struct Site {
-  // The transaction in which `stream` was opened.
-  LocalTransactionId transaction = InvalidLocalTransactionId;
+  // Null until `stream` is open.
+  const Renewal* renewal = nullptr;
   SnowflakeStream stream;
   LayoutCache layout;
 };
@@ -38,43 +40,44 @@ struct Site {
           errhint("Label the function that calls it PARALLEL UNSAFE. %s", other_kinds));
 }
 
-// A restore's setval() sends no signal, so each statement looks at the stored lease once.
-void check_stored_lease(FunctionCallInfo fcinfo, SnowflakeState& state) {
-  const LeaseStore store{fcinfo};
-  if (lease_is_current(state, store)) return;
-  Clocks clocks;
-  LeaseStore::locked([&] { reconcile_lease(state, store, clocks); });
-}
-
-void open_stream(FunctionCallInfo fcinfo, Site& site, NodeId node) {
-  const bool checked = site.transaction == local_transaction();
+void open_stream(Site& site, NodeId node) {
   // Should a step fail, and the caller catch the error, the next call starts over.
-  site.transaction = InvalidLocalTransactionId;
-  SnowflakeState& state = snowflake_state();
-  site.stream = unwrap(SnowflakeStream::open(state, site.layout.layout(), node));
-  if (!checked) check_stored_lease(fcinfo, state);
-  site.transaction = local_transaction();
+  site.renewal = nullptr;
+  site.stream = unwrap(SnowflakeStream::open(snowflake_state(), site.layout.layout(), node));
+  site.renewal = &renewal_state();
 }
 
 bool is_open(const Site& site, NodeId node) {
-  return site.stream.node() == node && site.transaction == local_transaction();
+  return site.renewal != nullptr && site.stream.node() == node;
 }
 
-int64_t next_id(FunctionCallInfo fcinfo, const SnowflakeStream& stream) {
-  Clocks clocks;
+// A restore's setval() sends no signal, so every call looks at the dumped sequence.
+[[gnu::always_inline]] inline bool lease_is_untouched(const Site& site) {
+  return CellWatch::shows(count(lease_of(site.stream.state())));
+}
+
+// A session whose commits wait for a standby uses only as much of the lease as the standby has.
+[[gnu::always_inline]] inline UnixMs cap_for(const Site& site) {
+  return standby_rule() == Standby::wait ? unix_ms(site.renewal->on_standby.load()) : kLastMs;
+}
+
+int64_t next_id(FunctionCallInfo fcinfo, const Site& site) {
+  const SnowflakeStream& stream = site.stream;
   Now now = watched_now(stream.state().watch);
   for (;;) {
-    auto id = stream.next(now);
+    auto id = stream.next(now, cap_for(site));
     if (id.error.fault == Fault::clock_lead) {
       // After a pause, a reading may be so stale that other sessions' IDs seem to lead it.
       now = watched_now(stream.state().watch);
-      id = stream.next(now);
+      id = stream.next(now, cap_for(site));
+    }
+    if (id.ok() && site.renewal->is_due(now.time.ms())) {
+      with_lease(fcinfo, [&](auto lease) { lease.renew_early(now.time.ms()); });
     }
     if (id.error.fault != Fault::past_horizon) return unwrap(id);
 
-    const LeaseStore store{fcinfo};
-    Millis wait{0};
-    LeaseStore::locked([&] { wait = unwrap(renew_lease(stream, now.time, store, clocks)); });
+    const Millis wait = unwrap(with_lease(
+        fcinfo, [&](auto lease) { return lease.cover(stream, now.time, standby_rule()); }));
     if (wait > Millis{0}) {
       wait_for(wait);
       now = watched_now(stream.state().watch);
@@ -86,16 +89,24 @@ int64_t next_id(FunctionCallInfo fcinfo, const SnowflakeStream& stream) {
 // Right in every case.
 [[gnu::noinline]] int64_t make_snowflake(FunctionCallInfo fcinfo, NodeId node) {
   auto& site = call_site<Site>(fcinfo);
-  if (site.layout.update(fcinfo, 1) || !is_open(site, node)) open_stream(fcinfo, site, node);
-  return next_id(fcinfo, site.stream);
+  if (site.layout.update(fcinfo, 1) || !is_open(site, node)) open_stream(site, node);
+  if (!lease_is_untouched(site)) {
+    // More often than not, this session has only lost sight of the page.
+    LeaseStore{fcinfo}.watch();
+    if (!lease_is_untouched(site)) with_lease(fcinfo, [](auto lease) { lease.reconcile(); });
+  }
+  return next_id(fcinfo, site);
 }
 
 // Zero unless this call is like the last one from its site, in the same millisecond.
 [[gnu::always_inline]] inline int64_t try_snowflake(const Site* site, NodeId node) {
-  if (site == nullptr || !site->layout.is_constant() || !is_open(*site, node)) return 0;
+  if (site == nullptr || !site->layout.is_constant() || !is_open(*site, node) ||
+      !lease_is_untouched(*site)) {
+    return 0;
+  }
   const Now now = Clocks::now();
   const UnixMs wall = site->stream.state().watch.highest();
-  return now.time.ms() == wall ? site->stream.try_next(wall, now.max_lead) : 0;
+  return now.time.ms() == wall ? site->stream.try_next(wall, now.max_lead, cap_for(*site)) : 0;
 }
 
 }  // namespace

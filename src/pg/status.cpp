@@ -19,13 +19,15 @@ IDGEN_FUNCTION(idgen_status) {
   if (choice.setting != nullptr) row.set(kNodeSource, text_datum(choice.setting));
   row.set(kOrdering, text_datum(ordering_name()));
 
+  // Memory may not have taken up what is on disk yet.
   const SnowflakeState& state = snowflake_state();
-  const LeaseStore store{fcinfo};
-  const UnixMs stored = std::max(store.read(), store.read_own());
-  if (stored > UnixMs{}) row.set(kLeaseUntil, time_datum(stored));
+  const StoredLease stored = LeaseStore{fcinfo}.look();
+  const UnixMs in_memory = lease_of(state);
+  const UnixMs start = outlook(stored, in_memory).start;
+  const UnixMs lease = std::max(start, in_memory);
+  if (lease > UnixMs{}) row.set(kLeaseUntil, time_datum(lease));
 
-  // A stored lease that memory has not taken up yet is where the next Snowflake will start.
-  const UnixMs snowflake = stored > lease_of(state) ? stored : state.latest_time();
+  const UnixMs snowflake = std::max(start, state.latest_time());
   const UnixMs latest = std::max(snowflake, latest_stream_time());
   row.set(kClockLead, interval_datum(std::max(latest - Clocks::now().time.ms(), Millis{0})));
   return row.datum(fcinfo);
@@ -39,10 +41,7 @@ IDGEN_FUNCTION(idgen_reset_clock) {
   // A standby's lease is its primary's.
   if (!RecoveryInProgress()) {
     PreventCommandIfReadOnly("idgen_reset_clock()");
-    SnowflakeState& state = snowflake_state();
-    const LeaseStore store{fcinfo};
-    Clocks clocks;
-    LeaseStore::locked([&] { reset_lease(state, store, clocks); });
+    with_lease(fcinfo, [](auto lease) { lease.reset(); });
   }
   ClusterState& cluster = *cluster_state();
   const UnixMs now = Clocks::now().time.ms();

@@ -99,6 +99,12 @@ def assert_carries_on(session, above):
     assert HOUR * 0.9 < behind < HOUR + 5 * SECOND
 
 
+def crash_onto_slow_clock(server, database="postgres"):
+    server.clock.set("-1h")
+    server.restart("immediate")
+    return Session(server, database)
+
+
 def run_plan(session, call):
     """Runs a plan in one transaction, and returns its rows."""
     plan = session.rows(f"SELECT * FROM {call} ORDER BY step")

@@ -5,17 +5,14 @@ import pytest
 from support import (
     Session,
     assert_carries_on,
+    crash_onto_slow_clock,
     force_parallel,
     in_background,
     increasing,
     with_table,
 )
 
-
-def crash_onto_slow_clock(server):
-    server.clock.set("-1h")
-    server.restart("immediate")
-    return Session(server)
+LOCKS = "SELECT count(*) FROM pg_locks WHERE pid = %s AND locktype <> 'virtualxid'"
 
 
 def test_renewal_in_a_subtransaction_that_aborts(new_server):
@@ -31,17 +28,24 @@ def test_renewal_in_a_subtransaction_that_aborts(new_server):
     assert_carries_on(crash_onto_slow_clock(server), seen)
 
 
-def test_an_error_inside_the_renewal_leaves_no_lock_and_no_privilege(db):
-    db.run("ALTER SEQUENCE idgen_lease MAXVALUE 5")
+def test_an_error_inside_the_renewal_leaves_no_lock_or_setting_behind(db):
+    db.run("ALTER SEQUENCE idgen_lease_own RENAME TO moved")
     reader = db.another("reader")
+    reader.run("SET lock_timeout = '5s'")
     reader.run("BEGIN; SAVEPOINT s")
-    assert "out of bounds" in reader.error("SELECT idgen_snowflake()").message_primary
+    assert "must keep its name" in reader.error("SELECT idgen_snowflake()").message_hint
     reader.run("ROLLBACK TO s")
-    assert reader.one("SELECT current_user") == "reader"
-    assert db.one("SELECT count(*) FROM pg_locks WHERE locktype = 'object'") == 0
-    reader.run("COMMIT")
-    db.run("ALTER SEQUENCE idgen_lease MAXVALUE 281474976710655")
+    assert db.one(LOCKS, reader.pid) == 0
+    db.run("ALTER SEQUENCE moved RENAME TO idgen_lease_own")
     assert increasing(reader.ids("idgen_snowflake()", 2) + db.ids("idgen_snowflake()", 2))
+    assert reader.one("SHOW lock_timeout") == "5s"
+
+
+def test_a_renewal_keeps_no_lock_and_takes_no_transaction_id(db):
+    writer = db.another()
+    writer.run("BEGIN; SELECT idgen_snowflake()")
+    assert db.one(LOCKS, writer.pid) == 0
+    assert writer.one("SELECT pg_current_xact_id_if_assigned()") is None
 
 
 def test_cancel_while_the_lease_is_locked(db):

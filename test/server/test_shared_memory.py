@@ -47,7 +47,7 @@ def test_in_preallocated_dynamic_memory(new_server):
 
 
 @pytest.mark.parametrize("preload", ["", "idgen"])
-def test_each_version_is_a_segment_of_its_own(installation, new_server, hog, preload):
+def test_each_version_is_a_segment_of_its_own(installation, new_server, preload):
     installation.install_module(Path(__file__).with_name("segments.cpp"))
     server = new_server({"shared_preload_libraries": preload})
     db = Session(server)
@@ -56,10 +56,8 @@ def test_each_version_is_a_segment_of_its_own(installation, new_server, hog, pre
         "LANGUAGE c AS 'idgen_segments'"
     )
     assert db.one("SELECT count_in_segment(3, 64)") == 101
-    if preload:
-        db.run(hog)
     ids = db.ids("idgen_snowflake()")
-    assert [Session(server).one("SELECT count_in_segment(2, 8)") for _ in range(2)] == [101, 102]
+    assert [Session(server).one("SELECT count_in_segment(4, 8)") for _ in range(2)] == [101, 102]
     assert Session(server).one("SELECT count_in_segment(3, 64)") == 102
-    assert "size" in Session(server).error("SELECT count_in_segment(2, 100000)").message_primary
+    assert "size" in Session(server).error("SELECT count_in_segment(4, 100000)").message_primary
     assert increasing(ids + Session(server).ids("idgen_snowflake()"))

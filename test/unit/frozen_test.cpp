@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include "core/lease.h"
+#include "fake_database.h"
 #include "fake_server.h"
 
 namespace idgen {
@@ -27,24 +27,30 @@ TEST(Frozen, TheWordThatALaterStreamShares) {
 }
 
 TEST(Frozen, ADatabasesState) {
-  SnowflakeState state;
-  FakeStore store;
-  FakeClocks clocks;
-  const auto stream = good(SnowflakeStream::open(state, layout("twitter"), NodeId{7}));
-  good(renew_lease(stream, clocks.now().time, store, clocks));
-  good(stream.next(clocks.now()));
-  good(stream.next(clocks.now()));
+  FakeDatabase db;
+  SnowflakeState& state = db.memory->state;
+  db.next(layout("twitter"), NodeId{7});
+  db.next(layout("twitter"), NodeId{7});
+  state.watch.reset();
   state.watch.observe(unix_ms(5));
   state.watch.note(unix_ms(5), unix_ms(4));
   state.watch.observe(unix_ms(6));
 
   std::array<int64_t, 9> words{};
   std::memcpy(words.data(), static_cast<const void*>(&state), sizeof(words));
-  EXPECT_EQ(words[0], 1'798'156'801'000);
-  EXPECT_EQ(words[1], 3'600'000);
+  // The lease, and the reading of the monotonic clock at which it could first have moved there.
+  EXPECT_EQ(words[0], 1'798'156'800'958);
+  EXPECT_EQ(words[1], 3'600'000 - 42);
   EXPECT_EQ(words[2], 6);
   EXPECT_EQ(words[3], 5);
   EXPECT_EQ(words[8], 1'798'156'800'000 * 65'536 + 16);
+}
+
+// Dumps hold the seal, and pg_upgrade carries the echo.
+TEST(Frozen, TheSealAndTheEcho) {
+  EXPECT_EQ(count(sealed_below(kToday)), 1'798'156'799'928);
+  EXPECT_EQ(count(sealed_above(kToday)), 1'798'156'800'031);
+  EXPECT_EQ(count(echo_of(unix_ms(1'798'156'800'031))), 6'800'031);
 }
 
 TEST(Frozen, TheClustersState) {

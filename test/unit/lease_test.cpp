@@ -1,136 +1,211 @@
 #include "core/lease.h"
 
-#include "support.h"
+#include "fake_database.h"
 
 namespace idgen {
 namespace {
 
-class Lease : public testing::Test {
+using Verdicts = std::vector<Verdict>;
+
+class Leases : public testing::Test, public FakeDatabase {
  protected:
-  // The server's loop, with the waiting done on the fake clocks.
-  int64_t next(const char* name = "js53") {
-    const SnowflakeStream stream = good(SnowflakeStream::open(*state, layout(name), NodeId{1}));
-    reconcile_lease(*state, store, clocks);
-    for (Now now = clocks.now();;) {
-      const auto id = stream.next(now);
-      if (id.error.fault != Fault::past_horizon) return good(id);
-      if (const Millis wait = good(renew_lease(stream, now.time, store, clocks));
-          wait > Millis{0}) {
-        waited += wait;
-        clocks.pass(wait);
-        now = clocks.now();
-      }
-    }
+  int64_t id(const char* name = "js53", Standby standby = Standby::ignore) {
+    return next(layout(name), NodeId{1}, standby);
+  }
+  UnixMs time(const char* name = "js53") { return good(layout(name).decode(id(name))).time; }
+
+  void slow_disk(Millis flush) {
+    store.during_flush = [this, flush] { clocks.pass(flush); };
   }
 
-  void crash() { state = std::make_unique<SnowflakeState>(); }
-
-  std::unique_ptr<SnowflakeState> state = std::make_unique<SnowflakeState>();
-  FakeStore store;
-  FakeClocks clocks;
-  Millis waited{0};
+  // An ID each millisecond, beside a WAL writer that flushes at this interval.
+  void write_steadily(int seconds, int wal_writer_ms) {
+    for (int ms = 1; ms <= seconds * 1000; ++ms, clocks.pass(Millis{1})) {
+      if (ms % wal_writer_ms == 0) store.on_disk = std::max(store.on_disk, store.wanted);
+      id();
+    }
+  }
 };
 
-TEST_F(Lease, IsWrittenOnceASecond) {
-  for (int ms = 0; ms < 10'000; ++ms, clocks.pass(Millis{1})) next();
-  EXPECT_EQ(store.writes, 10);
+TEST_F(Leases, SteadyWritersFlushOnlyOnce) {
+  write_steadily(10, 200);
+  EXPECT_EQ(store.flushes, 1);
+  EXPECT_LT(store.records, 40);
   EXPECT_EQ(waited, Millis{0});
 }
 
-TEST_F(Lease, CarriesOnAfterACrashWithoutWaiting) {
-  const int64_t last = next();
-  crash();
-  clocks.wall -= kHour;
-  EXPECT_GT(next(), last);
-  EXPECT_EQ(waited, Millis{0});
-}
-
-TEST_F(Lease, PacesAFloodAtTheLayoutsRateOnASlowClock) {
-  next();
-  clocks.wall -= kHour;
-  for (int n = 0; n < 3 * 256'000; ++n) next();
-  EXPECT_EQ(waited, Millis{2000});
-  EXPECT_EQ(store.writes, 21);
-}
-
-TEST_F(Lease, TakesTheHigherOfDiskAndMemory) {
-  next();
-  store.stored = kToday + kHour;
-  EXPECT_GT(good(layout("js53").decode(next())).time, kToday + kHour);
-  store.stored = UnixMs{};
-  next();
-  EXPECT_GT(store.stored, kToday + kHour);
-}
-
-TEST_F(Lease, ARestoreOfALowerLeaseStillRaisesIdleStreams) {
-  next();
-  clocks.wall -= kHour;
-  store.stored = kToday + Millis{500};
-  EXPECT_GT(good(layout("twitter").decode(next("twitter"))).time, kToday + Millis{500});
-}
-
-TEST_F(Lease, OutlivesARestoreThatLowersIt) {
-  const int64_t last = next();
-  store.stored = UnixMs{};
-  crash();
-  clocks.wall -= kHour;
-  EXPECT_GT(next(), last);
-}
-
-TEST_F(Lease, AFlushThatOutlastsItStillGivesAnId) {
-  store.meanwhile = [&] {
-    if (store.writes > 1) throw std::runtime_error{"the lease was renewed again and again"};
-    clocks.pass(2 * kMaxBorrow);
+TEST_F(Leases, WithNoWalWriterOneCallerFlushesWhileOthersGoOn) {
+  id();
+  bool flushing = false;
+  store.during_flush = [&] {
+    ASSERT_FALSE(std::exchange(flushing, true));
+    for (int ms = 0; ms < 200; ++ms, clocks.pass(Millis{1})) id();
+    flushing = false;
   };
-  EXPECT_GT(next(), 0);
+  write_steadily(10, 1'000'000);
+  EXPECT_GT(store.flushes, 10);
 }
 
-TEST_F(Lease, AnIdleStreamCannotBorrowAStepBack) {
-  next();
+TEST_F(Leases, AnIdleDatabaseFlushesOnceForEachId) {
+  for (int n = 0; n < 10; ++n, clocks.pass(2 * kMaxBorrow)) EXPECT_EQ(time(), clocks.wall);
+  EXPECT_EQ(store.flushes, 10);
+}
+
+TEST_F(Leases, AFlushThatOutlastsTheRecordHappensOnce) {
+  for (const Millis flush : {Millis{1050}, Millis{5000}, Millis{30'000}}) {
+    crash();
+    clocks.pass(kHour);
+    store.flushes = 0;
+    slow_disk(flush);
+    for (int n = 0; n < 1000; ++n) id();
+    EXPECT_LE(store.flushes, flush < kLongestFlush ? 2 : 3);
+  }
+}
+
+TEST_F(Leases, OneStallIsSoonForgotten) {
+  slow_disk(kHour);
+  id();
+  slow_disk(Millis{0});
+  id();
+  EXPECT_LE(store.read().kept().until, clocks.wall + record_span(kLongestFlush));
+  write_steadily(240, 200);
+  EXPECT_LE(store.read().kept().until, clocks.wall + kMaxBorrow);
+}
+
+TEST_F(Leases, CarriesOnAfterACrashWithoutWaiting) {
+  const int64_t last = id();
+  crash();
   clocks.wall -= kHour;
-  for (int n = 0; n < 10'000; ++n) next("js53, sequence=1");
+  EXPECT_GT(id(), last);
+  id();
+  EXPECT_EQ(waited, Millis{0});
+  EXPECT_EQ(clock_warnings, 1);
+}
+
+TEST_F(Leases, PacesAFloodAtTheLayoutsRateOnASlowClock) {
+  slow_disk(Millis{20});
+  id();
+  clocks.wall -= kHour;
+  const SteadyMs start = clocks.steady();
+  for (int n = 0; n < 5 * 256'000; ++n) id();
+  EXPECT_GE(clocks.steady() - start, Millis{4000 - 20});
+  EXPECT_LE(clocks.steady() - start, Millis{4000} + kLeaseStep + Millis{20});
+}
+
+TEST_F(Leases, AnIdleStreamCannotBorrowAStepBack) {
+  id();
+  clocks.wall -= kHour;
+  for (int n = 0; n < 10'000; ++n) id("js53, sequence=1");
   EXPECT_GT(waited, Millis{3500});
 }
 
-TEST_F(Lease, ResetUndoesAJumpAndNothingElse) {
-  const int64_t before = next();
-  reset_lease(*state, store, clocks);
-  EXPECT_EQ(next(), before + 1);
+TEST_F(Leases, ASessionThatWaitsForAStandbyUsesOnlyWhatItHas) {
+  id();
+  const int64_t seen = id("js53", Standby::wait);
+  clocks.pass(2 * kMaxBorrow);
+  id();
+  store.during_standby_wait = [] { throw std::runtime_error{"cancelled"}; };
+  EXPECT_THROW(id("js53", Standby::wait), std::runtime_error);
+  start_from(store.on_standby);
+  clocks.wall -= kHour;
+  EXPECT_GT(id(), seen);
+}
+
+TEST_F(Leases, ARestoreRaisesItAndIsNotBlamedOnTheClock) {
+  id();
+  store.change().dumped = sealed_above(kToday + kHour);
+  EXPECT_GT(time(), kToday + kHour);
+  crash();
+  EXPECT_GT(time(), kToday + kHour);
+  EXPECT_EQ(store.verdicts, Verdicts{Verdict::restored});
+  EXPECT_EQ(clock_warnings, 0);
+}
+
+TEST_F(Leases, ARestoreOfALowerLeaseStillRaisesIdleStreams) {
+  id();
+  clocks.wall -= kHour;
+  store.change().dumped = sealed_above(kToday + Millis{500});
+  EXPECT_GT(time("twitter"), kToday + Millis{500});
+}
+
+TEST_F(Leases, ARenewalDoesNotOverwriteARestore) {
+  store.during_write = [&] {
+    if (store.flushes == 1) store.change().dumped = sealed_above(kToday + kHour);
+  };
+  id();
+  store.during_write = [] {};
+  EXPECT_GT(time(), kToday + kHour);
+}
+
+TEST_F(Leases, AToolsValueIsReportedOnceAndPutRight) {
+  id();
+  store.change().dumped += kHour;
+  EXPECT_EQ(time(), kToday);
+  EXPECT_EQ(time(), kToday);
+  EXPECT_EQ(store.verdicts, Verdicts{Verdict::ignored});
+  EXPECT_EQ(store.read().dumped, lease_until());
+  EXPECT_EQ(store.flushes, 1);
+}
+
+TEST_F(Leases, ResetUndoesAJumpAndNothingElse) {
+  const int64_t before = id();
+  lease().reset();
+  EXPECT_EQ(id(), before + 1);
 
   clocks.wall += 9000 * kHour;
-  next();
+  id();
   clocks.wall = kToday + Millis{1};
-  reset_lease(*state, store, clocks);
-  EXPECT_EQ(good(layout("js53").decode(next())).time, clocks.wall + kMaxBorrow);
-  EXPECT_LT(store.stored, kToday + 2 * kMaxBorrow);
+  lease().reset();
+  crash();
+  EXPECT_EQ(time(), sealed_below(clocks.wall + kMaxBorrow) + Millis{1});
+  EXPECT_EQ(clock_warnings, 0);
 }
 
-TEST_F(Lease, AResetThatCannotWriteChangesNothing) {
+TEST_F(Leases, AFlushThatEndsAfterAResetCountsForNothing) {
   clocks.wall += kHour;
-  const int64_t last = next();
-  const UnixMs lease = lease_of(*state);
+  id();
+  clocks.pass(2 * kMaxBorrow);
+  store.during_flush = [&, done = false]() mutable {
+    if (std::exchange(done, true)) return;
+    clocks.wall = kToday;
+    lease().reset();
+  };
+  good(lease().cover(open(layout("js53"), NodeId{1}), clocks.now().time, Standby::ignore));
+  clocks.pass(2 * kMaxBorrow);
+  const int64_t last = id();
+  crash();
+  clocks.wall -= kHour;
+  EXPECT_GT(id(), last);
+}
+
+TEST_F(Leases, AResetThatCannotWriteChangesNothing) {
+  clocks.wall += kHour;
+  const int64_t last = id();
   clocks.wall = kToday;
-  store.meanwhile = [] { throw std::runtime_error{"the write failed"}; };
-  EXPECT_THROW(reset_lease(*state, store, clocks), std::runtime_error);
-  EXPECT_EQ(lease_of(*state), lease);
-  EXPECT_EQ(next(), last + 1);
+  store.during_write = [] { throw std::runtime_error{"the write failed"}; };
+  EXPECT_THROW(lease().reset(), std::runtime_error);
+  EXPECT_EQ(id(), last + 1);
 }
 
-TEST_F(Lease, AResetSparesTheStepThatAStartMayTake) {
-  next();
+TEST_F(Leases, AResetSparesTheStepThatAStartMayTake) {
+  clocks.wall = sealed_above(kToday) - kMaxBorrow;
+  id();
   crash();
-  const int64_t last = next();
-  EXPECT_EQ(lease_of(*state), kToday + kSoundLead);
-  reset_lease(*state, store, clocks);
-  EXPECT_EQ(next(), last + 1);
+  const int64_t last = id();
+  EXPECT_EQ(lease_until(), clocks.wall + kSoundLead);
+  lease().reset();
+  EXPECT_EQ(id(), last + 1);
 }
 
-TEST_F(Lease, FromAClockThatWasAheadWarnsOnlyPastTheSkew) {
-  next();
+TEST_F(Leases, FromAClockThatWasAheadWarnsOnlyPastTheSkew) {
+  id();
   crash();
-  reconcile_lease(*state, store, clocks);
-  EXPECT_EQ(state->watch.note(state->watch.highest(), kToday - kClockSkew), Millis{0});
-  EXPECT_EQ(state->watch.note(state->watch.highest(), kToday - kClockSkew - Millis{1}), Millis{1});
+  clocks.wall = kToday - kClockSkew;
+  id();
+  EXPECT_EQ(clock_warnings, 0);
+  clocks.wall -= Millis{1};
+  id();
+  EXPECT_EQ(clock_warnings, 1);
 }
 
 }  // namespace

@@ -1,5 +1,4 @@
-// What the unit tests share: a seeded random source, clocks that obey the test, a lease store and
-// a lock.
+// What the unit tests share: a seeded random source, clocks that obey the test, and a lock.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -61,23 +60,6 @@ struct FakeClocks {
   void pass(Millis span) {
     wall += span;
     monotonic += span;
-  }
-};
-
-struct FakeStore {
-  UnixMs stored{};
-  UnixMs own{};
-  int writes = 0;
-  // Runs before and after the new value is on disk. It may throw, as a crash would.
-  std::function<void()> meanwhile = [] {};
-
-  [[nodiscard]] UnixMs read() const { return stored; }
-  [[nodiscard]] UnixMs read_own() const { return own; }
-  void write(UnixMs until) {
-    meanwhile();
-    stored = own = until;
-    ++writes;
-    meanwhile();
   }
 };
 

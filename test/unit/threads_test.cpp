@@ -6,7 +6,7 @@
 #include <thread>
 #include <vector>
 
-#include "support.h"
+#include "fake_database.h"
 
 namespace idgen {
 namespace {
@@ -22,25 +22,40 @@ struct SharedClocks {
   SteadyMs steady() { return SteadyMs{Millis{looks++ / 100}}; }
 };
 
+// Nothing but the lease lock guards it, and its disk is instant.
+struct SharedStore : FakeStore {
+  std::mutex lock;
+
+  template <class Action>
+  void locked(Action action) {
+    const std::scoped_lock guard{lock};
+    action();
+  }
+  static void flush(uint64_t /*position*/) {}
+  static void wait_for_standby(uint64_t /*position*/) {}
+  static void announce(Verdict /*verdict*/, UnixMs /*value*/) {}
+};
+
 TEST(Threads, ShareOneWordWithoutARaceOrARepeat) {
   constexpr size_t kThreads = 8;
   constexpr size_t kEach = 50'000;
   SnowflakeState state;
   SharedClocks clocks;
-  FakeStore store;
-  std::mutex lease_lock;
+  Renewal renewal;
+  SharedStore store;
 
   const auto work = [&](std::vector<int64_t>& ids) {
     const auto stream = good(SnowflakeStream::open(state, layout("js53, sequence=5"), NodeId{1}));
+    Lease lease{state, renewal, store, clocks};
     while (ids.size() < kEach) {
       const Now now = clocks.now();
       state.watch.observe(now.time.ms());
       const int64_t quick = stream.try_next(now.time.ms(), now.max_lead);
       if (const auto id = quick != 0 ? quick : stream.next(now); id.ok()) {
         ids.push_back(id.value);
+        lease.renew_early(now.time.ms());
       } else {
-        const std::scoped_lock held{lease_lock};
-        good(renew_lease(stream, now.time, store, clocks));
+        good(lease.cover(stream, now.time, Standby::wait));
       }
     }
   };
@@ -57,7 +72,7 @@ TEST(Threads, ShareOneWordWithoutARaceOrARepeat) {
   }
   std::sort(all.begin(), all.end());
   EXPECT_EQ(std::adjacent_find(all.begin(), all.end()), all.end());
-  EXPECT_GT(store.writes, 10);
+  EXPECT_GT(store.records, 10);
 }
 
 }  // namespace

@@ -1,17 +1,4 @@
--- The Snowflake generator and its state.
-
--- No Snowflake of this database is dated past this Unix millisecond. Whoever dumps the database
--- reads it, and the database's owner may restore it.
-CREATE SEQUENCE idgen_lease MINVALUE 0 MAXVALUE 281474976710655;
-COMMENT ON SEQUENCE idgen_lease IS 'Internal: keeps Snowflakes from repeating after a restart';
-GRANT SELECT ON SEQUENCE idgen_lease TO PUBLIC;
-GRANT UPDATE ON SEQUENCE idgen_lease TO pg_database_owner;
-SELECT pg_catalog.pg_extension_config_dump('idgen_lease', '');
-
--- The same value, out of reach of a restore, which may set the other one back.
-CREATE SEQUENCE idgen_lease_own MINVALUE 0 MAXVALUE 281474976710655;
-COMMENT ON SEQUENCE idgen_lease_own IS 'Internal: the lease, as this database last wrote it';
-GRANT SELECT ON SEQUENCE idgen_lease_own TO PUBLIC;
+-- The Snowflake generator.
 
 CREATE FUNCTION idgen_node_id() RETURNS integer
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME';

@@ -1,4 +1,4 @@
--- Who may call the helpers. api.sql runs this once they all exist.
+-- Who may use what is in idgen_internal. api.sql runs this once it all exists.
 
 -- The helpers run as their caller, so they are open to all, whatever the default privileges are.
 -- Grants to single roles are taken away. Those would put the helpers' names into dumps, which a
@@ -17,8 +17,10 @@ BEGIN
             FROM pg_namespace WHERE nspname = 'idgen_internal'
             UNION ALL
             SELECT 'ROUTINE ' || oid::regprocedure, 'EXECUTE', proacl, proowner
-            FROM pg_proc
-            WHERE pronamespace = 'idgen_internal'::regnamespace AND starts_with(proname, 'plan_')
+            FROM pg_proc WHERE pronamespace = 'idgen_internal'::regnamespace
+            UNION ALL
+            SELECT 'TABLE ' || oid::regclass, 'SELECT', relacl, relowner
+            FROM pg_class WHERE relnamespace = 'idgen_internal'::regnamespace AND relkind = 'm'
         ) AS objects (name, privilege, acl, owner)
     LOOP
         EXECUTE format('REVOKE ALL ON %s FROM %s', o.name, concat_ws(', ', 'PUBLIC', o.roles));
