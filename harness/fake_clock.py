@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness.process import HarnessError
+from harness.process import HarnessError, replace_text
 from harness.server import Server
 
 
@@ -19,8 +19,8 @@ class FakeClock:
     def __init__(self, server: Server, setting: str = "+0") -> None:
         self._file = server.folder / "clock"
         self.set(setting)
+        server.preload(_library())
         server.variables.update(
-            LD_PRELOAD=str(_library()),
             FAKETIME_TIMESTAMP_FILE=str(self._file),
             FAKETIME_NO_CACHE="1",
             FAKETIME_DONT_FAKE_MONOTONIC="1",
@@ -29,7 +29,4 @@ class FakeClock:
 
     def set(self, setting: str) -> None:
         """An offset such as "+0", "-1h" or "+365d", or a UTC date and time to freeze at."""
-        draft = self._file.with_suffix(".new")
-        draft.write_text(setting + "\n")
-        draft.chmod(0o644)
-        draft.replace(self._file)
+        replace_text(self._file, setting + "\n")

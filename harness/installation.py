@@ -97,6 +97,14 @@ class Installation:
                 build, "install", f"IDGEN_MODULE={source.stem}", f"IDGEN_SOURCE={ROOT / 'src'}"
             )
 
+    def shared_library(self, source: Path) -> Path:
+        """Builds a one-file library for Server.preload(), once."""
+        library = self.build_folder(source) / f"{source.stem}.so"
+        with locked(library.parent):
+            if not library.exists():
+                run(["g++", "-std=c++17", "-O1", "-shared", "-fPIC", "-o", library, source])
+        return library
+
     def build_folder(self, source: Path) -> Path:
         return self.folder / "build" / source.name
 

@@ -54,6 +54,14 @@ def run(command: Command, env: Mapping[str, str] | None = None, **options: Any) 
     return str(done.stdout)
 
 
+def replace_text(file: Path, text: str) -> None:
+    """Writes a file that a server reads, so that the server never sees half of it."""
+    draft = file.with_suffix(".new")
+    draft.write_text(text)
+    draft.chmod(0o644)
+    draft.replace(file)
+
+
 def wait_until(condition: Callable[[], object], what: str, seconds: float = 60) -> None:
     deadline = time.monotonic() + seconds
     while not condition():

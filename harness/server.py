@@ -69,6 +69,19 @@ class Server:
             conf.writelines(f"{name} = '{value}'\n" for name, value in settings.items())
         return self
 
+    def preload(self, library: Path) -> None:
+        """Has the dynamic linker load a library, from the next start on."""
+        self.variables["LD_PRELOAD"] = f"{self.variables.get('LD_PRELOAD', '')} {library}".strip()
+
+    def base_backup(self, primary: "Server", standby: bool = True) -> "Server":
+        """Takes the place of init()."""
+        self.as_owner(
+            "pg_basebackup",
+            *("-d", primary.conninfo(), "-D", self.data, "--checkpoint=fast", "--no-sync"),
+            *(["-R"] if standby else []),
+        )
+        return self
+
     def start(self) -> "Server":
         command: Command = [
             *self.wrapper,

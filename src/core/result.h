@@ -44,10 +44,13 @@ enum class Fault : uint8_t {
   bad_epoch,
   bad_tick,
 
-  // NodeId maps
+  // Node maps
   bad_entry,
   repeated_server,
   repeated_node,
+  // A sound map that gives this server no node. `part` is the entry.
+  second_pattern,
+  past_pattern,  // max: the pattern's highest number
 
   // Numbers: value, min and max, with times in Unix microseconds.
   time_range,

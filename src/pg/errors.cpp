@@ -174,11 +174,18 @@ const char* explain(const Error& error, Input input) {
     case Fault::bad_tick:
       return psprintf("Tick %s is not whole milliseconds from 1ms to 1s.", quoted(error.part));
     case Fault::bad_entry:
-      return psprintf("Entry %s is not host=node or host:port=node.", quoted(error.part));
+      return psprintf(
+          "Entry %s is not host=node or host:port=node, with at most one * in the host.",
+          quoted(error.part));
     case Fault::repeated_server:
       return psprintf("Entry %s lists a server for the second time.", quoted(error.part));
     case Fault::repeated_node:
       return psprintf("Entry %s gives a node to a second server.", quoted(error.part));
+    case Fault::second_pattern:
+      return psprintf("Entry %s is the second pattern that matches it.", quoted(error.part));
+    case Fault::past_pattern:
+      return psprintf("Entry %s has nodes only for the numbers 0 to %s.", quoted(error.part),
+                      number(error.max));
     default:
       elog(ERROR, "idgen fault %d is not about a text", static_cast<int>(error.fault));
   }

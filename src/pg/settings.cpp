@@ -31,22 +31,26 @@ const char* host_name() {
   return name;
 }
 
-bool check_node_map(char** value, void** /*extra*/, GucSource /*source*/) {
+bool accept_node_map(char** value, void** /*extra*/, GucSource /*source*/) {
   // A map that the configuration already held is kept even if it is wrong, and choose_node()
   // reports it. Refused here, it would leave idgen.node_id in force, perhaps on every server.
   if (defining || InitializingParallelWorker || trim(*value).empty()) return true;
-  const auto found = find_node(*value, {});
-  if (!found.ok()) GUC_check_errdetail("%s", explain(found.error, {Syntax::node_map, *value}));
-  return found.ok();
+  const Error error = check_node_map(*value);
+  if (error) GUC_check_errdetail("%s", explain(error, {Syntax::node_map, *value}));
+  return !error;
 }
 
 [[noreturn]] void fail_without_node(NodeChoice choice) {
   if (choice.setting != nullptr) {
-    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-            errmsg("this server is not listed in idgen.node_map"),
-            errdetail("Its host name is \"%s\" and its port is %d.", host_name(), PostPortNumber),
-            errhint("Add \"%s:%d=N\" to the map, with a node of its own, and reload.", host_name(),
-                    PostPortNumber));
+    const bool listed = static_cast<bool>(choice.obstacle);
+    ereport(
+        ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+        errmsg("%s", listed ? "idgen.node_map has no node for this server"
+                            : "this server is not listed in idgen.node_map"),
+        errdetail("Its host name is \"%s\" and its port is %d.%s%s", host_name(), PostPortNumber,
+                  listed ? " " : "", listed ? explain(choice.obstacle, {}) : ""),
+        errhint("Add \"%s:%d=N\" to the map, with a node of its own, and reload.", host_name(),
+                PostPortNumber));
   }
   ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
           errmsg("this server has no Snowflake node"),
@@ -66,8 +70,10 @@ void define_settings() {
       INT32_MAX, PGC_SIGHUP, 0, nullptr, [](int, void*) { settings.node = -1; }, nullptr);
   DefineCustomStringVariable(
       "idgen.node_map", "Picks this server's Snowflake node by host name and port.",
-      "A list of host=node and host:port=node. It overrides idgen.node_id.", &node_map, "",
-      PGC_SIGHUP, 0, check_node_map, [](const char*, void*) { settings.node = -1; }, nullptr);
+      "A list of host=node and host:port=node. A * in a host stands for a number, which is added "
+      "to the node. It overrides idgen.node_id.",
+      &node_map, "", PGC_SIGHUP, 0, accept_node_map, [](const char*, void*) { settings.node = -1; },
+      nullptr);
   DefineCustomIntVariable(
       "idgen.max_clock_lead", "Sets how far an ID's time may lead the clock before an error.",
       "-1 means no limit.", &max_clock_lead, -1, -1, INT32_MAX, PGC_USERSET, GUC_UNIT_MS, nullptr,
@@ -89,8 +95,9 @@ NodeChoice choose_node() {
                     "connect again."));
   }
   if (!trim(node_map).empty()) {
-    return {"idgen.node_map", unwrap(find_node(node_map, {host_name(), PostPortNumber}),
-                                     {Syntax::node_map, node_map})};
+    if (const Error error = check_node_map(node_map)) fail(error, {Syntax::node_map, node_map});
+    const auto found = find_node(node_map, {host_name(), PostPortNumber});
+    return {"idgen.node_map", found.value, found.error};
   }
   if (node_id >= 0) return {"idgen.node_id", static_cast<NodeId>(node_id)};
   return {nullptr, std::nullopt};

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/layout.h"
+#include "core/result.h"
 #include "core/units.h"
 
 namespace idgen::pg {
@@ -14,6 +15,8 @@ enum Ordering : int { kBackendOrdering, kClusterOrdering };
 struct NodeChoice {
   const char* setting;  // null if neither is set
   std::optional<NodeId> node;
+  // Why a map that lists this server gives it no node.
+  Error obstacle{};
 };
 
 struct Settings {
@@ -29,7 +32,7 @@ void define_settings();
 
 const char* ordering_name();
 
-// The node is empty if nothing is set, or if the map does not list this server.
+// The node is empty if nothing is set, or if the map has none for this server.
 NodeChoice choose_node();
 
 }  // namespace idgen::pg

@@ -2,6 +2,7 @@
 
 import re
 import socket
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -60,6 +61,26 @@ def test_the_map_wins_and_follows_reloads(new_server):
     assert HOST in error.message_detail
     assert db.one(STATUS) == (None, "idgen.node_map")
     assert "second server" in db.error("ALTER SYSTEM SET idgen.node_map = 'a=1,b=1'").message_detail
+
+
+def test_one_map_serves_pods_that_come_and_go(installation, new_server):
+    node_map = "orders-db-*=100, orders-db-9=7, other-*=110, other-1*=200"
+    server = new_server({"idgen.node_map": node_map})
+    server.preload(installation.shared_library(Path(__file__).with_name("host_name.cpp")))
+
+    def pod(name):
+        server.variables["HOST_NAME"] = name
+        server.restart()
+        return Session(server)
+
+    for name, node in [("orders-db-0", 100), ("orders-db-3", 103), ("orders-db-9", 7)]:
+        assert pod(name).one("SELECT idgen_snowflake_node(idgen_snowflake())") == node
+    for name, reason in [("orders-db-10", "numbers 0 to 9"), ("other-12", "second pattern")]:
+        db = pod(name)
+        error = db.error("SELECT idgen_snowflake()")
+        assert error.sqlstate == "55000"
+        assert name in error.message_detail and reason in error.message_detail
+        assert db.one(STATUS) == (None, "idgen.node_map")
 
 
 @pytest.mark.parametrize("preload", ["", "idgen"])
