@@ -16,6 +16,7 @@ from harness.process import (
     HarnessError,
     environment,
     give_to_server,
+    locked,
     run,
     server_account,
     wait_until,
@@ -56,11 +57,17 @@ class Server:
         return self.client("psql", *flags, input=script).rstrip("\n")
 
     def init(self, *options: str) -> "Server":
-        self.as_owner(
-            "initdb",
-            *("-D", self.data, "-U", "postgres", "--no-sync", "--no-locale", "-E", "UTF8"),
-            *("--auth-local=trust", "--auth-host=scram-sha-256", *options),
-        )
+        """Runs initdb, or copies what it made for an earlier server, in a tenth of the time."""
+        first = self.installation.folder / "initdb" / "".join(["data", *options])
+        with locked(first.parent):
+            if not first.exists():
+                self.as_owner(
+                    "initdb",
+                    *("-D", self.data, "-U", "postgres", "--no-sync", "--no-locale", "-E", "UTF8"),
+                    *("--auth-local=trust", "--auth-host=scram-sha-256", *options),
+                )
+                run(["mv", self.data, first])
+        run(["cp", "-a", first, self.data])
         return self.configure({"listen_addresses": "", "timezone": "UTC"})
 
     def configure(self, settings: Mapping[str, object]) -> "Server":
