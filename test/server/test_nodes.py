@@ -21,8 +21,12 @@ def test_the_hint_works_from_a_new_connection(new_server):
     assert error.sqlstate == "55000"
 
     fresh = Session(server)
-    for statement in re.findall(r"(?:LOAD|ALTER|SELECT) [^;]*", error.message_hint):
-        fresh.run(statement)
+    load, choose, reload = re.findall(r"(?:LOAD|ALTER|SELECT) [^;]*", error.message_hint)
+    fresh.run(load)
+    # Pasted unchanged into each of several servers, it must not give them all one node.
+    assert fresh.error(choose).sqlstate == "22023"
+    fresh.run(choose.replace("= N", "= 1"))
+    fresh.run(reload)
     db.wait_for("SELECT node IS NOT NULL FROM idgen_status()")
     assert db.one(STATUS) == (1, "idgen.node_id")
     assert Session(server).one("SELECT idgen_snowflake_node(idgen_snowflake())") == 1
