@@ -8,6 +8,7 @@ from harness.fake_clock import FakeClock
 from harness.installation import Installation, build_idgen
 from harness.process import scratch_folder
 from harness.server import throwaway_server
+from harness.slow_disk import SlowDisk
 
 pytest.register_assert_rewrite("support")
 from support import Session  # noqa: E402
@@ -72,14 +73,17 @@ def blank_server(installation):
 
 @pytest.fixture
 def new_server(blank_server):
-    """Makes running servers with idgen installed. With `clock`, server.clock sets their time."""
+    """Makes running servers with idgen installed. With `clock`, server.clock sets their time.
+    With `slow_disk`, server.disk sets how long their flushes take."""
 
-    def make(settings=None, clock=None, node=1, **where):
+    def make(settings=None, clock=None, node=1, slow_disk=False, **where):
         server = blank_server(**where).init().configure(settings or {})
         if node is not None:
             server.configure({"idgen.node_id": node})
         if clock is not None:
             server.clock = FakeClock(server, clock)
+        if slow_disk:
+            server.disk = SlowDisk(server)
         server.start().psql("CREATE EXTENSION idgen")
         return server
 
@@ -91,12 +95,7 @@ def new_copy(blank_server):
     """Makes base backups, not yet started: standbys, or the start of a recovery."""
 
     def make(primary, standby=True, clock=None, port=5432):
-        copy = blank_server(port)
-        copy.as_owner(
-            "pg_basebackup",
-            *("-d", primary.conninfo(), "-D", copy.data, "--checkpoint=fast", "--no-sync"),
-            *(["-R"] if standby else []),
-        )
+        copy = blank_server(port).base_backup(primary, standby)
         if clock is not None:
             copy.clock = FakeClock(copy, clock)
         return copy

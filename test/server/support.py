@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from harness.process import wait_until
+from harness.process import ROOT, wait_until
 
 GENERATORS = {"uuidv7": "uuid", "ulid": "ulid", "snowflake": "bigint"}
 TABLES = ";".join(
@@ -15,8 +15,11 @@ TABLES = ";".join(
     for kind, type in GENERATORS.items()
 )
 SHOP = Path(__file__).with_name("shop.sql")
+GUIDE = (ROOT / "docs/operating.md").read_text()
 HOUR = timedelta(hours=1)
 SECOND = timedelta(seconds=1)
+# As far as IDs may lead after a start or a restore, with room for a busy machine's slow flush.
+NEAR = 5 * SECOND
 
 
 class Session:
@@ -66,6 +69,15 @@ def force_parallel(server):
     return "debug_parallel_query" if server.installation.major >= 16 else "force_parallel_mode"
 
 
+def needs_extension(installation, name):
+    if not (installation.extension_dir / f"{name}.control").exists():
+        pytest.skip(f"{name} is not installed for {installation.version}")
+
+
+def lead(session, call):
+    return session.one(f"SELECT idgen_timestamp({call}) - clock_timestamp()")
+
+
 def increasing(ids):
     return all(a < b for a, b in zip(ids, ids[1:]))
 
@@ -96,7 +108,7 @@ def assert_carries_on(session, above):
         "SELECT min(id), idgen_timestamp(min(id)) - clock_timestamp() FROM new"
     )
     assert first > above
-    assert HOUR * 0.9 < behind < HOUR + 5 * SECOND
+    assert HOUR * 0.9 < behind < HOUR + NEAR
 
 
 def crash_onto_slow_clock(server, database="postgres"):

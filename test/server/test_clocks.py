@@ -6,17 +6,13 @@ from datetime import datetime, timezone
 import psycopg
 import pytest
 from harness.process import wait_until
-from support import HOUR, SECOND, Session, in_background, in_parallel, increasing
+from support import HOUR, SECOND, Session, in_background, in_parallel, increasing, lead
 
 CALLS = ["idgen_uuidv7()", "idgen_ulid()", "idgen_uuidv6()", "idgen_snowflake()"]
 WARNING = "the system clock has stepped back"
 FROZEN = "2030-01-01 00:00:00"
 # Two IDs a second, so that a few calls use up the borrowed second.
 SLOW = "idgen_snowflake(0, 'epoch=2020-01-01, time=41, node=1, sequence=1, tick=1s')"
-
-
-def lead(session, call):
-    return session.one(f"SELECT idgen_timestamp({call}) - clock_timestamp()")
 
 
 @pytest.mark.parametrize("call", CALLS)

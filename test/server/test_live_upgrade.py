@@ -8,7 +8,18 @@ import pytest
 from harness.installation import Installation
 from harness.process import ROOT, scratch_folder, wait_until
 from releases import UPDATE, each_release
-from support import GENERATORS, SECOND, TABLES, Session, in_background, increasing
+from support import (
+    GENERATORS,
+    SECOND,
+    TABLES,
+    Session,
+    assert_carries_on,
+    crash_onto_slow_clock,
+    in_background,
+    increasing,
+    lead,
+    with_table,
+)
 
 pytestmark = each_release
 
@@ -155,6 +166,37 @@ def test_old_and_new_sessions_share_all_state(start, install_new_files, first):
         resetter.run("SELECT idgen_reset_clock()")
         for db, call in itertools.product(pair, CALLS[:3]):
             assert db.one(f"SELECT idgen_timestamp({call}) - clock_timestamp()") < 2 * SECOND
+
+
+@pytest.mark.parametrize("act", ["make IDs", "reset"])
+def test_what_an_old_session_does_after_the_update_outlives_a_crash(start, install_new_files, act):
+    """It knows nothing of the record, which is then out of date."""
+    server = start()
+    old = loaded(server)
+    install_new_files()
+    new = loaded(server)
+    new.run(UPDATE)
+    server.clock.set("+1h" if act == "reset" else "-1h")
+    new.run("SELECT idgen_snowflake()")
+    server.clock.set("+0")
+    if act == "reset":
+        old.run("SELECT idgen_reset_clock()")
+        new.run("SELECT idgen_snowflake()")
+    stored = with_table(old)
+    assert_carries_on(crash_onto_slow_clock(server), stored)
+
+
+def test_renewing_early_does_not_push_old_sessions_ahead(start, install_new_files):
+    server = start()
+    old = loaded(server)
+    install_new_files()
+    new = loaded(server)
+    for statement in ("SELECT", UPDATE):
+        new.run(statement)
+        leases = set()
+        while len(leases) < 5:
+            assert max(lead(db, "idgen_snowflake()") for db in (new, old)) <= SECOND * 0
+            leases.add(new.one("SELECT lease_until FROM idgen_status()"))
 
 
 def test_no_session_can_see_half_a_library(files, install_new_files):

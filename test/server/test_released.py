@@ -115,6 +115,23 @@ def test_a_dump_that_names_the_old_helpers_restores_as_the_manual_says(source, t
     assert_whole(target, contents(source))
 
 
+def test_a_database_that_makes_snowflakes_says_how_to_adopt_the_lease(source, target):
+    target.server.psql(APPLICATION, "-Uowner", database="app")
+    with_table(target)
+    # As a release wrote it, one lease in 103 has the seal by chance.
+    Session(source.server, "app").run(
+        "SELECT setval('\"Id Gen\".idgen_lease', last_value + (last_value % 103 = 1)::int) "
+        'FROM "Id Gen".idgen_lease'
+    )
+    restore(source, target, "plain", "owner", "--data-only", "-t", "t", "-t", "*.idgen_lease")
+    stored = target.one("SELECT max(id) FROM t")
+    hints = []
+    target.connection.add_notice_handler(lambda notice: hints.append(notice.message_hint))
+    assert target.one("SELECT idgen_snowflake()") < stored
+    target.run(re.search(r"SELECT .*;", hints[0])[0])
+    assert_carries_on(target, stored)
+
+
 def test_pg_upgrade(blank_server, oldest, release):
     source = application(blank_server, release, oldest)
     expected = contents(source)

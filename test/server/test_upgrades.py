@@ -151,6 +151,8 @@ def test_default_privileges_put_no_helper_into_a_dump(new_server, version):
     db.run(
         "DROP EXTENSION idgen; CREATE ROLE gone; CREATE ROLE stays;"
         "ALTER DEFAULT PRIVILEGES GRANT ALL ON FUNCTIONS TO gone, stays;"
+        "ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO gone, stays;"
+        "ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO gone, stays;"
         "ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO gone, stays"
     )
     db.run("CREATE EXTENSION idgen" + (f" VERSION '{version}'; {UPDATE}" if version else ""))
@@ -159,6 +161,7 @@ def test_default_privileges_put_no_helper_into_a_dump(new_server, version):
     dump = schema_of(db)
     assert any("idgen_uuidv7() TO stays" in line for line in dump)
     assert [line for line in dump if "idgen_internal" in line] == []
+    assert [line for line in dump if "idgen_lease" in line and "TO stays" not in line] == []
 
 
 @each_release

@@ -1,0 +1,83 @@
+"""Where commits wait for a standby, so does the lease."""
+
+import psycopg
+import pytest
+from support import Session, assert_carries_on, in_background, increasing, with_table
+
+WAITS = "SELECT wait_event = 'SyncRep' FROM pg_stat_activity WHERE pid = %s"
+
+
+@pytest.fixture
+def pair(new_server, new_copy):
+    """A primary whose standby has stopped, and whose lease has run out since."""
+    primary = new_server(clock="-10")
+    db = Session(primary)
+    with_table(db)
+    standby = new_copy(primary, clock="-1h").start()
+    primary.configure({"synchronous_standby_names": "*"})
+    db.run("SELECT pg_reload_conf()")
+    db.wait_for("SELECT count(*) = 1 FROM pg_stat_replication WHERE sync_state = 'sync'")
+    primary.seen = db.one("SELECT idgen_snowflake()")
+    standby.stop()
+    primary.clock.set("+0")
+    return primary, standby
+
+
+def promote(primary, standby):
+    primary.stop("immediate")
+    standby.configure({"synchronous_standby_names": ""}).start().psql("SELECT pg_promote(false)")
+    db = Session(standby)
+    db.wait_for("SELECT NOT pg_is_in_recovery()")
+    return db
+
+
+@pytest.mark.parametrize("renewed_by", ["nobody", "a local session"])
+def test_no_client_gets_an_id_that_the_standby_could_repeat(pair, renewed_by):
+    primary, standby = pair
+    db, admin = Session(primary), Session(primary)
+    if renewed_by == "a local session":
+        admin.run("SET synchronous_commit = local")
+        assert increasing(admin.ids("idgen_snowflake()", 40))
+    for _ in range(3):
+        with in_background(lambda: db.ids("idgen_snowflake()")) as call:
+            admin.wait_for(WAITS, db.pid)
+            admin.run("SELECT pg_cancel_backend(%s)", db.pid)
+            with pytest.raises(psycopg.errors.QueryCanceled):
+                call.result()
+    # In particular, nothing told the client that its transaction had committed.
+    assert db.notices == []
+    assert_carries_on(promote(primary, standby), primary.seen)
+
+
+def test_the_wait_ends_when_the_standby_is_back(pair):
+    primary, standby = pair
+    db = Session(primary)
+    db.run("BEGIN")
+    with in_background(lambda: db.ids("idgen_snowflake()", 40)) as call:
+        Session(primary).wait_for(WAITS, db.pid)
+        standby.start()
+        seen = call.result()[-1]
+    standby.stop("immediate")
+    assert promote(primary, standby).one("SELECT idgen_snowflake()") > seen
+
+
+def test_the_wait_ends_when_no_standby_is_asked_for(pair):
+    primary, _ = pair
+    db, admin = Session(primary), Session(primary)
+    with in_background(lambda: db.ids("idgen_snowflake()")) as call:
+        admin.wait_for(WAITS, db.pid)
+        primary.configure({"synchronous_standby_names": ""})
+        admin.run("SELECT pg_reload_conf()")
+        assert call.result()[0] > primary.seen
+
+
+def test_a_logical_subscriber_can_be_the_synchronous_standby(new_server):
+    primary = Session(new_server({"wal_level": "logical"}))
+    subscriber = Session(new_server(node=2))
+    primary.run("CREATE PUBLICATION nothing")
+    conninfo = primary.server.conninfo()
+    subscriber.run(f"CREATE SUBSCRIPTION s CONNECTION '{conninfo}' PUBLICATION nothing")
+    primary.server.configure({"synchronous_standby_names": "s"})
+    primary.run("SELECT pg_reload_conf()")
+    primary.wait_for("SELECT count(*) = 1 FROM pg_stat_replication WHERE sync_state = 'sync'")
+    assert increasing(primary.ids("idgen_snowflake()", 40))
