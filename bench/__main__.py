@@ -8,7 +8,7 @@ from harness.installation import build_idgen
 from harness.process import ROOT, run_main, scratch_folder
 from harness.server import throwaway_server
 
-from bench import clients, costs, inserts, tables
+from bench import clients, costs, inserts, latency, tables
 from bench.chart import chart
 from bench.measure import Bench, Table
 from bench.report import as_json, hardware, markdown
@@ -19,6 +19,7 @@ PARTS = {
     "sustained": costs.sustained,
     "contention": clients.contention,
     "pgbench": clients.pgbench,
+    "slow-disk": latency.slow_disk,
     "first-id": clients.first_id,
     "copy": inserts.copy,
     "small-cache": inserts.small_cache,
