@@ -29,9 +29,8 @@ def cluster(installation):
         for worker in workers:
             coordinator.run("SELECT citus_add_node(%s, %s)", *address(worker))
         coordinator.run("CREATE EXTENSION idgen")
-        coordinator.run(
-            "CREATE TABLE source (n int PRIMARY KEY); SELECT create_distributed_table('source', 'n')"
-        )
+        coordinator.run("CREATE TABLE source (n int PRIMARY KEY)")
+        coordinator.run("SELECT create_distributed_table('source', 'n')")
         coordinator.run(f"INSERT INTO source SELECT generate_series(1, {ROWS})")
         yield sessions
 
