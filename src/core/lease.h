@@ -10,10 +10,12 @@
 //   locked(action)                runs it under the database's lease lock
 //   read()                        gives a StoredLease
 //   write_record(record)          gives its position in WAL
-//   write_spare(time)             the same
+//   write_spare(time)             the same, for when there is no record
+//   write_echo(time)
 //   replace_dumped(seen, time)    does nothing if the sequence no longer holds `seen`
-//   flush_soon(position), flush(position), wait_for_standby(position)
-//   announce(verdict, value)      tells the caller about the dumped sequence
+//   flush_soon(position), flush(position)
+//   wait_for_standby(position)    false if it gave up because none is asked for any more
+//   announce(finding)             tells the caller about the dumped sequence
 #pragma once
 
 #include <algorithm>
@@ -62,6 +64,8 @@ constexpr Millis record_span(Millis flush) {
 struct LeaseEntry {
   UnixMs until{};
   uint64_t position = 0;
+  // How far ahead it was dated.
+  Millis span = kMaxBorrow;
   // Within an era the record only rises. A flush of an earlier era's entry proves nothing.
   uint64_t era = 0;
 };
@@ -88,7 +92,7 @@ inline UnixMs lease_of(const SnowflakeState& state) { return unix_ms(state.lease
 
 // What a stored lease means for the next ID.
 struct Outlook {
-  Verdict verdict;
+  Finding finding;
   // Every stream goes on from past this time.
   UnixMs start;
 };
@@ -97,8 +101,8 @@ constexpr Outlook outlook(const StoredLease& stored, UnixMs in_memory) {
   // A lease in memory never leaves a stream more than kSoundLead behind it.
   const UnixMs passed =
       in_memory > UnixMs{} ? std::max(in_memory - kSoundLead, UnixMs{}) : stored.kept().until;
-  const Verdict verdict = judge(stored, in_memory, passed);
-  return {verdict, verdict == Verdict::restored ? stored.dumped : passed};
+  const Finding finding = judge(stored, in_memory, passed);
+  return {finding, finding.verdict == Verdict::restored ? std::max(finding.value, passed) : passed};
 }
 
 enum class Standby : bool { ignore, wait };
@@ -177,40 +181,45 @@ class Lease {
   // Whoever takes the lock first takes up what has changed on disk.
   template <class Action>
   void locked(Action action) {
-    Verdict verdict = Verdict::no_news;
-    UnixMs found{};
+    Finding finding;
+    uint64_t mended = 0;
     store_.locked([&] {
       stored_ = store_.read();
-      found = stored_.dumped;
-      verdict = take_up();
+      const bool lost = stored_.kept().until < lease_of(state_);
+      finding = take_up();
+      if (lost) mended = renewal_.written.position;
       action();
     });
-    store_.announce(verdict, found);
+    // Sessions are using a lease that the disk may lack.
+    if (mended != 0) store_.flush(mended);
+    store_.announce(finding);
   }
 
-  Verdict take_up() {
+  Finding take_up() {
     const UnixMs lease = lease_of(state_);
     const LeaseRecord kept = stored_.kept();
     const bool as_we_left_it = lease == renewal_.lease && kept.until == renewal_.written.until;
-    if (as_we_left_it && stored_.dumped == lease) return Verdict::no_news;
+    if (as_we_left_it && stored_.dumped == lease) return {};
 
-    const auto [verdict, start] = outlook(stored_, lease);
+    const auto [finding, start] = outlook(stored_, lease);
     // The words come first, because a new lease tells other sessions that there is no news.
     raise_words(start);
     if (lease == UnixMs{}) state_.watch.observe(kept.clock - kClockSkew);
     if (as_we_left_it && start <= lease) {
+      // Only the sequences were changed, and the lease stands.
       set_lease(lease);
     } else {
+      // A start, a restore, a renewal by a session on 0.1.0, or a record that came or went.
       start_era({std::max(start, lease), state_.watch.highest()});
     }
-    return verdict;
+    return finding;
   }
 
-  // Sets the record and the lease to one time, with no flush. No ID may rely on that: the caller
-  // raises the words to it, unless it is the lease already.
+  // Sets the record and the lease to one time, with no flush. Unless that time is the lease
+  // already, the caller moves the words to it, so that no ID relies on this write.
   void start_era(LeaseRecord record) {
     const bool moves = record.until != lease_of(state_);
-    write(record, renewal_.written.era + 1);
+    renewal_.written = {record.until, write(record), kMaxBorrow, renewal_.written.era + 1};
     renewal_.flushed = {};
     renewal_.on_standby = 0;
     // Lets the lease move by one step at once, so that the first ID above it does not wait.
@@ -231,23 +240,24 @@ class Lease {
     const Millis span = record_span(renewal_.slowest_flush);
     const UnixMs until = std::min(sealed_below(present + span), kLastMs);
     if (until > renewal_.written.until) {
-      write({until, state_.watch.highest()}, renewal_.written.era);
+      const uint64_t position = write({until, state_.watch.highest()});
+      renewal_.written = {until, position, span, renewal_.written.era};
     }
-    // If this is late, the WAL writer and the caller after it share what is left of the last
-    // record.
+    // The record in use normally has two parts left: one for the WAL writer, and one for the caller
+    // who comes after it. If it has less, each gets half.
     const Millis left = renewal_.flushed.until - present;
     const Millis part = span / kRecordParts;
     renewal_.due =
         count(clocks_.now().time.ms() + (left > Millis{0} ? std::min(part, left / 2) : part));
-    // A flush that the WAL writer does is not measured, so the last slow one has to fade slowly.
+    // A flush by the WAL writer is not measured, so the last slow one fades. An eighth at a time
+    // lets a caller measure it again well before the record is too short for it.
     renewal_.slowest_flush = renewal_.slowest_flush * 7 / 8;
   }
 
-  void write(LeaseRecord record, uint64_t era) {
-    const uint64_t position =
-        stored_.record ? store_.write_record(record) : store_.write_spare(record.until);
-    if (stored_.record) stored_.record = record;
-    renewal_.written = {record.until, position, era};
+  uint64_t write(LeaseRecord record) {
+    if (!stored_.record) return store_.write_spare(record.until);
+    stored_.record = record;
+    return store_.write_record(record);
   }
 
   // Waits, with no lock held, until the entry is safe. Then runs `action` under the lock.
@@ -255,13 +265,15 @@ class Lease {
   void flush_then(LeaseEntry entry, Standby standby, Action action) {
     const SteadyMs start = clocks_.steady();
     store_.flush(entry.position);
-    if (standby == Standby::wait) store_.wait_for_standby(entry.position);
-    const Millis waited = clocks_.steady() - start;
+    const bool on_standby = standby == Standby::wait && store_.wait_for_standby(entry.position);
+    // One long wait may be an outage, not a slow disk. Counting half the entry's span at most lets
+    // the next span grow about threefold, so that only repeated waits take it far.
+    const Millis waited = std::min(clocks_.steady() - start, entry.span / 2);
     locked([&] {
       renewal_.slowest_flush = std::clamp(waited, renewal_.slowest_flush, kLongestFlush);
       if (entry.era == renewal_.written.era) {
         if (entry.until > renewal_.flushed.until) renewal_.flushed = entry;
-        if (standby == Standby::wait) raise_to(renewal_.on_standby, count(entry.until));
+        if (on_standby) raise_to(renewal_.on_standby, count(entry.until));
       }
       action();
     });
@@ -280,7 +292,7 @@ class Lease {
   // The record reaches `until`, and comes first in WAL. So no crash keeps the echo and loses it.
   void set_lease(UnixMs until) {
     store_.replace_dumped(stored_.dumped, until);
-    if (stored_.record && stored_.record->until >= until) store_.write_spare(echo_of(until));
+    if (stored_.record && stored_.record->until >= until) store_.write_echo(echo_of(until));
     stored_.dumped = renewal_.lease = until;
     state_.lease = count(until);
   }

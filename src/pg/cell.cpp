@@ -47,7 +47,7 @@ void Cell::close() {
 Cell::Row Cell::read() const {
   if (is_empty()) return {};
   LockBuffer(buffer_, BUFFER_LOCK_SHARE);
-  const Row row{row_->last_value, row_->log_cnt};
+  const Row row{row_->last_value, row_->log_cnt, row_->is_called};
   LockBuffer(buffer_, BUFFER_LOCK_UNLOCK);
   return row;
 }
@@ -63,7 +63,7 @@ XLogRecPtr Cell::write(Row row, std::optional<int64_t> seen) const {
         row_in(GenericXLogRegisterBuffer(change, buffer_, GENERIC_XLOG_FULL_IMAGE));
     draft->last_value = row.first;
     draft->log_cnt = row.second;
-    draft->is_called = true;
+    draft->is_called = row.third;
     position = GenericXLogFinish(change);
   }
   LockBuffer(buffer_, BUFFER_LOCK_UNLOCK);

@@ -18,6 +18,7 @@ class Cell {
   struct Row {
     int64_t first;
     int64_t second;
+    bool third;
   };
 
   // The caller has locked the relation. InvalidOid gives an empty cell.

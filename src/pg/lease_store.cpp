@@ -58,13 +58,18 @@ Oid LeaseStore::find(int part) const {
 void LeaseStore::open(int parts, LOCKMODE mode) {
   AcceptInvalidationMessages();
   for (int part = 0; part < parts;) {
-    const Oid relation = find(part);
+    Oid relation = find(part);
     if (OidIsValid(relation) && !ConditionalLockRelationOid(relation, mode)) {
-      close(mode);
-      without_lock_timeout([&] { LockRelationOid(relation, mode); });
-      UnlockRelationOid(relation, mode);
-      part = 0;
-      continue;
+      // A script that refreshes every view can hold the record for minutes. Once memory has the
+      // lease, the spare can stand in.
+      if (part != kRecord || lease_of(snowflake_state()) == UnixMs{}) {
+        close(mode);
+        without_lock_timeout([&] { LockRelationOid(relation, mode); });
+        UnlockRelationOid(relation, mode);
+        part = 0;
+        continue;
+      }
+      relation = InvalidOid;
     }
     relations_[part] = relation;
     cells_[part++].open(relation);
@@ -103,32 +108,39 @@ void LeaseStore::watch() {
 }
 
 StoredLease LeaseStore::read() const {
-  StoredLease stored{unix_ms(cells_[kDumped].read().first), unix_ms(cells_[kSpare].read().first),
-                     std::nullopt};
-  // A record that this transaction has created or refreshed could vanish while the sequences stay.
+  const Cell::Row spare = cells_[kSpare].read();
+  StoredLease stored{unix_ms(cells_[kDumped].read().first), unix_ms(spare.first), std::nullopt,
+                     true};
+  // A rollback would take away a record that this transaction has refreshed, so the spare stands
+  // in. That is no help if the spare is as new, as it is after CREATE EXTENSION.
   const Cell& record = cells_[kRecord];
-  if (!record.is_empty() && (!record.is_new() || cells_[kSpare].is_new())) {
-    const Cell::Row row = record.read();
-    stored.record = {unix_ms(row.first), unix_ms(row.second)};
-  }
+  if (record.is_empty() || (record.is_new() && !cells_[kSpare].is_new())) return stored;
+  const auto [until, clock, updated] = record.read();
+  stored.record = {unix_ms(until), unix_ms(clock)};
+  stored.spare_counts = updated || spare.second == spare.first;
   return stored;
 }
 
 uint64_t LeaseStore::write_record(LeaseRecord record) const {
-  return cells_[kRecord].write({count(record.until), count(record.clock)});
+  const Cell& cell = cells_[kRecord];
+  return cell.write({count(record.until), count(record.clock), cell.read().third});
 }
 
+// The copy in log_cnt marks the value as ours. Every sequence function clears or changes it.
 uint64_t LeaseStore::write_spare(UnixMs time) const {
-  return cells_[kSpare].write({count(time), 0});
+  return cells_[kSpare].write({count(time), count(time), true});
 }
+
+void LeaseStore::write_echo(UnixMs echo) const { cells_[kSpare].write({count(echo), 0, true}); }
 
 void LeaseStore::replace_dumped(UnixMs seen, UnixMs time) const {
-  cells_[kDumped].write({count(time), 0}, count(seen));
+  cells_[kDumped].write({count(time), 0, true}, count(seen));
 }
 
-void LeaseStore::announce(Verdict verdict, UnixMs value) const {
+void LeaseStore::announce(Finding finding) const {
+  const UnixMs value = finding.value;
   const auto number = [](int64_t n) { return static_cast<long long>(n); };
-  switch (verdict) {
+  switch (finding.verdict) {
     case Verdict::no_news:
       return;
     case Verdict::restored:
@@ -137,7 +149,8 @@ void LeaseStore::announce(Verdict verdict, UnixMs value) const {
                 errdetail("It leads by %lld ms. New Snowflakes count up from it until that time "
                           "comes.",
                           number(lead.count())),
-                errhint("If it is dated in the future by mistake, see idgen_reset_clock()."));
+                errhint("That is as it should be if this server's clock is behind. If the clock is "
+                        "right, see idgen_reset_clock()."));
       }
       return;
     case Verdict::ignored:
@@ -146,16 +159,16 @@ void LeaseStore::announce(Verdict verdict, UnixMs value) const {
           errdetail("Sequence %s was set to %lld, which stands for %s. A tool that changes every "
                     "sequence may have done that.",
                     kDumpedName, number(count(value)), timestamptz_to_str(to_timestamp(value))),
-          errhint("Only if you restored that value from a dump, adopt it as the database's owner: "
-                  "SELECT setval(%s, %lld);",
+          errhint("Only if this database holds Snowflakes that late, as after a restore, adopt the "
+                  "value as the database's owner: SELECT setval(%s, %lld);",
                   quote_literal_cstr(
                       quote_qualified_identifier(get_namespace_name(schema_), kDumpedName)),
                   number(count(sealed_above(value)))));
       return;
     case Verdict::unusable:
-      ereport(WARNING, errmsg("the restored Snowflake lease is unusable"),
-              errdetail("Sequence %s was set to %lld, which is not a lease. New Snowflakes start "
-                        "from the present time.",
+      ereport(WARNING, errmsg("the Snowflake lease is unusable"),
+              errdetail("A restore or a script set sequence %s to %lld, which is not a lease. New "
+                        "Snowflakes start from the present time.",
                         kDumpedName, number(count(value))),
               errhint("If this database holds Snowflakes dated later than now, see \"Adopt a "
                       "lease\" in idgen's operating guide."));

@@ -30,16 +30,17 @@ class LeaseStore {
     unlock();
   }
 
-  // These four need the lock.
+  // These five need the lock.
   [[nodiscard]] StoredLease read() const;
   [[nodiscard]] uint64_t write_record(LeaseRecord record) const;
-  uint64_t write_spare(UnixMs time) const;
+  [[nodiscard]] uint64_t write_spare(UnixMs time) const;
+  void write_echo(UnixMs echo) const;
   void replace_dumped(UnixMs seen, UnixMs time) const;
 
   static void flush_soon(uint64_t position) { XLogSetAsyncXactLSN(position); }
   static void flush(uint64_t position) { XLogFlush(position); }
-  static void wait_for_standby(uint64_t position) { pg::wait_for_standby(position); }
-  void announce(Verdict verdict, UnixMs value) const;
+  static bool wait_for_standby(uint64_t position) { return pg::wait_for_standby(position); }
+  void announce(Finding finding) const;
 
  private:
   enum Part : uint8_t { kDumped, kSpare, kRecord, kParts };

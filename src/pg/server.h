@@ -26,7 +26,6 @@ extern "C" {
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "nodes/supportnodes.h"
-#include "postmaster/interrupt.h"
 #include "postmaster/postmaster.h"
 #include "replication/syncrep.h"
 #include "replication/walsender.h"
@@ -87,6 +86,17 @@ inline bool has_new_storage(Relation relation) {
 #endif
   return relation->rd_createSubid != InvalidSubTransactionId ||
          rewritten_in != InvalidSubTransactionId;
+}
+
+// Whether a reload has emptied synchronous_standby_names. A running statement's own copy of the
+// setting does not show that. Minor releases of 2025 turned the flag into bits.
+inline bool standbys_were_cleared() {
+  const volatile WalSndCtlData* senders = WalSndCtl;
+#ifdef SYNC_STANDBY_INIT
+  return senders->sync_standbys_status == SYNC_STANDBY_INIT;
+#else
+  return !senders->sync_standbys_defined;
+#endif
 }
 
 inline void reserve_setting_prefix(const char* prefix) {

@@ -18,18 +18,15 @@ XLogRecPtr flushed_on_standby() {
 
 // Not SyncRepWaitForLSN(). A cancel makes that return as if all were well, and tell the client that
 // its transaction has committed.
-void wait_for_standby(XLogRecPtr position) {
+bool wait_for_standby(XLogRecPtr position) {
   const SteadyMs start = Clocks::steady();
-  while (standby_rule() == Standby::wait && flushed_on_standby() < position) {
+  while (flushed_on_standby() < position) {
+    if (standby_rule() == Standby::ignore) return false;
     // Looks often at first, and ten times a second once the standby seems to be down.
     const Millis pause = std::clamp((Clocks::steady() - start) / 8, Millis{1}, Millis{100});
     wait_for(pause, WAIT_EVENT_SYNC_REP);
-    // Clearing synchronous_standby_names is how an operator frees waiting sessions.
-    if (ConfigReloadPending != 0) {
-      ConfigReloadPending = 0;
-      ProcessConfigFile(PGC_SIGHUP);
-    }
   }
+  return true;
 }
 
 }  // namespace idgen::pg

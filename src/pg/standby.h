@@ -8,10 +8,11 @@ namespace idgen::pg {
 
 // Whether this session's commits would wait for one now.
 inline Standby standby_rule() {
-  return *SyncRepStandbyNames != '\0' && SyncRepRequested() ? Standby::wait : Standby::ignore;
+  const bool waits = *SyncRepStandbyNames != '\0' && SyncRepRequested() && !standbys_were_cleared();
+  return waits ? Standby::wait : Standby::ignore;
 }
 
-// Returns once the standby has flushed WAL to `position`, or once none is configured.
-void wait_for_standby(XLogRecPtr position);
+// True once the standby has flushed WAL to `position`. False if none is asked for any more.
+bool wait_for_standby(XLogRecPtr position);
 
 }  // namespace idgen::pg

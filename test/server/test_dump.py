@@ -77,6 +77,14 @@ def test_a_restore_is_seen_after_the_sequences_page_has_moved(db, new_server, be
     assert busy.one("SELECT idgen_snowflake()") > stored
 
 
+def test_a_script_adds_a_margin_between_the_restore_and_the_first_snowflake(db, target):
+    stored = with_table(db)
+    owner = Session(target, "target", "owner")
+    restore(db, owner, "plain", "postgres")
+    owner.run("SELECT setval(sequencename::text, last_value + 10000000) FROM pg_sequences")
+    assert_carries_on(owner, stored)
+
+
 def test_a_restored_lead_is_never_blamed_on_the_clock(db, target):
     stored = with_table(db)
     restore(db, Session(target, "target"), "plain", "postgres")
@@ -86,13 +94,16 @@ def test_a_restored_lead_is_never_blamed_on_the_clock(db, target):
     assert target.log().count("WARNING") == target.log().count(RESTORED) == 1
 
 
-def test_a_dump_of_a_lease_that_a_tool_has_lowered_is_reported(db, target):
+@pytest.mark.parametrize(
+    "tool", ["SELECT setval('idgen_lease', 1)", "ALTER SEQUENCE idgen_lease RESTART"]
+)
+def test_a_dump_of_a_lease_that_a_tool_has_lowered_is_reported(db, target, tool):
     stored = with_table(db)
-    db.run("SELECT setval('idgen_lease', 1)")
+    db.run(tool)
     restored = Session(target, "target")
     restore(db, restored, "plain", "postgres")
     assert restored.one("SELECT idgen_snowflake()") < stored
-    assert restored.notices == ["the restored Snowflake lease is unusable"]
+    assert restored.notices == ["the Snowflake lease is unusable"]
 
     # One more Snowflake puts the sequence right.
     db.run("SELECT idgen_snowflake()")

@@ -22,16 +22,18 @@ def test_a_flush_longer_than_the_lease_is_not_repeated_for_each_id(new_server):
 
 def test_lock_timeout_cancels_no_generator(new_server):
     server = new_server({"synchronous_commit": "off", "lock_timeout": "50ms"}, slow_disk=True)
-    server.psql(TABLE)
+    writers = [Session(server) for _ in range(4)]
+    for db in writers:
+        # A table each, so that only the lease could make one wait for another.
+        db.run(TABLE.replace("TABLE", "TEMP TABLE"))
     server.disk.set(100)
 
-    def write(_):
-        db = Session(server)
+    def write(db):
         for _ in range(400):
             db.run("INSERT INTO t DEFAULT VALUES; SELECT pg_sleep(0.005)")
+        return db.one("SELECT count(*) FROM t")
 
-    in_parallel(write, range(4))
-    assert Session(server).one("SELECT count(*) FROM t") == 1600
+    assert in_parallel(write, writers) == [400] * 4
 
 
 def test_lock_timeout_spares_a_wait_for_a_tool_too(db):

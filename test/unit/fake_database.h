@@ -21,6 +21,10 @@ struct FakeStore {
   int records = 0;
   int flushes = 0;
   bool held = false;
+  // Sessions on 0.1.0 may write the sequences.
+  bool updated = false;
+  // A refresh keeps sessions from the record.
+  bool refreshing = false;
   std::vector<Verdict> verdicts;
   // These run in the middle of a step. They may throw, as a crash or an error would.
   std::function<void()> during_write = [] {};
@@ -28,13 +32,27 @@ struct FakeStore {
   std::function<void()> during_standby_wait = [] {};
 
   [[nodiscard]] uint64_t end() const { return log.size() - 1; }
-  [[nodiscard]] StoredLease read() const { return log.back(); }
+  [[nodiscard]] StoredLease at(uint64_t position) const {
+    StoredLease stored = log.at(position);
+    stored.spare_counts |= updated;
+    return stored;
+  }
+  [[nodiscard]] StoredLease read() const {
+    const StoredLease stored = at(end());
+    return refreshing ? StoredLease{stored.dumped, stored.spare, std::nullopt, true} : stored;
+  }
   // The entry for a new change.
-  StoredLease& change() { return log.emplace_back(read()); }
+  StoredLease& change() { return log.emplace_back(at(end())); }
+  void set_spare(UnixMs value, bool ours) {
+    StoredLease& changed = change();
+    changed.spare = value;
+    changed.spare_counts = ours;
+  }
 
   void lose_all_after(uint64_t position) {
     log = {log.at(position)};
     on_disk = on_standby = wanted = 0;
+    refreshing = false;
   }
 
   template <class Action>
@@ -57,8 +75,12 @@ struct FakeStore {
   }
   uint64_t write_spare(UnixMs time) {
     during_write();
-    change().spare = time;
+    set_spare(time, true);
     return end();
+  }
+  void write_echo(UnixMs echo) {
+    during_write();
+    set_spare(echo, false);
   }
   void replace_dumped(UnixMs seen, UnixMs time) {
     during_write();
@@ -73,15 +95,16 @@ struct FakeStore {
     during_flush();
     on_disk = std::max(on_disk, position);
   }
-  void wait_for_standby(uint64_t position) {
+  bool wait_for_standby(uint64_t position) {
     EXPECT_FALSE(held);
     EXPECT_LE(position, on_disk);
-    if (position <= on_standby) return;
+    if (position <= on_standby) return true;
     during_standby_wait();
     on_standby = std::max(on_standby, position);
+    return true;
   }
-  void announce(Verdict verdict, UnixMs /*value*/) {
-    if (verdict != Verdict::no_news) verdicts.push_back(verdict);
+  void announce(Finding finding) {
+    if (finding.verdict != Verdict::no_news) verdicts.push_back(finding.verdict);
   }
 };
 

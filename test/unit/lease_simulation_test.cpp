@@ -32,7 +32,8 @@ class Simulation : FakeDatabase {
                              "js53, sequence=3, tick=1s", "twitter"}) {
       for (const int node : {1, 2}) streams_.push_back({layout(text), NodeId{node}, 0, 0});
     }
-    if (world.company == Company::old_sessions) store.log.front().record.reset();
+    store.updated = world.company == Company::old_sessions;
+    if (store.updated) store.log.front().record.reset();
     store.during_write = [this] {
       for (int64_t n = random_.between(0, 2); n > 0; --n) try_for_id(pick(), Standby::ignore);
       if (random_.one_in(300)) throw Crash{};
@@ -94,6 +95,9 @@ class Simulation : FakeDatabase {
       if (random_.one_in(5000)) restore_a_dump();
       if (random_.one_in(2000)) reset();
       if (world_.company == Company::tools && ids > 0 && random_.one_in(500)) run_a_tool();
+      if (ids > 0 && lease_until() > UnixMs{} && random_.one_in(store.refreshing ? 300 : 3000)) {
+        store.refreshing = !store.refreshing;
+      }
       if (world_.company == Company::old_sessions) run_old_sessions();
       generate(pick(), random_.one_in(3) ? Standby::wait : Standby::ignore);
     } catch (const Abort&) {
@@ -135,13 +139,15 @@ class Simulation : FakeDatabase {
   void run_a_tool() {
     lease().reconcile();
     const StoredLease seen = store.read();
+    // While the spare stands in for the record, it is at a script's mercy.
+    if (seen.spare_counts || store.at(store.on_standby).spare_counts) return;
     StoredLease& changed = store.change();
     const auto apply = [&](auto tool) {
       const int64_t parts = random_.between(1, 3);
       if (parts != 1) changed.dumped = unix_ms(tool(count(seen.dumped)));
       if (parts != 2) changed.spare = unix_ms(tool(count(seen.spare)));
     };
-    switch (random_.between(0, 3)) {
+    switch (random_.between(0, 4)) {
       case 0:
         apply([](int64_t value) { return value + 10'000'000; });
         break;
@@ -150,6 +156,9 @@ class Simulation : FakeDatabase {
         break;
       case 2:
         apply([](int64_t /*value*/) { return 1; });
+        break;
+      case 3:
+        apply([](int64_t /*value*/) { return 2'000'000'000'000; });
         break;
       default:
         changed.dumped = sealed_below(clocks.wall + kHour);
@@ -163,7 +172,7 @@ class Simulation : FakeDatabase {
   // They trust the sequences alone, write both, and flush while they hold the lock. The server's
   // library is new from the first start after the update.
   void run_old_sessions() {
-    if (!store.read().record && ids > 50'000 && random_.one_in(1000)) {
+    if (!store.log.back().record && ids > 50'000 && random_.one_in(1000)) {
       const LeaseRecord seed{store.read().spare, {}};
       store.change().record = seed;
     }
@@ -174,7 +183,7 @@ class Simulation : FakeDatabase {
       return;
     }
     store.change().dumped = until;
-    store.change().spare = until;
+    store.set_spare(until, false);
     store.on_disk = store.end();
     for (Word& word : memory->state.words) {
       raise_to(word.position, last_position(until - kMaxBorrow - kMinAdvance));
@@ -220,7 +229,7 @@ class Simulation : FakeDatabase {
     EXPECT_GT(fields.time + stream.format.timeline.tick, clocks.wall);
     EXPECT_TRUE(!keeps_time() || fields.time <= clocks.wall + kSoundLead);
     // A crash at this very moment would keep it.
-    EXPECT_LE(fields.time, store.log[store.on_disk].kept().until);
+    EXPECT_LE(fields.time, store.at(store.on_disk).kept().until);
     stream.last = id.value;
     if (standby == Standby::wait) stream.last_synchronous = id.value;
     ++ids;

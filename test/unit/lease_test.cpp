@@ -51,25 +51,35 @@ TEST_F(Leases, AnIdleDatabaseFlushesOnceForEachId) {
   EXPECT_EQ(store.flushes, 10);
 }
 
-TEST_F(Leases, AFlushThatOutlastsTheRecordHappensOnce) {
-  for (const Millis flush : {Millis{1050}, Millis{5000}, Millis{30'000}}) {
+TEST_F(Leases, AFlushThatOutlastsTheRecordCostsOnlyAFewMore) {
+  for (const auto& [flush, most] : {std::pair{1050, 2}, {5000, 3}, {50'000, 5}}) {
     crash();
     clocks.pass(kHour);
     store.flushes = 0;
-    slow_disk(flush);
+    slow_disk(Millis{flush});
     for (int n = 0; n < 1000; ++n) id();
-    EXPECT_LE(store.flushes, flush < kLongestFlush ? 2 : 3);
+    EXPECT_EQ(store.flushes, most);
   }
 }
 
-TEST_F(Leases, OneStallIsSoonForgotten) {
+TEST_F(Leases, OneOutageLengthensTheRecordLittleAndBriefly) {
   slow_disk(kHour);
   id();
   slow_disk(Millis{0});
   id();
-  EXPECT_LE(store.read().kept().until, clocks.wall + record_span(kLongestFlush));
-  write_steadily(240, 200);
+  EXPECT_LE(store.read().kept().until, clocks.wall + Millis{3400});
+  write_steadily(15, 200);
   EXPECT_LE(store.read().kept().until, clocks.wall + kMaxBorrow);
+}
+
+TEST_F(Leases, ALostRecordIsOnDiskAgainBeforeTheNextId) {
+  id();
+  store.change() = {{}, {}, LeaseRecord{}};
+  store.on_disk = store.end();
+  const int64_t last = id();
+  crash();
+  clocks.wall -= kHour;
+  EXPECT_GT(id(), last);
 }
 
 TEST_F(Leases, CarriesOnAfterACrashWithoutWaiting) {

@@ -11,10 +11,13 @@ constexpr StoredLease kUsed{kOurs, echo_of(kOurs), LeaseRecord{kOurs, kToday}};
 constexpr StoredLease kNew{{}, {}, LeaseRecord{}};
 
 // As after a start.
-Verdict verdict(StoredLease stored, UnixMs dumped, std::optional<UnixMs> spare = std::nullopt) {
+Finding finding(StoredLease stored, UnixMs dumped, std::optional<UnixMs> spare) {
   stored.dumped = dumped;
   stored.spare = spare.value_or(stored.spare);
   return judge(stored, UnixMs{}, stored.kept().until);
+}
+Verdict verdict(StoredLease stored, UnixMs dumped, std::optional<UnixMs> spare = std::nullopt) {
+  return finding(stored, dumped, spare).verdict;
 }
 
 TEST(StoredLease, ASealedTimeLiesWithinAStepOnEitherSide) {
@@ -56,6 +59,14 @@ TEST(StoredLease, ANewDatabaseTakesAllButAToolsCertainWork) {
   EXPECT_EQ(verdict(kNew, kToday, unix_ms(1000)), Verdict::restored);
   EXPECT_EQ(verdict(kNew, kTheirs, echo_of(kTheirs)), Verdict::restored);
   EXPECT_EQ(verdict(kNew, kTheirs + kHour, echo_of(kTheirs) + kHour), Verdict::ignored);
+  EXPECT_EQ(verdict(kNew, kToday + kHour, kToday + kHour), Verdict::ignored);
+}
+
+TEST(StoredLease, ANewDatabaseSeesThroughAMarginAddedAfterTheRestore) {
+  EXPECT_EQ(finding(kNew, kTheirs + kHour, UnixMs{kHour}).value, kTheirs);
+  // The margin came first, or the database is not new.
+  EXPECT_EQ(finding(kNew, kTheirs, UnixMs{kLeaseStep}).value, kTheirs);
+  EXPECT_EQ(verdict(kUsed, kTheirs + kHour, UnixMs{kHour}), Verdict::ignored);
 }
 
 TEST(StoredLease, AValueThatIsNoTimeMattersOnlyToANewDatabase) {
@@ -68,9 +79,10 @@ TEST(StoredLease, AValueThatIsNoTimeMattersOnlyToANewDatabase) {
 
 TEST(StoredLease, TheSpareCountsWhereItHoldsAWholeLease) {
   EXPECT_EQ(kUsed.kept().until, kOurs);
-  EXPECT_EQ((StoredLease{kTheirs, kTheirs, kUsed.record}.kept().until), kTheirs);
-  EXPECT_EQ((StoredLease{{}, kTheirs, std::nullopt}.kept().clock), kTheirs - kMaxBorrow);
-  EXPECT_EQ((StoredLease{{}, UnixMs::max(), kUsed.record}.kept().until), kOurs);
+  EXPECT_EQ((StoredLease{kTheirs, kTheirs, kUsed.record, false}.kept().until), kOurs);
+  EXPECT_EQ((StoredLease{kTheirs, kTheirs, kUsed.record, true}.kept().until), kTheirs);
+  EXPECT_EQ((StoredLease{{}, kTheirs, std::nullopt, true}.kept().clock), kTheirs - kMaxBorrow);
+  EXPECT_EQ((StoredLease{{}, UnixMs::max(), kUsed.record, true}.kept().until), kOurs);
 }
 
 }  // namespace

@@ -32,8 +32,8 @@ struct SharedStore : FakeStore {
     action();
   }
   static void flush(uint64_t /*position*/) {}
-  static void wait_for_standby(uint64_t /*position*/) {}
-  static void announce(Verdict /*verdict*/, UnixMs /*value*/) {}
+  static bool wait_for_standby(uint64_t /*position*/) { return true; }
+  static void announce(Finding /*finding*/) {}
 };
 
 TEST(Threads, ShareOneWordWithoutARaceOrARepeat) {
