@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include <new>
 
 #include "pg/shared.h"
@@ -5,11 +7,20 @@
 namespace idgen::pg {
 namespace {
 
+// Tells a database from a dropped one that had its OID. A new database differs in both marks.
+// Either can also change alone: the first with ALTER DATABASE, and the second if its files are
+// moved.
+struct Birth {
+  // The transaction that wrote its row in pg_database.
+  TransactionId row = InvalidTransactionId;
+  // When its file PG_VERSION was written.
+  int64_t file_us = 0;
+};
+
 // The second segment has one of these for each of the first segment's slots.
 struct SecondSlot {
   Oid database = InvalidOid;
-  // Tells the database from a dropped one that had its OID.
-  TransactionId birth = InvalidTransactionId;
+  Birth birth;
   Renewal renewal;
 };
 
@@ -39,12 +50,16 @@ void init_second_segment(void* segment) {
 
 SecondSlot& second_of(const DatabaseSlot* slot) { return second_slots[slot - slots_after(header)]; }
 
-// The transaction that wrote the database's row in pg_database. Some forms of ALTER DATABASE change
-// it too. The database then loses its slot, which does no harm.
-TransactionId database_birth() {
+Birth database_birth() {
+  const char* path = psprintf("%s/PG_VERSION", DatabasePath);
+  struct stat file {};
+  if (stat(path, &file) != 0) {
+    ereport(ERROR, errcode_for_file_access(), errmsg("could not stat file \"%s\": %m", path));
+  }
   HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
   if (!HeapTupleIsValid(row)) elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
-  const TransactionId birth = HeapTupleHeaderGetRawXmin(row->t_data);
+  const Birth birth{HeapTupleHeaderGetRawXmin(row->t_data),
+                    file.st_mtim.tv_sec * INT64_C(1'000'000) + file.st_mtim.tv_nsec / 1000};
   ReleaseSysCache(row);
   return birth;
 }
@@ -70,7 +85,7 @@ void claim_slot() {
     const Segment second{2, slot_count() * sizeof(SecondSlot), init_second_segment};
     second_slots = static_cast<SecondSlot*>(attach_segment(second, IfFull::fail));
   }
-  const TransactionId birth = database_birth();
+  const Birth birth = database_birth();
   before_shmem_exit(
       [](int, Datum) {
         if (own_slot != nullptr) --own_slot->sessions;
@@ -81,7 +96,8 @@ void claim_slot() {
   SecondSlot& second = second_of(slot);
   // A session on 0.1.0 claims a slot of the first segment alone.
   const bool known = second.database == MyDatabaseId;
-  const bool reborn = known && second.birth != birth && slot->sessions == 0;
+  const bool reborn = known && second.birth.row != birth.row &&
+                      second.birth.file_us != birth.file_us && slot->sessions == 0;
   const bool fresh = slot->database != MyDatabaseId || reborn;
   if (fresh) (new (slot) DatabaseSlot{})->database = MyDatabaseId;
   if (fresh || !known) (new (&second) SecondSlot{})->database = MyDatabaseId;

@@ -30,11 +30,12 @@ SCRIPTS = {
     "add": f"SELECT setval(name, last_value + 10000000) FROM ({SEQUENCES}) AS s",
     "add a sealed margin": f"SELECT setval(name, last_value + 103000) FROM ({SEQUENCES}) AS s",
     "double": f"SELECT setval(name, last_value * 2) FROM ({SEQUENCES}) AS s",
-    "multiply": f"SELECT setval(name, last_value * 1000) FROM ({SEQUENCES}) AS s",
+    "add too much": f"SELECT setval(name, last_value + 10000000000000) FROM ({SEQUENCES}) AS s",
+    "multiply": f"SELECT setval(name, last_value * 1000000) FROM ({SEQUENCES}) AS s",
     "set to 1": f"SELECT setval(name, 1, false) FROM ({SEQUENCES}) AS s",
     "nextval": f"SELECT nextval(name) FROM ({SEQUENCES}) AS s",
     "restart": over(SEQUENCES, "ALTER SEQUENCE %s RESTART"),
-    "restart with": over(SEQUENCES, "ALTER SEQUENCE %s RESTART WITH 1000000000"),
+    "restart with": over(SEQUENCES, "ALTER SEQUENCE %s RESTART WITH 2000000000000"),
     "unlogged": over(SEQUENCES, "ALTER SEQUENCE %s SET UNLOGGED"),
     "truncate": over(TABLES, "TRUNCATE %s RESTART IDENTITY"),
     "refresh": over(VIEWS, "REFRESH MATERIALIZED VIEW %s"),
@@ -96,12 +97,32 @@ def test_scripts_run_beside_steady_writers(server):
     assert lead(db, "idgen_snowflake()") < NEAR
 
 
-def test_a_cut_over_copies_every_sequence_with_a_margin(server, new_server):
+@pytest.mark.parametrize("version", [None, "0.1.0"])
+def test_a_cut_over_copies_every_sequence_with_a_margin(new_database, new_server, version):
     """The target has made no Snowflake, and still can tell that this is no restore."""
-    target = Session(new_server(node=2))
-    for name, value in Session(server, "app").rows(SEQUENCES + " WHERE sequencename ~ 'idgen'"):
+    source, target = new_database(), Session(new_server(node=2))
+    source.run("CREATE EXTENSION idgen" + (f" VERSION '{version}'" if version else ""))
+    with_table(source, 1)
+    for name, value in source.rows(SEQUENCES):
         target.run("SELECT setval(%s, %s)", name, value + 10_000_000)
     assert lead(target, "idgen_snowflake()") <= SECOND * 0
+
+
+@pytest.mark.parametrize("how", ["", "CONCURRENTLY"])
+def test_a_long_refresh_holds_up_no_snowflake(server, how):
+    db, tool = Session(server, "app"), Session(server, "app", "owner")
+    tool.run(f"BEGIN; REFRESH MATERIALIZED VIEW {how} idgen_internal.lease")
+    server.clock.set("+10")
+    stored = with_table(db)
+    tool.run("COMMIT")
+    assert crash_onto_slow_clock(server, "app").one("SELECT idgen_snowflake()") > stored
+
+
+def test_altering_the_database_does_not_move_id_time(db):
+    for limit in range(10, 20):
+        db.server.psql(f"ALTER DATABASE {db.database} CONNECTION LIMIT {limit}")
+        dated_now = "SELECT idgen_timestamp(idgen_snowflake()) <= clock_timestamp()"
+        assert db.server.psql(dated_now, database=db.database) == "t"
 
 
 def test_an_ignored_value_can_be_adopted_as_the_warning_says(server):
