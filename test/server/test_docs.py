@@ -23,7 +23,8 @@ def test_examples(blank_server, page):
     if page.name == "README.md":
         server.start()
     else:
-        server.configure({"idgen.node_id": 1}).start().psql("CREATE EXTENSION idgen")
+        server.configure({"idgen.node_id": 1}).start()
+        server.psql("CREATE EXTENSION idgen; CREATE DATABASE shop")
     for example in examples(page):
         script = re.sub(r"(?m)^-->(.*)$", r"\\echo -->", example)
         lines = server.psql(script).splitlines()

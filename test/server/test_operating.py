@@ -27,7 +27,7 @@ def recipe(heading):
 
 
 def order_across_sessions(db):
-    script = recipe("Order IDs across sessions").replace("postgres", db.database)
+    script = recipe("Order IDs across sessions").replace("shop", db.database)
     db.server.psql(script, "-Uowner", database=db.database)
 
 
@@ -54,25 +54,33 @@ def test_a_partial_dump_carries_the_lease(db, new_server, line):
     assert_carries_on(target, stored)
 
 
-def test_adopting_a_lease(db, new_server):
-    stored = with_table(db)
+@pytest.mark.parametrize("layout", ["twitter", "js53, tick=1s"])
+def test_adopting_a_lease(db, new_server, layout):
+    call = f"idgen_snowflake(1, '{layout}')"
+    stored = db.ids(call, 200)[-1]
     target = Session(new_server(clock="-1h"))
-    with_table(target)
-    target.run("INSERT INTO t VALUES (%s)", stored)
-    target.run(recipe("Adopt a lease").replace("invoices", "t"))
-    assert_carries_on(target, stored)
+    target.run(f"CREATE TABLE invoices AS SELECT {call} AS id UNION SELECT {stored}")
+    target.run(recipe("Adopt a lease").replace("twitter", layout))
+    assert target.one(f"SELECT {call}") > stored
+
+
+def test_a_broken_map_shows_before_the_reload(new_server):
+    server = new_server()
+    (check,) = re.findall(r"^SELECT .*pg_file_settings.*;", GUIDE, re.M)
+    server.configure({"idgen.node_map": "db1=1, db2=1"})
+    assert "idgen.node_map" in server.psql(f"LOAD 'idgen'; {check}")
 
 
 def test_the_alerts_fire(new_server):
     server = new_server({"synchronous_commit": "local"}, clock="2079-01-01 00:00:00")
-    server.psql("SELECT idgen_snowflake()")
+    server.psql("SELECT idgen_snowflake(); CREATE ROLE monitor LOGIN IN ROLE pg_monitor")
     server.clock.set("2078-01-01 00:00:00")
     server.configure({"idgen.node_id": -1, "synchronous_standby_names": "*"}).restart()
     with psycopg.connect(server.conninfo(), options="-c synchronous_commit=on") as waiter:
         waiter.pgconn.send_query(b"SELECT idgen_snowflake(1)")
         Session(server).wait_for("SELECT bool_or(wait_event = 'SyncRep') FROM pg_stat_activity")
         server.clock.set("2078-01-01 00:01:00")
-        assert server.psql(recipe("Alert")).split() == ["t"] * 4
+        assert server.psql(recipe("Alert"), "-At", "-Umonitor").split() == ["t"] * 4
         waiter.close()
 
 
