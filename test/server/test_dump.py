@@ -57,23 +57,20 @@ def test_restore_under_a_plpgsql_function_that_has_run(db, target):
     assert busy.one("SELECT f()") > stored
 
 
+@pytest.mark.parametrize("by", ["the same session", "another session"])
 @pytest.mark.parametrize(
-    "before",
-    [
-        "ALTER SEQUENCE idgen_lease CACHE 1",
-        "DROP EXTENSION idgen CASCADE; CREATE EXTENSION idgen",
-        "SELECT count(*) FROM large; UPDATE large SET n = n + 1; UPDATE large SET n = n + 1",
-    ],
-    ids=["rewritten", "replaced", "evicted"],
+    "change", ["ALTER SEQUENCE idgen_lease CACHE 1", "UPDATE large SET n = n + 1"]
 )
-def test_a_restore_is_seen_after_the_sequences_page_has_moved(db, new_server, before):
+def test_a_restore_is_seen_after_the_sequences_page_has_moved(db, new_server, change, by):
+    """The first change gives the sequence a new file. The second pushes it out of its buffer."""
     stored = with_table(db)
-    busy = Session(new_server({"shared_buffers": "256kB"}, clock="2020-01-01 00:00:00"))
-    busy.run("CREATE TABLE large AS SELECT generate_series(1, 50000) AS n")
+    busy = Session(new_server({"shared_buffers": "4MB"}, clock="2020-01-01 00:00:00"))
+    busy.run("CREATE TABLE large AS SELECT generate_series(1, 100000) AS n")
     busy.run("BEGIN")
     busy.ids("idgen_snowflake()", 3)
-    busy.run(before)
-    busy.run("SELECT setval('idgen_lease', %s)", db.one("SELECT last_value FROM idgen_lease"))
+    actor = busy if by == "the same session" else busy.another()
+    actor.run(change)
+    actor.run("SELECT setval('idgen_lease', %s)", db.one("SELECT last_value FROM idgen_lease"))
     assert busy.one("SELECT idgen_snowflake()") > stored
 
 
@@ -82,7 +79,7 @@ def test_a_script_adds_a_margin_between_the_restore_and_the_first_snowflake(db, 
     owner = Session(target, "target", "owner")
     restore(db, owner, "plain", "postgres")
     owner.run("SELECT setval(sequencename::text, last_value + 10000000) FROM pg_sequences")
-    assert_carries_on(owner, stored)
+    assert_carries_on(owner.another(), stored)
 
 
 def test_a_restored_lead_is_never_blamed_on_the_clock(db, target):

@@ -65,6 +65,8 @@ def test_steady_writers_leave_the_flush_to_the_wal_writer(new_server):
     server = new_server(eager, clock="+0", slow_disk=True)
     server.psql("CREATE EXTENSION pageinspect")
     clock, db = Stopwatch(server), Session(server)
+    # A commit would tell the WAL writer too.
+    db.run("BEGIN")
     ids = db.ids("idgen_snowflake()")
     before = server.disk.flushes_by(db.pid)
     for _ in range(40):
