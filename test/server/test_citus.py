@@ -90,10 +90,9 @@ def test_the_guides_default_for_a_second_database(db, call):
     assert sorted(db.column("SELECT DISTINCT idgen_snowflake_node(id) FROM t")) == [514, 515]
 
 
-def test_the_guides_query_finds_a_shared_node(cluster, db):
+def test_the_guides_query_finds_a_shared_or_missing_node(cluster, db):
     (query,) = re.findall(r"^SELECT [^;]*run_command_on_all_nodes[^;]*;", GUIDE, re.M)
     assert db.rows(query) == []
-    for node in (2, 3):
+    for node, rows in [(2, 1), (3, 0), (-1, 1), (3, 0)]:
         cluster[2].server.configure({"idgen.node_id": node}).psql("SELECT pg_reload_conf()")
-        cluster[2].wait_for("SELECT idgen_node_id() = %s", node)
-        db.wait_for(f"SELECT count(*) = {3 - node} FROM ({query[:-1]}) AS shared")
+        db.wait_for(f"SELECT count(*) = {rows} FROM ({query[:-1]}) AS shared")

@@ -1,11 +1,12 @@
 """Replication that copies every sequence, from a server whose lease is not the subscriber's."""
 
 import contextlib
+import re
 
 import psycopg
 import pytest
 from harness.process import wait_until
-from support import NEAR, SECOND, Session, lead, needs_extension, with_table
+from support import GUIDE, NEAR, SECOND, Session, lead, needs_extension, with_table
 
 VALUES = "SELECT array_agg(last_value ORDER BY sequencename) FROM pg_sequences"
 
@@ -71,6 +72,15 @@ def test_pglogical_both_ways_keeps_ids_dated_now(pglogical):
             # In the other turns the value goes back and forth, and its margins add up.
             if turn % 3 == 0:
                 assert lead(subscriber, "idgen_snowflake()") <= SECOND * 0
+
+
+def test_the_guide_takes_the_sequences_out_of_pglogical(pglogical):
+    db = pglogical(1, "+0")
+    (recipe,) = re.findall(r"^SELECT pglogical\.[^;]*;", GUIDE, re.M)
+    listed = "SELECT count(*) FROM pglogical.replication_set_seq"
+    assert db.one(listed) == 2
+    beside_the_manager(db, recipe)
+    assert db.one(listed) == 0
 
 
 def assert_outlives(copy, subscriber):
