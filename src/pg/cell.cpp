@@ -14,6 +14,7 @@ bool has_cell_shape(Relation relation) {
 }
 
 // Null if the page has no row, or one with a NULL.
+// NOLINTNEXTLINE(readability-non-const-parameter): the caller writes through the result
 Form_pg_sequence_data row_in(Page page) {
   if (PageGetMaxOffsetNumber(page) < FirstOffsetNumber) return nullptr;
   ItemId item = PageGetItemId(page, FirstOffsetNumber);

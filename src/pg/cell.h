@@ -33,7 +33,7 @@ class Cell {
   [[nodiscard]] Row read() const;
   // Gives the change's position in WAL. With `seen`, it writes only if `first` still has that
   // value.
-  XLogRecPtr write(Row row, std::optional<int64_t> seen = std::nullopt) const;
+  [[nodiscard]] XLogRecPtr write(Row row, std::optional<int64_t> seen = std::nullopt) const;
 
  private:
   friend class CellWatch;

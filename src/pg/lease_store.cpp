@@ -131,10 +131,12 @@ uint64_t LeaseStore::write_spare(UnixMs time) const {
   return cells_[kSpare].write({count(time), count(time), true});
 }
 
-void LeaseStore::write_echo(UnixMs echo) const { cells_[kSpare].write({count(echo), 0, true}); }
+void LeaseStore::write_echo(UnixMs echo) const {
+  (void)cells_[kSpare].write({count(echo), 0, true});
+}
 
 void LeaseStore::replace_dumped(UnixMs seen, UnixMs time) const {
-  cells_[kDumped].write({count(time), 0, true}, count(seen));
+  (void)cells_[kDumped].write({count(time), 0, true}, count(seen));
 }
 
 void LeaseStore::announce(Finding finding) const {
