@@ -186,6 +186,19 @@ def test_what_an_old_session_does_after_the_update_outlives_a_crash(start, insta
     assert_carries_on(crash_onto_slow_clock(server), stored)
 
 
+def test_an_extension_created_under_the_old_library_keeps_its_lease(start, install_new_files):
+    server = start(shared_preload_libraries="idgen")
+    install_new_files()
+    server.psql("CREATE DATABASE later")
+    server.psql("CREATE EXTENSION idgen", database="later")
+    db = Session(server, "later")
+    assert runs_replaced_library(db)
+    stored = with_table(db)
+    # Now only idgen_lease_own has the lease, and it must be believed.
+    db.run("SELECT setval('idgen_lease', 0)")
+    assert_carries_on(crash_onto_slow_clock(server, "later"), stored)
+
+
 def test_renewing_early_does_not_push_old_sessions_ahead(start, install_new_files):
     server = start()
     old = loaded(server)
