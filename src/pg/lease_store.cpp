@@ -1,8 +1,6 @@
 #include "pg/lease_store.h"
 
-#include <algorithm>
-
-#include "pg/datum.h"
+#include "pg/errors.h"
 
 namespace idgen::pg {
 namespace {
@@ -141,14 +139,13 @@ void LeaseStore::replace_dumped(UnixMs seen, UnixMs time) const {
 
 void LeaseStore::announce(Finding finding) const {
   const UnixMs value = finding.value;
-  const auto number = [](int64_t n) { return static_cast<long long>(n); };
   switch (finding.verdict) {
     case Verdict::no_news:
       return;
     case Verdict::restored:
       if (const Millis lead = value - Clocks::now().time.ms(); lead > kMaxBorrow + kClockSkew) {
         ereport(WARNING, errmsg("the restored Snowflake lease is ahead of this server's time"),
-                errdetail("It leads by %lld ms. New Snowflakes count up from it until that time "
+                errdetail("It leads by %s ms. New Snowflakes count up from it until that time "
                           "comes.",
                           number(lead.count())),
                 errhint("That is as it should be if this server's clock is behind. If the clock is "
@@ -158,18 +155,18 @@ void LeaseStore::announce(Finding finding) const {
     case Verdict::ignored:
       ereport(
           WARNING, errmsg("ignored a change to the Snowflake lease"),
-          errdetail("Sequence %s was set to %lld, which stands for %s. A tool that changes every "
+          errdetail("Sequence %s was set to %s, which stands for %s. A tool that changes every "
                     "sequence may have done that.",
-                    kDumpedName, number(count(value)), timestamptz_to_str(to_timestamp(value))),
+                    kDumpedName, number(count(value)), time_text(count(UnixUs{value}))),
           errhint("Only if this database holds Snowflakes that late, as after a restore, adopt the "
-                  "value as the database's owner: SELECT setval(%s, %lld);",
+                  "value as the database's owner: SELECT setval(%s, %s);",
                   quote_literal_cstr(
                       quote_qualified_identifier(get_namespace_name(schema_), kDumpedName)),
                   number(count(sealed_above(value)))));
       return;
     case Verdict::unusable:
       ereport(WARNING, errmsg("the Snowflake lease is unusable"),
-              errdetail("A restore or a script set sequence %s to %lld, which is not a lease. New "
+              errdetail("A restore or a script set sequence %s to %s, which is not a lease. New "
                         "Snowflakes start from the present time.",
                         kDumpedName, number(count(value))),
               errhint("If this database holds Snowflakes dated later than now, see \"Adopt a "
