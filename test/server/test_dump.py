@@ -1,7 +1,15 @@
 """pg_dump carries the lease to a server whose clock is an hour slow."""
 
 import pytest
-from support import SECOND, Session, assert_carries_on, lead, restore, with_table
+from support import (
+    SECOND,
+    Session,
+    assert_carries_on,
+    crash_onto_slow_clock,
+    lead,
+    restore,
+    with_table,
+)
 
 RESTORED = "the restored Snowflake lease is ahead of this server's time"
 
@@ -127,9 +135,7 @@ def test_restoring_an_old_lease_lowers_nothing(new_server):
     db = Session(server)
     stored = with_table(db)
     db.run("SELECT setval('idgen_lease', 5)")
-    server.clock.set("-1h")
-    server.restart("immediate")
-    assert_carries_on(Session(server), stored)
+    assert_carries_on(crash_onto_slow_clock(server), stored)
 
 
 def test_an_owner_moves_only_its_own_database(db, new_database):

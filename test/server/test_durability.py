@@ -3,7 +3,7 @@
 import pytest
 from harness.fake_clock import FakeClock
 from harness.process import give_to_server
-from support import SECOND, Session, assert_carries_on, pg_upgrade, with_table
+from support import SECOND, Session, assert_carries_on, lead, pg_upgrade, with_table
 
 # Nothing but the lease's own flush will then put it on disk in time.
 LAZY_WAL = {"wal_writer_delay": "10s", "wal_writer_flush_after": "1GB", "autovacuum": "off"}
@@ -41,8 +41,7 @@ def test_crash_with_uncommitted_ids(new_server, crash, preload):
 def test_restarts_do_not_add_up_to_a_lead(new_server):
     server = new_server()
     for _ in range(8):
-        lead = Session(server).one("SELECT idgen_timestamp(idgen_snowflake()) - clock_timestamp()")
-        assert lead < SECOND * 1.5
+        assert lead(Session(server), "idgen_snowflake()") < SECOND * 1.5
         server.restart("immediate")
 
 

@@ -142,9 +142,7 @@ def test_install_and_update_under_load(start, install_new_files, release, preloa
     assert "ERROR" not in server.log()
 
     stored = old[2].one("SELECT max(id) FROM t_snowflake")
-    server.clock.set("-1h")
-    server.restart("immediate")
-    assert Session(server).one("SELECT idgen_snowflake()") > stored
+    assert crash_onto_slow_clock(server).one("SELECT idgen_snowflake()") > stored
 
 
 @pytest.mark.parametrize("first", ["old", "new"])
@@ -165,7 +163,7 @@ def test_old_and_new_sessions_share_all_state(start, install_new_files, first):
         server.clock.set("+0")
         resetter.run("SELECT idgen_reset_clock()")
         for db, call in itertools.product(pair, CALLS[:3]):
-            assert db.one(f"SELECT idgen_timestamp({call}) - clock_timestamp()") < 2 * SECOND
+            assert lead(db, call) < 2 * SECOND
 
 
 @pytest.mark.parametrize("act", ["make IDs", "reset"])
