@@ -19,12 +19,14 @@ bool is_literal(FunctionCallInfo fcinfo, int n) {
 
 bool LayoutCache::compare(FunctionCallInfo fcinfo, int n) {
   const std::string_view text = text_arg(fcinfo, n);
-  if (text.size() == size_ && memcmp(text.data(), text_, size_) == 0) return false;
-  layout_ = unwrap(parse_layout(text), {Syntax::layout, text});
-  size_ = text.size();
-  memcpy(text_, text.data(), size_);
+  const bool changed = text.size() != size_ || memcmp(text.data(), text_, size_) != 0;
+  if (changed) {
+    layout_ = unwrap(parse_layout(text), {Syntax::layout, text});
+    size_ = text.size();
+    memcpy(text_, text.data(), size_);
+  }
   constant_ = is_literal(fcinfo, n);
-  return true;
+  return changed;
 }
 
 }  // namespace idgen::pg

@@ -11,12 +11,13 @@
 
 namespace idgen::pg {
 
-template <class Site>
-Site& call_site(FunctionCallInfo fcinfo) {
+// At the first call, the site is made from `initial`.
+template <class Site, class... Initial>
+Site& call_site(FunctionCallInfo fcinfo, const Initial&... initial) {
   static_assert(std::is_trivially_destructible_v<Site>, "the server frees it with no destructor");
   FmgrInfo* function = fcinfo->flinfo;
   if (unlikely(function->fn_extra == nullptr)) {
-    function->fn_extra = new (MemoryContextAlloc(function->fn_mcxt, sizeof(Site))) Site;
+    function->fn_extra = new (MemoryContextAlloc(function->fn_mcxt, sizeof(Site))) Site(initial...);
   }
   return *static_cast<Site*>(function->fn_extra);
 }
@@ -30,13 +31,19 @@ class LayoutCache {
   [[nodiscard]] bool is_constant() const { return constant_; }
   [[nodiscard]] const Layout& layout() const { return layout_; }
 
+  [[nodiscard]] LayoutCache for_another_site() const {
+    LayoutCache copy = *this;
+    copy.constant_ = false;
+    return copy;
+  }
+
  private:
   bool compare(FunctionCallInfo fcinfo, int n);
 
   bool constant_ = false;
   Layout layout_;
   size_t size_ = kNotFound;
-  char text_[kMaxLayoutText];
+  char text_[kMaxLayoutText] = {};
 };
 
 inline const Layout& layout_arg(FunctionCallInfo fcinfo, int n) {

@@ -16,12 +16,32 @@ namespace {
 // Snowflakes are positive, so zero means none yet.
 int64_t last_snowflake = 0;
 
-struct Site {
+// Where the IDs of one node and layout come from.
+struct Source {
   // Null until `stream` is open.
   const Renewal* renewal = nullptr;
   SnowflakeStream stream;
+
+  [[nodiscard]] bool is_open(NodeId node) const {
+    return renewal != nullptr && stream.node() == node;
+  }
+
+  void open(const Layout& layout, NodeId node) {
+    // Should a step fail, and the caller catch the error, the next call starts over.
+    renewal = nullptr;
+    stream = unwrap(SnowflakeStream::open(snowflake_state(), layout, node));
+    renewal = &renewal_state();
+  }
+};
+
+struct Site {
+  Source source;
   LayoutCache layout;
 };
+
+// A new call site starts as a copy of this one, which is usually the same call in an earlier
+// statement.
+Site last_opened;
 
 [[noreturn, gnu::cold]] void refuse_to_write() {
   const char* const other_kinds = "idgen_uuidv7() and idgen_ulid() work here.";
@@ -40,38 +60,49 @@ struct Site {
           errhint("Label the function that calls it PARALLEL UNSAFE. %s", other_kinds));
 }
 
-void open_stream(Site& site, NodeId node) {
-  // Should a step fail, and the caller catch the error, the next call starts over.
-  site.renewal = nullptr;
-  site.stream = unwrap(SnowflakeStream::open(snowflake_state(), site.layout.layout(), node));
-  site.renewal = &renewal_state();
+[[gnu::noinline]] const Source& open_site(FunctionCallInfo fcinfo, NodeId node) {
+  auto& site = call_site<Site>(fcinfo, last_opened);
+  if (site.layout.update(fcinfo, 1) || !site.source.is_open(node)) {
+    site.source.open(site.layout.layout(), node);
+    last_opened = {site.source, site.layout.for_another_site()};
+  }
+  return site.source;
 }
 
-bool is_open(const Site& site, NodeId node) {
-  return site.renewal != nullptr && site.stream.node() == node;
+[[gnu::always_inline]] inline const Source& source_for(FunctionCallInfo fcinfo) {
+  const NodeId node{PG_GETARG_INT32(0)};
+  const auto* site = static_cast<const Site*>(fcinfo->flinfo->fn_extra);
+  const bool ready = site != nullptr && site->layout.is_constant() && site->source.is_open(node);
+  return ready ? site->source : open_site(fcinfo, node);
 }
 
 // A restore's setval() sends no signal, so every call looks at the dumped sequence.
-[[gnu::always_inline]] inline bool lease_is_untouched(const Site& site) {
-  return CellWatch::shows(count(lease_of(site.stream.state())));
+[[gnu::always_inline]] inline bool lease_is_untouched(const Source& source) {
+  return CellWatch::shows(count(lease_of(source.stream.state())));
 }
 
 // A session whose commits wait for a standby uses only as much of the lease as the standby has.
-[[gnu::always_inline]] inline UnixMs cap_for(const Site& site) {
-  return standby_rule() == Standby::wait ? unix_ms(site.renewal->on_standby.load()) : kLastMs;
+[[gnu::always_inline]] inline UnixMs cap_for(const Source& source) {
+  return standby_rule() == Standby::wait ? unix_ms(source.renewal->on_standby.load()) : kLastMs;
 }
 
-int64_t next_id(FunctionCallInfo fcinfo, const Site& site) {
-  const SnowflakeStream& stream = site.stream;
+// Right in every case.
+[[gnu::noinline]] int64_t make_snowflake(FunctionCallInfo fcinfo, const Source& source) {
+  if (!lease_is_untouched(source)) {
+    // More often than not, this session has only lost sight of the page.
+    LeaseStore{fcinfo}.watch();
+    if (!lease_is_untouched(source)) with_lease(fcinfo, [](auto lease) { lease.reconcile(); });
+  }
+  const SnowflakeStream& stream = source.stream;
   Now now = watched_now(stream.state().watch);
   for (;;) {
-    auto id = stream.next(now, cap_for(site));
+    auto id = stream.next(now, cap_for(source));
     if (id.error.fault == Fault::clock_lead) {
       // After a pause, a reading may be so stale that other sessions' IDs seem to lead it.
       now = watched_now(stream.state().watch);
-      id = stream.next(now, cap_for(site));
+      id = stream.next(now, cap_for(source));
     }
-    if (id.ok() && site.renewal->is_due(now.time.ms())) {
+    if (id.ok() && source.renewal->is_due(now.time.ms())) {
       with_lease(fcinfo, [&](auto lease) { lease.renew_early(now.time.ms()); });
     }
     if (id.error.fault != Fault::past_horizon) return unwrap(id);
@@ -86,27 +117,17 @@ int64_t next_id(FunctionCallInfo fcinfo, const Site& site) {
   }
 }
 
-// Right in every case.
-[[gnu::noinline]] int64_t make_snowflake(FunctionCallInfo fcinfo, NodeId node) {
-  auto& site = call_site<Site>(fcinfo);
-  if (site.layout.update(fcinfo, 1) || !is_open(site, node)) open_stream(site, node);
-  if (!lease_is_untouched(site)) {
-    // More often than not, this session has only lost sight of the page.
-    LeaseStore{fcinfo}.watch();
-    if (!lease_is_untouched(site)) with_lease(fcinfo, [](auto lease) { lease.reconcile(); });
-  }
-  return next_id(fcinfo, site);
-}
-
-// Zero unless this call is like the last one from its site, in the same millisecond.
-[[gnu::always_inline]] inline int64_t try_snowflake(const Site* site, NodeId node) {
-  if (site == nullptr || !site->layout.is_constant() || !is_open(*site, node) ||
-      !lease_is_untouched(*site)) {
-    return 0;
-  }
+// Zero if the lease or the clock needs attention, or if the stream's quick way fails.
+[[gnu::always_inline]] inline int64_t try_snowflake(const Source& source) {
+  if (unlikely(!lease_is_untouched(source))) return 0;
   const Now now = Clocks::now();
-  const UnixMs wall = site->stream.state().watch.highest();
-  return now.time.ms() == wall ? site->stream.try_next(wall, now.max_lead, cap_for(*site)) : 0;
+  const UnixMs wall = now.time.ms();
+  ClockWatch& watch = source.stream.state().watch;
+  if (unlikely(wall != watch.highest())) {
+    if (wall < watch.highest() || source.renewal->is_due(wall)) return 0;
+    watch.observe(wall);
+  }
+  return source.stream.try_next(wall, now.max_lead, cap_for(source));
 }
 
 }  // namespace
@@ -115,9 +136,9 @@ IDGEN_FUNCTION(idgen_snowflake) {
   // Most calls write nothing, but an error once a second would be worse than an error always.
   if (unlikely(XactReadOnly || IsInParallelMode())) refuse_to_write();
 
-  const auto node = static_cast<NodeId>(PG_GETARG_INT32(0));
-  const int64_t id = try_snowflake(static_cast<const Site*>(fcinfo->flinfo->fn_extra), node);
-  last_snowflake = likely(id != 0) ? id : make_snowflake(fcinfo, node);
+  const Source& source = source_for(fcinfo);
+  const int64_t id = try_snowflake(source);
+  last_snowflake = likely(id != 0) ? id : make_snowflake(fcinfo, source);
   PG_RETURN_INT64(last_snowflake);
 }
 
