@@ -25,6 +25,11 @@ FROM members WHERE obj_description(oid, 'pg_proc') NOT LIKE 'Internal:%'
 ORDER BY format('%s(%s)', proname, pg_get_function_arguments(oid)) COLLATE "C";
 \pset format aligned
 
+-- These volatile functions are no generators. All the others let COPY insert in batches.
+SELECT proname FROM members
+WHERE provolatile = 'v' AND prosupport = 0 AND obj_description(oid, 'pg_proc') NOT LIKE 'Internal:%'
+ORDER BY 1;
+
 SELECT opcname, amname, amvalidate(c.oid) FROM pg_opclass AS c JOIN pg_am AS a ON a.oid = opcmethod
 WHERE opcintype = 'ulid'::regtype ORDER BY 1, 2;
 

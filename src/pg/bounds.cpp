@@ -64,13 +64,4 @@ IDGEN_FUNCTION(idgen_snowflake_last) { return snowflake_within(fcinfo, End::last
 
 IDGEN_FUNCTION(idgen_is_uuidv7) { PG_RETURN_BOOL(uuid_version(id_arg(fcinfo, 0)) == 7); }
 
-// Nearly every key between two version 7 bounds is of version 7. Left to itself, the planner would
-// expect a third of them. The result is a pointer, and null declines any other request.
-IDGEN_FUNCTION(idgen_is_uuidv7_support) {
-  auto* request = reinterpret_cast<SupportRequestSelectivity*>(PG_GETARG_POINTER(0));
-  if (request->type != T_SupportRequestSelectivity) return Datum{0};
-  request->selectivity = 0.99;
-  PG_RETURN_POINTER(request);
-}
-
 }  // namespace idgen::pg

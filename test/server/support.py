@@ -20,6 +20,7 @@ HOUR = timedelta(hours=1)
 SECOND = timedelta(seconds=1)
 # As far as IDs may lead after a start or a restore, with room for a busy machine's slow flush.
 NEAR = 5 * SECOND
+COPIED_ROWS = 40
 
 
 class Session:
@@ -115,6 +116,29 @@ def crash_onto_slow_clock(server, database="postgres"):
     server.clock.set("-1h")
     server.restart("immediate")
     return Session(server, database)
+
+
+def copy_table(session, key, clause=""):
+    """Makes table t. Each row notes how many rows the session had inserted before it was read."""
+    session.run(
+        "CREATE OR REPLACE FUNCTION inserted() RETURNS bigint LANGUAGE plpgsql STABLE "
+        "AS 'BEGIN RETURN (SELECT sum(n_tup_ins) FROM pg_stat_xact_user_tables); END';"
+        f"CREATE TABLE t (id {key}, n int, seen bigint DEFAULT inserted(), PRIMARY KEY (id))"
+        f"{clause}"
+    )
+
+
+def copy_rows(session, numbers=range(COPIED_ROWS), table="t"):
+    with session.connection.cursor().copy(f"COPY {table} (n) FROM STDIN") as copy:
+        for n in numbers:
+            copy.write_row([n])
+
+
+def was_batched(session):
+    """After one copy_rows() into a copy_table(). In a batch, no row goes in until all are read."""
+    rows, states = session.one("SELECT count(*), count(DISTINCT seen) FROM t")
+    assert rows == COPIED_ROWS and states in (1, rows)
+    return states == 1
 
 
 def run_plan(session, call):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from harness.server import throwaway_server
-from support import GENERATORS, GUIDE, Session, in_parallel, needs_extension
+from support import GENERATORS, GUIDE, Session, copy_rows, in_parallel, needs_extension
 
 ROWS = 200_000
 SETTINGS = {"shared_preload_libraries": "citus", "wal_level": "logical", "citus.shard_count": 8}
@@ -50,11 +50,6 @@ def distribute(db, type, default, by):
     db.run("SELECT create_distributed_table('t', %s)", by)
 
 
-def copy_rows(db, count):
-    with db.connection.cursor().copy("COPY t (n) FROM STDIN") as copy:
-        copy.write("".join(f"{n}\n" for n in range(count)))
-
-
 def assert_distinct(db, rows):
     ids = db.column("SELECT id::text FROM t")
     assert len(set(ids)) == len(ids) == rows
@@ -66,7 +61,7 @@ def test_every_way_to_write_and_a_shard_move(cluster, db, kind, by):
     distribute(db, GENERATORS[kind], f"idgen_{kind}()", by)
     db.run("INSERT INTO t (n) SELECT n FROM source")
     # Each server takes writes of its own, all at once.
-    in_parallel(lambda session: copy_rows(session, 10_000), cluster)
+    in_parallel(lambda session: copy_rows(session, range(10_000)), cluster)
     keys = [session.one("INSERT INTO t (n) VALUES (-1) RETURNING id") for session in cluster]
 
     shard = (
@@ -77,7 +72,7 @@ def test_every_way_to_write_and_a_shard_move(cluster, db, kind, by):
         "SELECT citus_move_shard_placement(%s, %s, %s, %s, %s)",
         *(db.one(shard, source[1]), *source, *target),
     )
-    copy_rows(db, 10_000)
+    copy_rows(db, range(10_000))
     assert_distinct(db, ROWS + 40_003)
     assert [db.one("SELECT n FROM t WHERE id = %s", key) for key in keys] == [-1] * 3
 

@@ -14,10 +14,13 @@ from support import (
     TABLES,
     Session,
     assert_carries_on,
+    copy_rows,
+    copy_table,
     crash_onto_slow_clock,
     in_background,
     increasing,
     lead,
+    was_batched,
     with_table,
 )
 
@@ -182,6 +185,24 @@ def test_what_an_old_session_does_after_the_update_outlives_a_crash(start, insta
         new.run("SELECT idgen_snowflake()")
     stored = with_table(old)
     assert_carries_on(crash_onto_slow_clock(server), stored)
+
+
+@pytest.mark.parametrize("kind", GENERATORS)
+def test_copy_works_in_every_session_and_batches_in_new_ones(start, install_new_files, kind):
+    server = start()
+    old = loaded(server)
+    copy_table(old, f"{GENERATORS[kind]} DEFAULT idgen_{kind}()")
+    install_new_files()
+    new = loaded(server)
+
+    def batches(db):
+        db.run("TRUNCATE t")
+        copy_rows(db)
+        return was_batched(db)
+
+    assert not batches(new)
+    new.run(UPDATE)
+    assert batches(new) and not batches(old)
 
 
 def test_an_extension_created_under_the_old_library_keeps_its_lease(start, install_new_files):

@@ -1,0 +1,39 @@
+// The one function that the server calls for advice on a plan. Each request goes to its handler.
+#include "pg/batching.h"
+
+namespace idgen::pg {
+namespace {
+
+// Nearly every key between two version 7 bounds is of version 7. Left to itself, the planner would
+// expect a third of them.
+Datum estimate_is_uuidv7(SupportRequestSelectivity* request) {
+  request->selectivity = 0.99;
+  return PointerGetDatum(request);
+}
+
+// Null leaves the call as it is.
+FuncExpr* simplify_generator(const SupportRequestSimplify& request, Oid support) {
+  return request.root == nullptr ? stand_in_for(*request.fcall, support) : nullptr;
+}
+
+}  // namespace
+
+// Every SQL support function must name this symbol, whatever it supports. It is the only one in the
+// library of 0.1.0, which declines all but selectivity requests. A session on that library would
+// fail on a new name as soon as it planned a call.
+IDGEN_FUNCTION(idgen_is_uuidv7_support) {
+  auto* request = reinterpret_cast<Node*>(PG_GETARG_POINTER(0));
+  switch (request->type) {
+    case T_SupportRequestSelectivity:
+      return estimate_is_uuidv7(reinterpret_cast<SupportRequestSelectivity*>(request));
+    case T_SupportRequestSimplify:
+      return PointerGetDatum(simplify_generator(*reinterpret_cast<SupportRequestSimplify*>(request),
+                                                fcinfo->flinfo->fn_oid));
+    case T_ExprState:
+      return run_stand_in(fcinfo);
+    default:
+      return Datum{0};
+  }
+}
+
+}  // namespace idgen::pg
