@@ -42,6 +42,9 @@ inline constexpr Preset kPresets[] = {
     {"js53", {unix_ms(1735689600000), 41, 4, 8}},
 };
 
+// The default of every `layout` argument in SQL.
+inline constexpr const Preset& kDefaultPreset = kPresets[0];
+
 struct SnowflakeFields {
   UnixMs time;
   NodeId node;

@@ -21,9 +21,13 @@ inline Datum id_datum(Id128 id) {
 }
 
 // Also reads a bytea.
-inline std::string_view text_arg(FunctionCallInfo fcinfo, int n) {
-  const text* value = PG_GETARG_TEXT_PP(n);
+inline std::string_view text_value(Datum datum) {
+  const text* value = DatumGetTextPP(datum);
   return {VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
+}
+
+inline std::string_view text_arg(FunctionCallInfo fcinfo, int n) {
+  return text_value(PG_GETARG_DATUM(n));
 }
 
 inline Datum text_datum(std::string_view value) {

@@ -111,13 +111,15 @@ NodeChoice choose_node() {
   return {nullptr, std::nullopt};
 }
 
-IDGEN_FUNCTION(idgen_node_id) {
+NodeId own_node() {
   if (unlikely(settings.node < 0)) {
     const NodeChoice choice = choose_node();
     if (!choice.node) fail_without_node(choice);
     settings.node = static_cast<int32_t>(*choice.node);
   }
-  PG_RETURN_INT32(settings.node);
+  return NodeId{settings.node};
 }
+
+IDGEN_FUNCTION(idgen_node_id) { PG_RETURN_INT32(static_cast<int32_t>(own_node())); }
 
 }  // namespace idgen::pg

@@ -6,6 +6,7 @@
 #include "core/layout.h"
 #include "core/result.h"
 #include "core/units.h"
+#include "pg/server.h"
 
 namespace idgen::pg {
 
@@ -34,5 +35,10 @@ const char* ordering_name();
 
 // The node is empty if nothing is set, or if the map has none for this server.
 NodeChoice choose_node();
+
+// This server's node, or an error.
+NodeId own_node();
+
+extern "C" Datum idgen_node_id(FunctionCallInfo fcinfo);
 
 }  // namespace idgen::pg

@@ -1,10 +1,12 @@
 // Makes Snowflakes.
-#include "core/snowflake.h"
+#include "pg/snowflake.h"
 
 #include "core/lease.h"
+#include "core/snowflake.h"
 #include "pg/call_site.h"
 #include "pg/cell.h"
 #include "pg/clocks.h"
+#include "pg/datum.h"
 #include "pg/errors.h"
 #include "pg/lease_store.h"
 #include "pg/shared.h"
@@ -34,6 +36,9 @@ struct Source {
   }
 };
 
+// For a call with no arguments: this server's node, in the default layout.
+Source default_source;
+
 struct Site {
   Source source;
   LayoutCache layout;
@@ -60,6 +65,10 @@ Site last_opened;
           errhint("Label the function that calls it PARALLEL UNSAFE. %s", other_kinds));
 }
 
+[[gnu::noinline]] void open_default_source() {
+  default_source.open(Layout{kDefaultPreset.spec}, own_node());
+}
+
 [[gnu::noinline]] const Source& open_site(FunctionCallInfo fcinfo, NodeId node) {
   auto& site = call_site<Site>(fcinfo, last_opened);
   if (site.layout.update(fcinfo, 1) || !site.source.is_open(node)) {
@@ -70,6 +79,10 @@ Site last_opened;
 }
 
 [[gnu::always_inline]] inline const Source& source_for(FunctionCallInfo fcinfo) {
+  if (PG_NARGS() == 0) {
+    if (unlikely(!default_source.is_open(NodeId{settings.node}))) open_default_source();
+    return default_source;
+  }
   const NodeId node{PG_GETARG_INT32(0)};
   const auto* site = static_cast<const Site*>(fcinfo->flinfo->fn_extra);
   const bool ready = site != nullptr && site->layout.is_constant() && site->source.is_open(node);
@@ -130,7 +143,34 @@ Site last_opened;
   return source.stream.try_next(wall, now.max_lead, cap_for(source));
 }
 
+bool is_default_layout(const Node* argument) {
+  if (argument->type != T_Const) return false;
+  const auto* layout = reinterpret_cast<const Const*>(argument);
+  return layout->consttype == TEXTOID && !layout->constisnull &&
+         text_value(layout->constvalue) == kDefaultPreset.name;
+}
+
+// Whether leaving out the call changes nothing: it is idgen_node_id(), and any role may run it.
+bool is_open_call_for_node(const FuncExpr& call) {
+  if (call.xpr.type != T_FuncExpr || call.args != NIL) return false;
+  FmgrInfo function;
+  fmgr_info(call.funcid, &function);
+  return function.fn_addr == idgen_node_id && anyone_may_execute(call.funcid);
+}
+
 }  // namespace
+
+FuncExpr* without_defaults(PlannerInfo* root, const FuncExpr& call) {
+  if (list_length(call.args) != 2 || !is_default_layout(static_cast<Node*>(lsecond(call.args)))) {
+    return nullptr;
+  }
+  const auto* node = static_cast<const FuncExpr*>(linitial(call.args));
+  if (!is_open_call_for_node(*node)) return nullptr;
+  // So that a REVOKE discards the plan.
+  record_plan_function_dependency(root, node->funcid);
+  return makeFuncExpr(call.funcid, call.funcresulttype, NIL, InvalidOid, InvalidOid,
+                      COERCE_EXPLICIT_CALL);
+}
 
 IDGEN_FUNCTION(idgen_snowflake) {
   // Most calls write nothing, but an error once a second would be worse than an error always.

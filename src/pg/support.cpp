@@ -1,5 +1,6 @@
 // The one function that the server calls for advice on a plan. Each request goes to its handler.
 #include "pg/batching.h"
+#include "pg/snowflake.h"
 
 namespace idgen::pg {
 namespace {
@@ -13,7 +14,8 @@ Datum estimate_is_uuidv7(SupportRequestSelectivity* request) {
 
 // Null leaves the call as it is.
 FuncExpr* simplify_generator(const SupportRequestSimplify& request, Oid support) {
-  return request.root == nullptr ? stand_in_for(*request.fcall, support) : nullptr;
+  return request.root != nullptr ? without_defaults(request.root, *request.fcall)
+                                 : stand_in_for(*request.fcall, support);
 }
 
 }  // namespace
