@@ -8,20 +8,22 @@ from harness.installation import build_idgen
 from harness.process import ROOT, run_main, scratch_folder
 from harness.server import throwaway_server
 
-from bench import clients, costs, inserts, latency, tables
+from bench import clients, costs, inserts, instructions, latency, paths, tables
 from bench.chart import chart
 from bench.measure import Bench, Table
-from bench.report import as_json, hardware, markdown
+from bench.report import as_json, hardware, markdown, side_by_side
 
 PARTS = {
+    "paths": paths.paths,
     "insert": inserts.insert,
+    "copy": inserts.copy,
+    "instructions": instructions.instructions,
     "per-id": costs.per_id,
     "sustained": costs.sustained,
     "contention": clients.contention,
     "pgbench": clients.pgbench,
     "slow-disk": latency.slow_disk,
     "first-id": clients.first_id,
-    "copy": inserts.copy,
     "small-cache": inserts.small_cache,
     "conversions": costs.conversions,
     "last-hour": tables.last_hour,
@@ -42,7 +44,7 @@ SETTINGS = {
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
     parser.add_argument("--rows", type=int, default=5_000_000, help="default: 5000000")
-    parser.add_argument("--rounds", type=int, default=5, help="default: 5")
+    parser.add_argument("--rounds", type=int, default=5, help="default: 5; short tests run more")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--out", type=Path, default=ROOT / "build/bench", help="for the results")
     options = parser.parse_args()
@@ -51,8 +53,14 @@ def arguments() -> argparse.Namespace:
     return options
 
 
-def save(results: list[Table], caption: str, out: Path) -> None:
-    (out / "results.md").write_text("\n".join([f"{caption}\n", *map(markdown, results)]))
+def report(part: list[Table]) -> str:
+    summary = [side_by_side(part)] if part and part[0].label else []
+    return "".join(f"{section}\n" for section in [*map(markdown, part), *summary])
+
+
+def save(parts: list[list[Table]], caption: str, out: Path) -> None:
+    (out / "results.md").write_text("".join([f"{caption}\n\n", *map(report, parts)]))
+    results = [table for part in parts for table in part]
     document = {"machine": caption, "settings": SETTINGS, "tables": list(map(as_json, results))}
     (out / "results.json").write_text(json.dumps(document, indent=1) + "\n")
 
@@ -60,17 +68,16 @@ def save(results: list[Table], caption: str, out: Path) -> None:
 def main() -> int:
     options = arguments()
     options.out.mkdir(parents=True, exist_ok=True)
-    results: list[Table] = []
+    results: list[list[Table]] = []
     with scratch_folder() as folder, throwaway_server(build_idgen(folder)) as server:
         server.init().configure(SETTINGS).start().psql("CREATE EXTENSION idgen; CREATE SEQUENCE s")
         caption = f"{server.installation.version}; {hardware()}"
         for part in dict.fromkeys(options.only):
-            for table in PARTS[part](Bench(server, options.rows, options.rounds)):
-                print(markdown(table))
-                results.append(table)
-                save(results, caption, options.out)
-                if part == "insert":
-                    (options.out / "insert.svg").write_text(chart(table, caption))
+            results.append(list(PARTS[part](Bench(server, options.rows, options.rounds))))
+            print(report(results[-1]), end="")
+            save(results, caption, options.out)
+            if part == "insert":
+                (options.out / "insert.svg").write_text(chart(results[-1][0], caption))
     print(f"The results are in {options.out}")
     return 0
 

@@ -4,37 +4,38 @@ import re
 from collections.abc import Iterator
 
 from bench.costs import NEXTVAL, by_name
-from bench.keys import PEER, core_uuid, key_columns, new_table
+from bench.keys import PEER, core_uuid, create_table, key_columns
 from bench.measure import Bench, Table
 
 
-def transactions_per_second(bench: Bench, clients: int, statement: str) -> float:
-    seconds = 2 if bench.rows >= 1_000_000 else 1
-    options = f"-n -f - -M prepared -c {clients} -j {min(clients, 2)} -T {seconds} postgres"
+def transactions_per_second(bench: Bench, clients: int, statement: str, length: str) -> float:
+    options = f"-n -f - -M prepared -c {clients} -j {min(clients, 2)} {length} postgres"
     output = bench.server.client("pgbench", *options.split(), input=statement)
     return float(re.findall(r"^tps = ([\d.]+)", output, re.M)[0])
 
 
 def single_rows(bench: Bench, clients: int) -> Table:
     def measure(_name: str, column: str) -> float:
-        new_table(bench, column)
-        return transactions_per_second(bench, clients, "INSERT INTO t (n) VALUES (1)")
+        bench.server.psql(create_table(column))
+        length = f"-t {bench.share(2500)}"
+        return transactions_per_second(bench, clients, "INSERT INTO t (n) VALUES (1)", length)
 
-    table = Table(f"pgbench, single-row inserts, clients: {clients}", "rows/s", PEER)
-    return table.fill(bench.rounds, key_columns(bench), measure)
+    label = f"clients: {clients}"
+    table = Table(f"pgbench, single-row inserts, {label}", "rows/s", PEER, label)
+    return table.fill(bench.rounds * 6, key_columns(bench), measure)
 
 
 def pgbench(bench: Bench) -> Iterator[Table]:
     # Otherwise every kind of key would measure the same thing: the disk.
-    bench.server.psql("ALTER DATABASE postgres SET synchronous_commit = off")
-    yield from (single_rows(bench, clients) for clients in (1, 4, 16))
-    bench.server.psql("ALTER DATABASE postgres RESET synchronous_commit")
+    with bench.settings({"synchronous_commit": "off"}):
+        yield from (single_rows(bench, clients) for clients in (1, 4, 16))
 
 
 def contention(bench: Bench) -> Iterator[Table]:
     def measure(_name: str, call: str) -> float:
         query = f"SELECT count({call}) FROM (SELECT generate_series(1, 10000)) AS s"
-        return transactions_per_second(bench, 16, query) / 100
+        length = f"-T {2 if bench.rows >= 1_000_000 else 1}"
+        return transactions_per_second(bench, 16, query, length) / 100
 
     calls = by_name(NEXTVAL, "idgen_snowflake()", "idgen_snowflake(0, 'mastodon')")
     table = Table("16 sessions on one node", "million IDs/s", NEXTVAL)
@@ -49,6 +50,6 @@ def first_id(bench: Bench) -> Iterator[Table]:
         core_uuid(bench), NEXTVAL, "idgen_uuidv7()", "idgen_ulid()", "idgen_snowflake()"
     )
     for preload, remark in [("idgen", ", preloaded"), ("", "")]:
-        bench.server.configure({"shared_preload_libraries": preload}).restart()
-        table = Table(f"First ID of a new connection{remark}", "µs", core_uuid(bench))
-        yield table.fill(bench.rounds * 10, calls, measure)
+        with bench.settings({"shared_preload_libraries": preload}):
+            table = Table(f"First ID of a new connection{remark}", "µs", core_uuid(bench))
+            yield table.fill(bench.rounds * 10, calls, measure)

@@ -8,7 +8,9 @@ from pathlib import Path
 from bench.keys import core_uuid
 from bench.measure import Bench, Table
 
-PAIRS = 10
+PAIRS = 3
+# Each statement counts this share of --rows.
+SHARE = 50
 NEXTVAL = "nextval('s')"
 SPELLED_OUT = "'epoch=2020-01-01, time=41, node=10, sequence=12'"
 
@@ -21,7 +23,7 @@ def net_costs(
     A sample is the median of several short statements, each less the mean of its two neighbours,
     because a machine's speed can change within a second.
     """
-    rows = bench.share(5 * PAIRS)
+    rows = bench.share(SHARE)
     source = source or f"(SELECT generate_series(1, {rows}) AS g) AS s"
 
     def measure(name: str, call: str) -> float:
@@ -39,7 +41,7 @@ def net_costs(
         net = [times[i] - (times[i - 1] + times[i + 1]) / 2 for i in range(1, len(times), 2)]
         return statistics.median(net) / rows * 1e9
 
-    return Table(title, "ns", next(iter(calls))).fill(bench.rounds * 3, calls, measure)
+    return Table(title, "ns", next(iter(calls))).fill(bench.rounds * 10, calls, measure)
 
 
 def by_name(*calls: str) -> dict[str, str]:
@@ -84,7 +86,7 @@ def conversions(bench: Bench) -> Iterator[Table]:
     bench.server.psql(
         "CREATE TABLE ids AS SELECT id AS a, id::ulid AS b, id::text AS a_text, "
         "id::ulid::text AS b_text "
-        f"FROM (SELECT idgen_uuidv7() FROM generate_series(1, {bench.share(5 * PAIRS)})) AS s (id);"
+        f"FROM (SELECT idgen_uuidv7() FROM generate_series(1, {bench.share(SHARE)})) AS s (id);"
         "VACUUM FREEZE ids"
     )
     decoders = {"idgen_timestamp(uuid)": "idgen_timestamp(a)"}

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from bench.keys import PEER, key_columns, new_table
+from bench.keys import PEER, key_columns, new_table, with_bigserial
 from bench.measure import Bench, Table
+from bench.paths import loads
 
 
 def fill_tables(bench: Bench, title: str, statement: str, rounds: int) -> Table:
@@ -17,7 +18,7 @@ def fill_tables(bench: Bench, title: str, statement: str, rounds: int) -> Table:
         table.note("WAL MB", name, bench.megabytes(f"pg_current_wal_insert_lsn() - '{start}'"))
         return seconds
 
-    return table.fill(rounds, key_columns(bench), measure)
+    return with_bigserial(table.fill(rounds, key_columns(bench), measure))
 
 
 def insert_statement(bench: Bench) -> str:
@@ -30,16 +31,13 @@ def insert(bench: Bench) -> Iterator[Table]:
 
 
 def copy(bench: Bench) -> Iterator[Table]:
-    rows, file = bench.share(5), bench.server.folder / "rows.txt"
-    bench.server.psql(f"COPY (SELECT generate_series(1, {rows})) TO '{file}'")
-    yield fill_tables(bench, f"COPY of {rows:,} rows", f"COPY t (n) FROM '{file}'", bench.rounds)
+    statement, rows = loads(bench.server.folder, bench.share(5))["COPY"]
+    yield fill_tables(bench, f"COPY of {rows:,} rows", statement, bench.rounds * 3)
 
 
 def small_cache(bench: Bench) -> Iterator[Table]:
     # The smallest of the tables, serial's, takes 58 bytes a row with its index.
     megabytes = max(bench.rows * 58 // 10 // 2**20, 1)
-    usual = bench.server.psql("SHOW shared_buffers")
-    bench.server.configure({"shared_buffers": f"{megabytes}MB"}).restart()
     title = f"INSERT of {bench.rows:,} rows with {megabytes} MB of shared_buffers"
-    yield fill_tables(bench, title, insert_statement(bench), min(bench.rounds, 3))
-    bench.server.configure({"shared_buffers": usual}).restart()
+    with bench.settings({"shared_buffers": f"{megabytes}MB"}):
+        yield fill_tables(bench, title, insert_statement(bench), min(bench.rounds, 3))

@@ -1,6 +1,6 @@
 """The kinds of primary key that are compared."""
 
-from bench.measure import Bench
+from bench.measure import Bench, Table
 
 PEER = "serial"
 
@@ -21,7 +21,16 @@ def key_columns(bench: Bench) -> dict[str, str]:
     }
 
 
+def create_table(column: str) -> str:
+    return f"DROP TABLE IF EXISTS t; CREATE TABLE t (id {column} PRIMARY KEY, n integer)"
+
+
 def new_table(bench: Bench, column: str) -> None:
-    bench.server.psql(
-        f"DROP TABLE IF EXISTS t; CREATE TABLE t (id {column} PRIMARY KEY, n integer); CHECKPOINT"
-    )
+    bench.server.psql(f"{create_table(column)}; CHECKPOINT")
+
+
+def with_bigserial(table: Table) -> Table:
+    """Adds the ratio to the other key that people compare with."""
+    for name in table.samples:
+        table.note("ratio to bigserial", name, table.ratio(name, "bigserial"))
+    return table

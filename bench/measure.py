@@ -1,9 +1,12 @@
-"""Interleaved rounds, and the tables that they fill."""
+"""Shuffled rounds, and the tables that they fill."""
 
+import contextlib
+import math
+import random
 import re
 import statistics
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -12,12 +15,20 @@ from harness.server import Server
 Candidate = TypeVar("Candidate")
 
 
+def show_progress(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\033[K{text}", end="", file=sys.stderr, flush=True)
+
+
 @dataclass
 class Table:
     title: str
     unit: str
     # The row that each ratio is taken against.
     peer: str
+    # Heads the table's column where a part's tables are shown side by side.
+    label: str = ""
+    # By row, and then by round.
     samples: dict[str, list[float]] = field(default_factory=dict)
     # Further columns, by heading and then by row.
     facts: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -25,8 +36,22 @@ class Table:
     def median(self, name: str) -> float:
         return statistics.median(self.samples[name])
 
-    def ratio(self, name: str) -> float:
-        return self.median(name) / self.median(self.peer)
+    def _ratios(self, name: str, peer: str) -> list[float]:
+        """Each is taken within one round, so that it does not depend on how the machine drifts."""
+        pairs = zip(self.samples[name], self.samples[peer])
+        return sorted(own / other if other else math.inf for own, other in pairs)
+
+    def ratio(self, name: str, peer: str = "") -> float:
+        return statistics.median(self._ratios(name, peer or self.peer))
+
+    def interval(self, name: str) -> tuple[float, float]:
+        """The 95% confidence interval of ratio(). Up to eight rounds give their whole range.
+
+        Of n rounds, the number below the true median is binomial, with a deviation of sqrt(n) / 2.
+        """
+        ratios = self._ratios(name, self.peer)
+        outside = max(int((len(ratios) - 1.96 * math.sqrt(len(ratios)) - 1) / 2), 0)
+        return ratios[outside], ratios[-1 - outside]
 
     def note(self, heading: str, name: str, value: float) -> None:
         self.facts.setdefault(heading, {})[name] = value
@@ -37,15 +62,13 @@ class Table:
         candidates: Mapping[str, Candidate],
         measure: Callable[[str, Candidate], float],
     ) -> "Table":
-        """Each round starts one candidate later, so that a drifting machine favours none."""
+        """Each round has an order of its own, so that no candidate always follows the same one."""
         self.samples = {name: [] for name in candidates}
-        names = list(candidates)
         for done in range(rounds):
-            print(f"{self.title}: round {done + 1} of {rounds} ", end="", file=sys.stderr)
-            for name in names[done % len(names) :] + names[: done % len(names)]:
+            show_progress(f"{self.title}: round {done + 1} of {rounds}")
+            for name in random.sample(list(candidates), len(candidates)):
                 self.samples[name].append(measure(name, candidates[name]))
-                print(".", end="", file=sys.stderr, flush=True)
-            print(end="\r\033[K" if sys.stderr.isatty() else "\n", file=sys.stderr)
+        show_progress("")
         return self
 
 
@@ -66,3 +89,11 @@ class Bench:
 
     def share(self, divisor: int) -> int:
         return max(self.rows // divisor, 1000)
+
+    @contextlib.contextmanager
+    def settings(self, settings: Mapping[str, str]) -> Iterator[None]:
+        """Restarts the server with these, for the length of the block."""
+        usual = {name: self.server.psql(f"SHOW {name}") for name in settings}
+        self.server.configure(settings).restart()
+        yield
+        self.server.configure(usual).restart()

@@ -27,18 +27,33 @@ def ratio_text(ratio: float) -> str:
 
 
 def markdown(table: Table) -> str:
-    rows = [["", f"median, {table.unit}", "range", "ratio", *table.facts]]
-    for name, samples in table.samples.items():
-        spread = f"{figure(min(samples))} to {figure(max(samples))}"
-        facts = [figure(column[name]) for column in table.facts.values()]
-        rows.append(
-            [name, figure(table.median(name)), spread, ratio_text(table.ratio(name)), *facts]
-        )
+    names = list(table.samples)
+    repeated = len(table.samples[table.peer]) > 1
+    value = f"median, {table.unit}" if repeated else table.unit
+    columns = {
+        "": names,
+        value: [figure(table.median(n)) for n in names],
+        "ratio": [ratio_text(table.ratio(n)) for n in names],
+    }
+    if repeated:
+        columns["95% interval"] = [" to ".join(map(ratio_text, table.interval(n))) for n in names]
+    columns |= {heading: [figure(fact[n]) for n in names] for heading, fact in table.facts.items()}
+    return grid(table.title, columns)
 
+
+def side_by_side(tables: list[Table]) -> str:
+    """The ratios of tables that have the same rows."""
+    names = list(tables[0].samples)
+    ratios = {table.label: [ratio_text(table.ratio(n)) for n in names] for table in tables}
+    return grid(f"Side by side: {tables[0].unit}, as a ratio", {"": names} | ratios)
+
+
+def grid(title: str, columns: dict[str, list[str]]) -> str:
+    rows = [list(columns), *map(list, zip(*columns.values()))]
     first, *widths = (max(map(len, column)) for column in zip(*rows))
     rows.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
     lines = (" | ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows)
-    return f"### {table.title}\n\n" + "".join(f"| {line} |\n" for line in lines)
+    return f"### {title}\n\n" + "".join(f"| {line} |\n" for line in lines)
 
 
 def as_json(table: Table) -> dict[str, Any]:
@@ -46,6 +61,7 @@ def as_json(table: Table) -> dict[str, Any]:
         name: {
             "median": table.median(name),
             "ratio": table.ratio(name),
+            "interval": table.interval(name),
             "samples": samples,
             **{heading: column[name] for heading, column in table.facts.items()},
         }
