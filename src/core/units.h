@@ -43,6 +43,14 @@ struct WallTime {
   }
 
   [[nodiscard]] constexpr UnixMs ms() const { return unix_ms(in_units<1000>()); }
+
+  // The same as ms() == time. After that comparison, a compiler uses ms() in place of `time`, which
+  // makes all later steps wait for the clock.
+  [[nodiscard]] constexpr bool is_in(UnixMs time) const {
+    // Unsigned, so that a difference below zero fails too.
+    const auto whole = static_cast<uint64_t>(count(time) - seconds * 1000);
+    return whole < 1000 && nanos - whole * 1'000'000 < 1'000'000;
+  }
 };
 
 // Division that rounds down for negative values too. The divisor is positive.

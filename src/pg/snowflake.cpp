@@ -134,10 +134,11 @@ Site last_opened;
 [[gnu::always_inline]] inline int64_t try_snowflake(const Source& source) {
   if (unlikely(!lease_is_untouched(source))) return 0;
   const Now now = Clocks::now();
-  const UnixMs wall = now.time.ms();
   ClockWatch& watch = source.stream.state().watch;
-  if (unlikely(wall != watch.highest())) {
-    if (wall < watch.highest() || source.renewal->is_due(wall)) return 0;
+  UnixMs wall = watch.highest();
+  if (unlikely(!now.time.is_in(wall))) {
+    if (now.time.ms() < wall || source.renewal->is_due(now.time.ms())) return 0;
+    wall = now.time.ms();
     watch.observe(wall);
   }
   return source.stream.try_next(wall, now.max_lead, cap_for(source));
