@@ -13,6 +13,7 @@ PAIRS = 3
 SHARE = 50
 NEXTVAL = "nextval('s')"
 SPELLED_OUT = "'epoch=2020-01-01, time=41, node=10, sequence=12'"
+FLOORS = {"counter": "counter", "clock": "counter and clock", "swap": "clock and compare-and-swap"}
 
 
 def net_costs(
@@ -48,23 +49,22 @@ def by_name(*calls: str) -> dict[str, str]:
     return {call: call for call in calls}
 
 
-def floors(bench: Bench, result: str) -> dict[str, str]:
-    for name in (f"counter_{result}", f"clock_{result}"):
-        bench.server.psql(f"CREATE FUNCTION {name}() RETURNS {result} LANGUAGE c AS 'idgen_floors'")
-    return {
-        "floor: counter": f"counter_{result}()",
-        "floor: counter and clock": f"clock_{result}()",
-    }
+def floors(bench: Bench, result: str, *kinds: str) -> dict[str, str]:
+    for kind in kinds:
+        bench.server.psql(
+            f"CREATE FUNCTION {kind}_{result}() RETURNS {result} LANGUAGE c AS 'idgen_floors'"
+        )
+    return {f"floor: {FLOORS[kind]}": f"{kind}_{result}()" for kind in kinds}
 
 
 def per_id(bench: Bench) -> Iterator[Table]:
     bench.server.installation.install_module(Path(__file__).with_name("floors.cpp"))
     ours = ("idgen_uuidv7()", "idgen_ulid()")
     uuids = by_name(core_uuid(bench), "gen_random_uuid()", "idgen_uuidv4()", *ours)
-    uuids |= {f"{call}, cluster": call for call in ours} | floors(bench, "uuid")
+    uuids |= {f"{call}, cluster": call for call in ours} | floors(bench, "uuid", "counter", "clock")
     yield net_costs(bench, "Net cost of a 128-bit ID", uuids)
 
-    numbers = by_name(NEXTVAL, "idgen_snowflake()") | floors(bench, "bigint")
+    numbers = by_name(NEXTVAL, "idgen_snowflake()") | floors(bench, "bigint", *FLOORS)
     numbers["idgen_snowflake(), layout spelled out"] = f"idgen_snowflake(layout => {SPELLED_OUT})"
     yield net_costs(bench, "Net cost of a 64-bit ID, in a burst", numbers)
 

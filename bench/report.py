@@ -49,7 +49,7 @@ def side_by_side(tables: list[Table]) -> str:
 
 
 def grid(title: str, columns: dict[str, list[str]]) -> str:
-    rows = [list(columns), *map(list, zip(*columns.values()))]
+    rows = [list(columns), *(list(row) for row in zip(*columns.values()))]
     first, *widths = (max(map(len, column)) for column in zip(*rows))
     rows.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
     lines = (" | ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows)
