@@ -11,7 +11,7 @@
 namespace idgen::pg {
 namespace {
 
-Session session{};  // NOLINT(cert-err58-cpp): every member has a constant initializer
+Session session{};
 
 const LastReset* find_reset() {
   const ClusterState* cluster = cluster_state(IfFull::give_null);
