@@ -187,6 +187,18 @@ def test_a_new_column_gives_every_row_its_own_id(db, type, call, tracking, calle
     assert distinct(db, table="other") == 100
 
 
+def test_a_domains_check_is_not_taken_for_a_default(db):
+    """The server plans such a check as it does a default, but keeps it for the whole session."""
+    db.run(
+        "CREATE DOMAIN checked AS int CHECK (idgen_ulid() IS NOT NULL);"
+        "CREATE TABLE t (n checked); GRANT ALL ON t TO reader"
+    )
+    reader = db.another("reader")
+    copy_rows(reader)
+    db.run("REVOKE EXECUTE ON FUNCTION idgen_ulid FROM PUBLIC")
+    assert reader.error("INSERT INTO t VALUES (1)").sqlstate == "42501"
+
+
 @each_kind
 def test_other_parts_of_copy_still_take_a_generator_as_volatile(db, type, call):
     db.run(f"CREATE TABLE t (id {type}, n int)")
