@@ -3,14 +3,14 @@
 namespace idgen::pg {
 namespace {
 
-// COPY plans its defaults in a memory context of this name, which lasts as long as the COPY does.
-// Whatever it runs later, such as a trigger, has another context.
-bool copy_is_planning() { return strcmp(CurrentMemoryContext->name, "COPY") == 0; }
+// A stand-in has the generator's arguments, and then its OID and a mark of volatility.
+constexpr int kAddedArguments = 2;
 
-Const* pointer_to(void* target) {
-  return makeConst(INTERNALOID, -1, InvalidOid, sizeof(Datum), PointerGetDatum(target), false,
-                   true);
-}
+// COPY plans its defaults in a memory context of this name. The name only keeps stand-ins away from
+// code that has no use for them, such as another extension's that prints an expression as SQL. It
+// makes nothing safe: the server may plan a domain's check here too, and keep it after the COPY. So
+// a stand-in must be right anywhere, and holds no pointer.
+bool copy_is_planning() { return strcmp(CurrentMemoryContext->name, "COPY") == 0; }
 
 // COALESCE(CURRENT_TIMESTAMP, nextval()), which never reaches its second part. An expression that
 // holds this is volatile by every test but COPY's, so the server can never run a stand-in once for
@@ -26,27 +26,48 @@ CoalesceExpr* volatile_except_to_copy() {
   return mark;
 }
 
+// The steps that the executor takes before it first calls a function.
+[[gnu::noinline]] FunctionCallInfo prepare_generator(FunctionCallInfo stand_in) {
+  const auto count = static_cast<short>(stand_in->nargs - kAddedArguments);
+  const Oid generator = DatumGetObjectId(stand_in->args[count].value);
+  if (!may_execute(GetUserId(), generator)) {
+    aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, get_func_name(generator));
+  }
+  InvokeFunctionExecuteHook(generator);
+
+  MemoryContext memory = stand_in->flinfo->fn_mcxt;
+  auto* function = static_cast<FmgrInfo*>(MemoryContextAlloc(memory, sizeof(FmgrInfo)));
+  fmgr_info_cxt(generator, function, memory);
+  fmgr_info_set_expr(stand_in->flinfo->fn_expr, function);
+  auto* call =
+      static_cast<FunctionCallInfo>(MemoryContextAlloc(memory, SizeForFunctionCallInfo(count)));
+  InitFunctionCallInfoData(*call, function, count, stand_in->fncollation, nullptr, nullptr);
+  return call;
+}
+
 }  // namespace
 
 FuncExpr* stand_in_for(const FuncExpr& call, Oid runner) {
-  // A stand-in would hide a volatile argument from COPY.
-  if (!copy_is_planning() || !anyone_may_execute(runner) ||
-      contain_volatile_functions_not_nextval(reinterpret_cast<Node*>(call.args))) {
+  if (!copy_is_planning() || func_volatile(call.funcid) != PROVOLATILE_VOLATILE ||
+      !func_strict(call.funcid) || !may_execute(GetUserId(), runner)) {
     return nullptr;
   }
-  // The server prepares the real call as it always does, and so checks the right to execute it.
-  auto* real = static_cast<Expr*>(copyObjectImpl(&call));
-  fix_opfuncids(reinterpret_cast<Node*>(real));
-  List* arguments = lappend(NIL, pointer_to(ExecInitExpr(real, nullptr)));
-  arguments = lappend(arguments, pointer_to(CreateStandaloneExprContext()));
-  arguments = lappend(arguments, volatile_except_to_copy());
-  return makeFuncExpr(runner, call.funcresulttype, arguments, call.funccollid, InvalidOid,
+  Const* generator =
+      makeConst(OIDOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(call.funcid), false, true);
+  List* arguments = lappend(lappend(list_copy(call.args), generator), volatile_except_to_copy());
+  return makeFuncExpr(runner, call.funcresulttype, arguments, call.funccollid, call.inputcollid,
                       COERCE_EXPLICIT_CALL);
 }
 
 Datum run_stand_in(FunctionCallInfo fcinfo) {
-  return ExecEvalExpr(reinterpret_cast<ExprState*>(PG_GETARG_POINTER(0)),
-                      reinterpret_cast<ExprContext*>(PG_GETARG_POINTER(1)), &fcinfo->isnull);
+  void*& prepared = fcinfo->flinfo->fn_extra;
+  if (unlikely(prepared == nullptr)) prepared = prepare_generator(fcinfo);
+  auto* call = static_cast<FunctionCallInfo>(prepared);
+  for (int n = 0; n < call->nargs; ++n) call->args[n] = fcinfo->args[n];
+  call->isnull = false;
+  const Datum id = FunctionCallInvoke(call);
+  fcinfo->isnull = call->isnull;
+  return id;
 }
 
 }  // namespace idgen::pg

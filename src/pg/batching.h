@@ -9,8 +9,8 @@
 
 namespace idgen::pg {
 
-// Null unless COPY is planning `call`. `runner` is a STABLE function that calls run_stand_in() when
-// its first argument is an ExprState.
+// Null unless COPY is planning `call`, and it is a generator's. `runner` is a STABLE and STRICT
+// function that calls run_stand_in() when it gets more than one argument.
 FuncExpr* stand_in_for(const FuncExpr& call, Oid runner);
 
 Datum run_stand_in(FunctionCallInfo fcinfo);

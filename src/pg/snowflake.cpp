@@ -151,27 +151,14 @@ bool is_default_layout(const Node* argument) {
          text_value(layout->constvalue) == kDefaultPreset.name;
 }
 
-// Whether leaving out the call changes nothing: it is idgen_node_id(), and any role may run it.
-bool is_open_call_for_node(const FuncExpr& call) {
-  if (call.xpr.type != T_FuncExpr || call.args != NIL) return false;
+bool is_call_to(const FuncExpr& call, PGFunction symbol) {
+  if (call.xpr.type != T_FuncExpr) return false;
   FmgrInfo function;
   fmgr_info(call.funcid, &function);
-  return function.fn_addr == idgen_node_id && anyone_may_execute(call.funcid);
+  return function.fn_addr == symbol;
 }
 
 }  // namespace
-
-FuncExpr* without_defaults(PlannerInfo* root, const FuncExpr& call) {
-  if (list_length(call.args) != 2 || !is_default_layout(static_cast<Node*>(lsecond(call.args)))) {
-    return nullptr;
-  }
-  const auto* node = static_cast<const FuncExpr*>(linitial(call.args));
-  if (!is_open_call_for_node(*node)) return nullptr;
-  // So that a REVOKE discards the plan.
-  record_plan_function_dependency(root, node->funcid);
-  return makeFuncExpr(call.funcid, call.funcresulttype, NIL, InvalidOid, InvalidOid,
-                      COERCE_EXPLICIT_CALL);
-}
 
 IDGEN_FUNCTION(idgen_snowflake) {
   // Most calls write nothing, but an error once a second would be worse than an error always.
@@ -189,6 +176,19 @@ IDGEN_FUNCTION(idgen_last_snowflake) {
             errmsg("idgen_snowflake() has not yet been called in this session"));
   }
   PG_RETURN_INT64(last_snowflake);
+}
+
+FuncExpr* without_defaults(PlannerInfo* root, const FuncExpr& call) {
+  if (list_length(call.args) != 2 || !is_default_layout(static_cast<Node*>(lsecond(call.args)))) {
+    return nullptr;
+  }
+  const auto& node = *static_cast<const FuncExpr*>(linitial(call.args));
+  if (!is_call_to(call, idgen_snowflake) || !is_call_to(node, idgen_node_id)) return nullptr;
+  // The plan no longer checks this right, so all must have it, and a REVOKE discards the plan.
+  if (!may_execute(ACL_ID_PUBLIC, node.funcid)) return nullptr;
+  record_plan_function_dependency(root, node.funcid);
+  return makeFuncExpr(call.funcid, call.funcresulttype, NIL, InvalidOid, InvalidOid,
+                      COERCE_EXPLICIT_CALL);
 }
 
 }  // namespace idgen::pg

@@ -12,8 +12,8 @@ Datum estimate_is_uuidv7(SupportRequestSelectivity* request) {
   return PointerGetDatum(request);
 }
 
-// Null leaves the call as it is.
-FuncExpr* simplify_generator(const SupportRequestSimplify& request, Oid support) {
+// Null leaves the call as it is. The call may be to any function that has support.
+FuncExpr* simplify(const SupportRequestSimplify& request, Oid support) {
   return request.root != nullptr ? without_defaults(request.root, *request.fcall)
                                  : stand_in_for(*request.fcall, support);
 }
@@ -24,15 +24,15 @@ FuncExpr* simplify_generator(const SupportRequestSimplify& request, Oid support)
 // library of 0.1.0, which declines all but selectivity requests. A session on that library would
 // fail on a new name as soon as it planned a call.
 IDGEN_FUNCTION(idgen_is_uuidv7_support) {
+  if (PG_NARGS() > 1) return run_stand_in(fcinfo);
+
   auto* request = reinterpret_cast<Node*>(PG_GETARG_POINTER(0));
   switch (request->type) {
     case T_SupportRequestSelectivity:
       return estimate_is_uuidv7(reinterpret_cast<SupportRequestSelectivity*>(request));
     case T_SupportRequestSimplify:
-      return PointerGetDatum(simplify_generator(*reinterpret_cast<SupportRequestSimplify*>(request),
-                                                fcinfo->flinfo->fn_oid));
-    case T_ExprState:
-      return run_stand_in(fcinfo);
+      return PointerGetDatum(
+          simplify(*reinterpret_cast<SupportRequestSimplify*>(request), fcinfo->flinfo->fn_oid));
     default:
       return Datum{0};
   }

@@ -136,6 +136,23 @@ def test_arguments_are_evaluated_for_each_row(db):
     assert was_batched(db) and nodes == [None if n == 7 else n for n in range(COPIED_ROWS)]
 
 
+def test_a_generator_as_the_cast_of_an_arrays_elements(db):
+    db.run("CREATE CAST (timestamptz AS ulid) WITH FUNCTION idgen_ulid_at")
+    copy_table(db, "ulid[] DEFAULT '{2020-01-01Z}'::timestamptz[]::ulid[]")
+    copy_rows(db)
+    assert db.one("SELECT count(*) FROM t WHERE idgen_timestamp(id[1]) = '2020-01-01Z'") == (
+        COPIED_ROWS
+    )
+
+
+def test_a_generated_column_follows_the_key(db):
+    copy_table(db, "uuid DEFAULT idgen_uuidv7()")
+    db.run("ALTER TABLE t ADD made timestamptz GENERATED ALWAYS AS (idgen_timestamp(id)) STORED")
+    copy_rows(db)
+    assert was_batched(db)
+    assert db.one("SELECT count(*) FROM t WHERE made = idgen_timestamp(id)") == COPIED_ROWS
+
+
 @pytest.mark.parametrize("default", ["twice(idgen_ulid()::text)", "outer_twice()"])
 def test_a_function_that_repeats_its_argument_gets_one_id(db, default):
     """The server inlines such a function unless the argument is volatile or dear."""
@@ -187,16 +204,47 @@ def test_a_new_column_gives_every_row_its_own_id(db, type, call, tracking, calle
     assert distinct(db, table="other") == 100
 
 
-def test_a_domains_check_is_not_taken_for_a_default(db):
+@pytest.mark.parametrize("copy", ["t FROM PROGRAM 'seq 3'", "(SELECT 1::checked) TO '/dev/null'"])
+def test_a_domains_check_outlives_the_copy_that_planned_it(db, copy):
     """The server plans such a check as it does a default, but keeps it for the whole session."""
     db.run(
-        "CREATE DOMAIN checked AS int CHECK (idgen_ulid() IS NOT NULL);"
+        "CREATE DOMAIN checked AS int CHECK (idgen_ulid() <> idgen_ulid());"
         "CREATE TABLE t (n checked); GRANT ALL ON t TO reader"
     )
-    reader = db.another("reader")
-    copy_rows(reader)
+    later = db.another()
+    later.run(f"COPY {copy}")
+    later.run("INSERT INTO t SELECT generate_series(1, 100)")
     db.run("REVOKE EXECUTE ON FUNCTION idgen_ulid FROM PUBLIC")
-    assert reader.error("INSERT INTO t VALUES (1)").sqlstate == "42501"
+    later.run("SET ROLE reader")
+    assert later.error("INSERT INTO t VALUES (1)").sqlstate == "42501"
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "CREATE TABLE t (id uuid); CREATE UNIQUE INDEX ON t (id) WHERE idgen_is_uuidv7(id)",
+        "CREATE TABLE t (id uuid) PARTITION BY LIST (idgen_is_uuidv7(id));"
+        "CREATE TABLE t_7 PARTITION OF t FOR VALUES IN (true); CREATE UNIQUE INDEX ON t_7 (id)",
+    ],
+)
+def test_a_tables_own_expressions_outlive_the_copy_that_planned_them(db, table):
+    db.run(table)
+    later = db.another()
+    later.run("COPY (SELECT * FROM t) TO '/dev/null'")
+    later.run("INSERT INTO t SELECT idgen_uuidv7() FROM generate_series(1, 100)")
+    assert later.error("INSERT INTO t TABLE t").sqlstate == "23505"
+    later.run("SET enable_seqscan = off")
+    plan = later.column("EXPLAIN SELECT id FROM t WHERE idgen_is_uuidv7(id) ORDER BY id")
+    assert "_id_idx" in "".join(plan)
+
+
+def test_a_default_outside_copy_gets_no_stand_in(db):
+    """Another extension may print a planned expression as SQL, and a stand-in has no valid SQL."""
+    db.run("CREATE TABLE t AS SELECT generate_series(1, 100) AS n; SET track_functions = 'all'")
+    with db.connection.transaction():
+        db.run("ALTER TABLE t ADD id ulid DEFAULT idgen_ulid()")
+        calls = db.rows("SELECT funcname, calls FROM pg_stat_xact_user_functions")
+    assert calls == [("idgen_ulid", 100)]
 
 
 @each_kind
@@ -240,6 +288,10 @@ def test_a_role_needs_no_right_to_the_support_function(db):
     )
     copy_rows(db.another("reader"))
     assert distinct(db) == COPIED_ROWS
+
+    db.run("TRUNCATE t")
+    copy_rows(db)
+    assert was_batched(db)
 
 
 def test_a_setting_on_the_generator_applies(db):
