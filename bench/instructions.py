@@ -1,4 +1,4 @@
-"""Instructions per row on each path. Unlike times, they are the same from run to run."""
+"""Instructions per row on each path. Unlike times, they barely change from run to run."""
 
 import re
 import shutil
@@ -13,6 +13,8 @@ from bench.measure import Bench, Table
 from bench.paths import fresh_table, loads
 
 FLOOR = "keys supplied"
+# The keys are integers. So the floor includes one function call, their cast to bigint.
+FLOORS = {FLOOR: "bigint DEFAULT 0", f"{FLOOR}, no cast": "integer DEFAULT 0"}
 # Each call of this function ends one count and starts the next.
 MARK = "pg_backend_pid"
 
@@ -44,7 +46,7 @@ def instructions(bench: Bench) -> Iterator[Table]:
     if not shutil.which("valgrind"):
         print("Skipped the instruction counts, which need valgrind", file=sys.stderr)
         return
-    counts = {FLOOR: count(bench, "bigint DEFAULT 0", with_keys=True)}
+    counts = {name: count(bench, column, with_keys=True) for name, column in FLOORS.items()}
     counts |= {name: count(bench, column) for name, column in key_columns(bench).items()}
     for path, floor in counts[FLOOR].items():
         table = Table(f"Instructions per row: {path}", "beyond the floor", "bigserial")

@@ -28,15 +28,17 @@ def ratio_text(ratio: float) -> str:
 
 def markdown(table: Table) -> str:
     names = list(table.samples)
-    repeated = len(table.samples[table.peer]) > 1
-    value = f"median, {table.unit}" if repeated else table.unit
+    rounds = len(table.samples[table.peer])
+    value = f"median, {table.unit}" if rounds > 1 else table.unit
     columns = {
         "": names,
         value: [figure(table.median(n)) for n in names],
         "ratio": [ratio_text(table.ratio(n)) for n in names],
     }
-    if repeated:
-        columns["95% interval"] = [" to ".join(map(ratio_text, table.interval(n))) for n in names]
+    if rounds > 1:
+        # The whole range of five rounds holds the true median only 94% of the time.
+        heading = "95% interval" if rounds > 5 else "range"
+        columns[heading] = [" to ".join(map(ratio_text, table.interval(n))) for n in names]
     columns |= {heading: [figure(fact[n]) for n in names] for heading, fact in table.facts.items()}
     return grid(table.title, columns)
 
