@@ -8,8 +8,8 @@ constexpr int kAddedArguments = 2;
 
 // COPY plans its defaults in a memory context of this name. The name only keeps stand-ins away from
 // code that has no use for them, such as another extension's that prints an expression as SQL. It
-// makes nothing safe: the server may plan a domain's check here too, and keep it after the COPY. So
-// a stand-in must be right anywhere, and holds no pointer.
+// makes nothing safe: PostgreSQL 19 plans a domain's check here too, and keeps it after the COPY.
+// So a stand-in holds no pointer, and is volatile to all but COPY.
 bool copy_is_planning() { return strcmp(CurrentMemoryContext->name, "COPY") == 0; }
 
 // COALESCE(CURRENT_TIMESTAMP, nextval()), which never reaches its second part. An expression that
@@ -26,7 +26,8 @@ CoalesceExpr* volatile_except_to_copy() {
   return mark;
 }
 
-// The steps that the executor takes before it first calls a function.
+// The steps that the executor takes before it first calls a function. A stand-in that the server
+// has kept may run as another role than the one that planned it.
 [[gnu::noinline]] FunctionCallInfo prepare_generator(FunctionCallInfo stand_in) {
   const auto count = static_cast<short>(stand_in->nargs - kAddedArguments);
   const Oid generator = DatumGetObjectId(stand_in->args[count].value);
@@ -49,9 +50,11 @@ CoalesceExpr* volatile_except_to_copy() {
 
 FuncExpr* stand_in_for(const FuncExpr& call, Oid runner) {
   if (!copy_is_planning() || func_volatile(call.funcid) != PROVOLATILE_VOLATILE ||
-      !func_strict(call.funcid) || !may_execute(GetUserId(), runner)) {
+      !func_strict(call.funcid)) {
     return nullptr;
   }
+  // Without the first right, the real call is refused before COPY reads a row.
+  if (!may_execute(GetUserId(), call.funcid) || !may_execute(GetUserId(), runner)) return nullptr;
   Const* generator =
       makeConst(OIDOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(call.funcid), false, true);
   List* arguments = lappend(lappend(list_copy(call.args), generator), volatile_except_to_copy());

@@ -206,7 +206,7 @@ def test_a_new_column_gives_every_row_its_own_id(db, type, call, tracking, calle
 
 @pytest.mark.parametrize("copy", ["t FROM PROGRAM 'seq 3'", "(SELECT 1::checked) TO '/dev/null'"])
 def test_a_domains_check_outlives_the_copy_that_planned_it(db, copy):
-    """The server plans such a check as it does a default, but keeps it for the whole session."""
+    """The server keeps such a check for the whole session. From 19, it holds a stand-in."""
     db.run(
         "CREATE DOMAIN checked AS int CHECK (idgen_ulid() <> idgen_ulid());"
         "CREATE TABLE t (n checked); GRANT ALL ON t TO reader"
@@ -272,8 +272,9 @@ def test_the_right_to_execute_is_checked(db, key, function):
     copy_table(db, key)
     db.run(f"GRANT ALL ON t TO reader; REVOKE EXECUTE ON FUNCTION {function} FROM PUBLIC")
     reader = db.another("reader")
-    with pytest.raises(psycopg.errors.InsufficientPrivilege, match=function.rstrip("()")):
-        copy_rows(reader)
+    for numbers in ([], [1]):
+        with pytest.raises(psycopg.errors.InsufficientPrivilege, match=function.rstrip("()")):
+            copy_rows(reader, numbers)
 
     db.run(f"GRANT EXECUTE ON FUNCTION {function} TO reader")
     copy_rows(reader)
