@@ -1,5 +1,7 @@
 #include "pg/batching.h"
 
+#include "pg/call_site.h"
+
 namespace idgen::pg {
 namespace {
 
@@ -26,25 +28,28 @@ CoalesceExpr* volatile_except_to_copy() {
   return mark;
 }
 
-// The steps that the executor takes before it first calls a function. A stand-in that the server
-// has kept may run as another role than the one that planned it.
-[[gnu::noinline]] FunctionCallInfo prepare_generator(FunctionCallInfo stand_in) {
-  const auto count = static_cast<short>(stand_in->nargs - kAddedArguments);
-  const Oid generator = DatumGetObjectId(stand_in->args[count].value);
-  if (!may_execute(GetUserId(), generator)) {
-    aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, get_func_name(generator));
-  }
-  InvokeFunctionExecuteHook(generator);
+struct Generator {
+  FmgrInfo function{};
+  FunctionCallInfo call = nullptr;
 
-  MemoryContext memory = stand_in->flinfo->fn_mcxt;
-  auto* function = static_cast<FmgrInfo*>(MemoryContextAlloc(memory, sizeof(FmgrInfo)));
-  fmgr_info_cxt(generator, function, memory);
-  fmgr_info_set_expr(stand_in->flinfo->fn_expr, function);
-  auto* call =
-      static_cast<FunctionCallInfo>(MemoryContextAlloc(memory, SizeForFunctionCallInfo(count)));
-  InitFunctionCallInfoData(*call, function, count, stand_in->fncollation, nullptr, nullptr);
-  return call;
-}
+  // The steps that the executor takes before it first calls a function. A stand-in that the server
+  // has kept may run as another role than the one that planned it.
+  [[gnu::noinline]] explicit Generator(FunctionCallInfo stand_in) {
+    const auto count = static_cast<short>(stand_in->nargs - kAddedArguments);
+    const Oid oid = DatumGetObjectId(stand_in->args[count].value);
+    if (!may_execute(GetUserId(), oid)) {
+      aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, get_func_name(oid));
+    }
+    InvokeFunctionExecuteHook(oid);
+
+    MemoryContext memory = stand_in->flinfo->fn_mcxt;
+    fmgr_info_cxt(oid, &function, memory);
+    fmgr_info_set_expr(stand_in->flinfo->fn_expr, &function);
+    call =
+        static_cast<FunctionCallInfo>(MemoryContextAlloc(memory, SizeForFunctionCallInfo(count)));
+    InitFunctionCallInfoData(*call, &function, count, stand_in->fncollation, nullptr, nullptr);
+  }
+};
 
 }  // namespace
 
@@ -63,9 +68,7 @@ FuncExpr* stand_in_for(const FuncExpr& call, Oid runner) {
 }
 
 Datum run_stand_in(FunctionCallInfo fcinfo) {
-  void*& prepared = fcinfo->flinfo->fn_extra;
-  if (unlikely(prepared == nullptr)) prepared = prepare_generator(fcinfo);
-  auto* call = static_cast<FunctionCallInfo>(prepared);
+  FunctionCallInfo call = call_site<Generator>(fcinfo, fcinfo).call;
   for (int n = 0; n < call->nargs; ++n) call->args[n] = fcinfo->args[n];
   call->isnull = false;
   const Datum id = FunctionCallInvoke(call);
