@@ -15,6 +15,11 @@ TABLES = ";".join(
     for kind, type in GENERATORS.items()
 )
 SHOP = Path(__file__).with_name("shop.sql")
+# The planners know pgEdge's generator by its name.
+PGEDGE = (
+    "CREATE SCHEMA snowflake; CREATE FUNCTION snowflake.nextval() RETURNS bigint "
+    "RETURN idgen_snowflake(layout => 'pgedge')"
+)
 GUIDE = (ROOT / "docs/operating.md").read_text()
 HOUR = timedelta(hours=1)
 SECOND = timedelta(seconds=1)

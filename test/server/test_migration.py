@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 
 import psycopg
 import pytest
-from support import GENERATORS, SHOP, Session, increasing, run_plan, schema_of
+from support import GENERATORS, PGEDGE, SHOP, Session, increasing, run_plan, schema_of
 
 LINES = '"Back Office"."Order ""Lines""; --"'
 # Every link in the shop, told by columns that no plan changes.
@@ -250,6 +250,17 @@ def test_a_bigint_key_needs_no_rewrite_and_may_keep_its_triggers(db):
     assert 2**32 < db.one("INSERT INTO t DEFAULT VALUES RETURNING id") < 2**53
     assert run_plan(db, call) == []
     assert run_plan(db, "idgen_migration_plan('t', 'id', 'snowflake')")
+
+
+def test_a_pgedge_key_keeps_its_layout(db):
+    db.run(f"{PGEDGE}; CREATE TABLE t (id bigint PRIMARY KEY DEFAULT snowflake.nextval())")
+    db.run("INSERT INTO t DEFAULT VALUES")
+    error = db.error("SELECT * FROM idgen_migration_plan('t', 'id', 'snowflake')")
+    assert "have layout 'pgedge'" in error.message_primary
+    run_plan(db, "idgen_migration_plan('t', 'id', 'snowflake', layout => 'pgedge')")
+    db.run("DROP FUNCTION snowflake.nextval; INSERT INTO t DEFAULT VALUES")
+    ages = "SELECT abs(extract(epoch FROM now() - idgen_timestamp(id, 'pgedge'))) < 600 FROM t"
+    assert db.column(ages) == [True, True]
 
 
 def test_an_integer_key_partitioned_by_range(db):

@@ -1,9 +1,10 @@
 """Partition and retention plans."""
 
+import re
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from support import GENERATORS, run_plan
+from support import GENERATORS, PGEDGE, run_plan
 
 NEW_YORK = "America/New_York"
 
@@ -168,17 +169,44 @@ def test_bad_calendar(db, arguments, sqlstate, words):
     assert (error.sqlstate, words in error.message_primary) == (sqlstate, True)
 
 
-@pytest.mark.parametrize("arguments", ["1, 'discord'", "layout => 'discord', node => 1"])
-def test_the_layout_must_be_the_defaults(db, arguments):
+CALLS = [
+    "idgen_partitions('t'{})",
+    "idgen_retention_plan('t', now(){})",
+    "idgen_partition_plan('t', '1 day', now(), now(){})",
+]
+
+
+@pytest.mark.parametrize(
+    "default, layout, same",
+    [
+        ("idgen_snowflake(1, 'discord')", "discord", "katsubushi"),
+        ("idgen_snowflake(layout => 'discord', node => 1)", "discord", "discord"),
+        ("idgen_snowflake(layout => 'pgedge'::varchar)", "pgedge", "pgedge"),
+        ("idgen_snowflake(greatest(1, length(', )')), 'pgedge'::name)", "pgedge", "pgedge"),
+        ("coalesce(NULL, idgen_snowflake(layout => 'pgedge'), abs(1))", "pgedge", "pgedge"),
+        ("snowflake.nextval()", "pgedge", "pgedge"),
+    ],
+)
+def test_the_layout_must_be_the_defaults(db, default, layout, same):
     partitioned(db, "snowflake")
-    db.run(f"ALTER TABLE t ALTER id SET DEFAULT idgen_snowflake({arguments})")
-    assert len(add(db, "1 year", "2024-01-01Z", "2024-01-02Z", layout="katsubushi")) == 1
-    for call in [
-        "idgen_partitions('t')",
-        "idgen_retention_plan('t', now())",
-        "idgen_partition_plan('t', '1 day', now(), now())",
-    ]:
-        assert "'discord'" in db.error(f"SELECT * FROM {call}").message_hint
+    db.run(f"{PGEDGE}; ALTER TABLE t ALTER id SET DEFAULT {default}")
+    run_plan(db, f"idgen_partition_plan('t', '1 day', now(), now() + '1 s', layout => '{same}')")
+    for call in CALLS:
+        assert db.error(f"SELECT * FROM {call.format('')}").message_hint == (
+            f"Pass layout => '{layout}'."
+        )
+    assert run_plan(db, f"idgen_retention_plan('t', now() - interval '1 day', '{layout}')") == []
+
+
+def test_a_computed_layout_is_neither_run_nor_guessed(db):
+    partitioned(db, "snowflake")
+    db.run("CREATE FUNCTION mine(text) RETURNS text LANGUAGE plpgsql AS 'BEGIN RAISE $$run$$; END'")
+    db.run("ALTER TABLE t ALTER id SET DEFAULT idgen_snowflake(1, mine('twitter'))")
+    for call in CALLS:
+        hint = db.error(f"SELECT * FROM {call.format('')}").message_hint
+        spelling = re.search(r"pass ('.*')\.$", hint)[1]
+        assert db.rows(f"SELECT * FROM {call.format(', layout => ' + spelling)}") == []
+    assert run_plan(db, "idgen_migration_plan('t', 'id', 'snowflake')") == []
 
 
 def test_the_largest_plan(db):

@@ -15,21 +15,64 @@ CREATE FUNCTION idgen_internal.plan_default_for(kind idgen_internal.plan_kind) R
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_default_for IS 'Internal: the default that makes a kind';
 
--- True if the default makes this kind, on whichever node. False if it does so in another layout:
--- two layouts are the same if they give a time the same IDs. NULL for any other default.
+-- No row if the default does not call the generator. The layout is NULL unless it is a constant:
+-- to evaluate anything else would run the table owner's code as whoever makes a plan.
+CREATE FUNCTION idgen_internal.plan_default_layout(
+    tbl regclass, col name, kind idgen_internal.plan_kind)
+    RETURNS TABLE (layout text, is_ours boolean) LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT CASE WHEN given IS NULL THEN 'twitter'
+               ELSE substring(given FROM '^\(*''([^'']*)''::[a-z ]+(?:\)::[a-z ]+)*$') END, true
+    FROM idgen_internal.plan_arguments(idgen_internal.plan_default(tbl, col),
+             format('%s.%s', idgen_internal.plan_home(), kind.generator)) AS arguments
+    LEFT JOIN LATERAL (
+        SELECT regexp_replace(argument, '^layout => ', '')
+        FROM unnest(arguments) WITH ORDINALITY AS a (argument, place)
+        WHERE argument ~ '^layout => ' OR (place = 2 AND argument !~ '^node => ')
+    ) AS found (given) ON true
+    WHERE arguments IS NOT NULL
+    UNION ALL
+    SELECT 'pgedge', false
+    WHERE kind.layout IS NOT NULL
+        AND idgen_internal.plan_default(tbl, col) ~ '^snowflake\.nextval\('
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_default_layout IS
+    'Internal: the layout in which a column''s default makes a kind';
+
+-- Two layouts are the same if they give a time the same IDs.
+CREATE FUNCTION idgen_internal.plan_has_layout(kind idgen_internal.plan_kind, layout text)
+    RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_key_at(kind.last_key, now(), kind.layout)
+        = idgen_internal.plan_key_at(kind.last_key, now(), layout)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_has_layout IS
+    'Internal: whether a kind has a layout, or NULL if that layout is not known';
+
+-- In another layout, today's keys could pass for years old. One that the default computes is taken
+-- on trust, unless the caller may merely have left the argument out.
+CREATE FUNCTION idgen_internal.plan_check_default_layout(
+    tbl regclass, col name, kind idgen_internal.plan_kind)
+    RETURNS void LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_require(
+        coalesce(idgen_internal.plan_has_layout(kind, layout), kind.layout <> 'twitter'),
+        coalesce(format('the keys of %s have layout ', tbl) || quote_literal(layout)
+                     || format(', not %L', kind.layout),
+                 format('cannot tell the layout of the keys of %s', tbl)),
+        coalesce('Pass layout => ' || quote_literal(layout) || '.', format(
+            'Pass the layout that their default, %s, computes. If that is twitter, pass %L.',
+            idgen_internal.plan_default(tbl, col), 'twitter, tick=1ms')))
+    FROM idgen_internal.plan_default_layout(tbl, col, kind)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_check_default_layout IS
+    'Internal: refuses a layout that is not that of a column''s default';
+
 CREATE FUNCTION idgen_internal.plan_default_makes(
     tbl regclass, col name, kind idgen_internal.plan_kind)
-    RETURNS boolean LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
-    SELECT CASE
-        WHEN expression = idgen_internal.plan_default_for(kind) THEN true
-        WHEN kind.layout IS NOT NULL AND starts_with(
-            expression, format('%s.%s(', idgen_internal.plan_home(), kind.generator))
-        THEN idgen_internal.plan_key_at(kind.last_key, now(), kind.layout)
-            = idgen_internal.plan_key_at(kind.last_key, now(), coalesce(
-                substring(expression FROM '(?:, |layout => )''([^'']*)''::text(?:\)$|, node =>)'),
-                'twitter'))
-    END
-    FROM idgen_internal.plan_default(tbl, col) AS expression
+    RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT EXISTS (
+        SELECT FROM idgen_internal.plan_default_layout(tbl, col, kind)
+        WHERE starts_with(idgen_internal.plan_default(tbl, col),
+                          format('%s.%s(', idgen_internal.plan_home(), kind.generator))
+            AND idgen_internal.plan_has_layout(kind, layout) IS NOT FALSE)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_default_makes IS
-    'Internal: whether a column''s default makes a kind';
+    'Internal: whether a column''s default is a kind''s generator, on whichever node';

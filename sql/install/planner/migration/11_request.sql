@@ -62,6 +62,10 @@ BEGIN
                     AND idgen_internal.plan_method(oid, job.kind) IS NOT NULL));
     END IF;
 
+    -- Whoever wrote a layout into a default of idgen's may also change it.
+    PERFORM idgen_internal.plan_check_default_layout(tbl, col, job.kind)
+    FROM idgen_internal.plan_default_layout(tbl, col, job.kind) WHERE NOT is_ours;
+
     job.family := ARRAY(SELECT idgen_internal.plan_family(job.key));
     job.columns := ARRAY(SELECT c FROM unnest(job.family) AS c JOIN pg_type AS t ON t.oid = c.type
                          WHERE (job.kind).type NOT IN (t.oid, t.typbasetype));

@@ -7,7 +7,7 @@ DECLARE
     rekeys constant boolean := job.method = 'rekey';
     -- A default of ulid values can already be there on a text or uuid column.
     swaps constant boolean := (job.key).type <> (job.kind).type
-        OR idgen_internal.plan_default_makes((job.key).tbl, (job.key).col, job.kind) IS NOT TRUE;
+        OR NOT idgen_internal.plan_default_makes((job.key).tbl, (job.key).col, job.kind);
     next_key text;
 BEGIN
     IF NOT (retypes OR swaps) THEN

@@ -18,11 +18,7 @@ BEGIN
                string_agg(type::text, ', ' ORDER BY name)))
     FROM idgen_internal.plan_kinds(layout);
     PERFORM idgen_internal.plan_check_layout(layout);
-    -- In another layout, today's keys could pass for years old.
-    PERFORM idgen_internal.plan_require(
-        idgen_internal.plan_default_makes(tbl, col, kind) IS NOT FALSE,
-        format('the keys of %s do not have layout %L', tbl, layout),
-        format('Pass the layout of their default, %s.', idgen_internal.plan_default(tbl, col)));
+    PERFORM idgen_internal.plan_check_default_layout(tbl, col, kind);
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_range_key IS 'Internal: a range-partitioned table''s key';
