@@ -6,6 +6,7 @@ import re
 import pytest
 from harness.server import throwaway_server
 from support import GENERATORS, GUIDE, Session, copy_rows, in_parallel, needs_extension
+from support import run_plan
 
 ROWS = 200_000
 SETTINGS = {"shared_preload_libraries": "citus", "wal_level": "logical", "citus.shard_count": 8}
@@ -91,3 +92,13 @@ def test_the_guides_query_finds_a_shared_or_missing_node(cluster, db):
     for node, rows in [(2, 1), (3, 0), (-1, 1), (3, 0)]:
         cluster[2].server.configure({"idgen.node_id": node}).psql("SELECT pg_reload_conf()")
         db.wait_for(f"SELECT count(*) = {rows} FROM ({query[:-1]}) AS shared")
+
+
+def test_retention_of_ulids(db):
+    db.run("CREATE TABLE t (id ulid, n int) PARTITION BY RANGE (id)")
+    db.run("SELECT create_distributed_table('t', 'n')")
+    run_plan(db, "idgen_partition_plan('t', '1 month', '2024-01-01Z', '2024-03-01Z')")
+    db.run("INSERT INTO t SELECT idgen_ulid_at('2024-01-05Z'), generate_series(1, 1000)")
+    assert len(run_plan(db, "idgen_retention_plan('t', '2024-02-01Z')")) == 1
+    assert db.one("SELECT count(*) FROM t_p20240101") == 1000
+    db.run("DROP TABLE t_p20240101")

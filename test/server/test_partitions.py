@@ -148,6 +148,20 @@ def test_retention_refuses_keys_with_no_time(db, kind, keys):
     assert len(run_plan(db, "idgen_retention_plan('t', '2025-01-01Z')")) == 1
 
 
+def test_retention_reads_no_partition_twice(db):
+    partitioned(db, "ulid")
+    add(db, "1 month", "2020-01-01Z", "2022-01-01Z")
+    db.run("CREATE TABLE rest PARTITION OF t DEFAULT")
+    db.run(
+        "INSERT INTO t SELECT idgen_ulid_at(at) "
+        "FROM generate_series(timestamptz '2020-01-01Z', '2021-12-31Z', '1 hour') AS at"
+    )
+    db = db.another()
+    with db.connection.transaction():
+        assert len(db.rows("SELECT * FROM idgen_retention_plan('t', '2022-01-01Z')")) == 24
+        assert db.one("SELECT max(seq_scan + idx_scan) FROM pg_stat_xact_user_tables") == 1
+
+
 @pytest.mark.parametrize(
     "arguments, sqlstate, words",
     [

@@ -25,8 +25,10 @@ CREATE TYPE idgen_internal.plan_kind AS (
     key_time text,   -- the time of a partition's bound
 
     -- A condition that finds rows whose key holds no real time, besides those dated near the epoch.
-    -- %2$I is the column, %3$s the table, and %4$L a key that is dated far in the future.
-    timeless text
+    -- %2$I is the column. If the second is not NULL, the condition counts only in a table that also
+    -- has a key dated that far ahead.
+    timeless text,
+    timeless_beside interval
 );
 COMMENT ON TYPE idgen_internal.plan_kind IS 'Internal: a kind of ID';
 
@@ -46,7 +48,8 @@ CREATE FUNCTION idgen_internal.plan_kinds(layout text) RETURNS SETOF idgen_inter
            '%1$s.idgen_uuidv7_min($1)' AS next_key,
            -- Read as a ULID, because other tools leave the version out of their bounds.
            '%1$s.idgen_timestamp($1::%1$s.ulid)' AS key_time,
-           'NOT %1$s.idgen_is_uuidv7(%2$I)' AS timeless
+           'NOT %1$s.idgen_is_uuidv7(%2$I)' AS timeless,
+           NULL::interval AS timeless_beside
     UNION ALL
     SELECT 'ulid' AS name,
            format('%s.ulid', idgen_internal.plan_home())::regtype AS type,
@@ -62,8 +65,8 @@ CREATE FUNCTION idgen_internal.plan_kinds(layout text) RETURNS SETOF idgen_inter
            '%1$s.idgen_timestamp($1::%1$s.ulid)' AS key_time,
            -- A ULID has no version. But random UUIDs that were cast to ULIDs give themselves away,
            -- as 99% of them are dated far in the future.
-           '%1$s.idgen_uuid_version(%2$I::uuid) = 4 '
-           'AND EXISTS (SELECT FROM %3$s WHERE %2$I OPERATOR(%1$s.>) %4$L)' AS timeless
+           '%1$s.idgen_uuid_version(%2$I::uuid) = 4' AS timeless,
+           '10 years' AS timeless_beside
     UNION ALL
     SELECT 'snowflake' AS name,
            'bigint'::regtype AS type,
@@ -78,7 +81,8 @@ CREATE FUNCTION idgen_internal.plan_kinds(layout text) RETURNS SETOF idgen_inter
            '%1$s.idgen_snowflake_from($1, %1$s.idgen_node_id(), 0, $2)' AS next_key,
            'CASE WHEN $1::bigint <= %1$s.idgen_snowflake_max(timestamptz ''infinity'', $2) '
            'THEN %1$s.idgen_timestamp($1::bigint, $2) ELSE ''infinity'' END' AS key_time,
-           'false' AS timeless
+           'false' AS timeless,
+           NULL AS timeless_beside
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_kinds IS 'Internal: the table of kinds';
 

@@ -3,15 +3,23 @@
 -- Serial values decode as the format's first moments, so a key of its first day counts as timeless.
 CREATE FUNCTION idgen_internal.plan_timeless_test(
     tbl regclass, col name, kind idgen_internal.plan_kind)
-    RETURNS text LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
-    SELECT format('%I OPERATOR(%s.<) %L OR %s', col, typnamespace::regnamespace,
-                  idgen_internal.plan_first_key(kind, epoch + interval '24 hours'),
-                  format(kind.timeless, idgen_internal.plan_home(), col, tbl,
-                         idgen_internal.plan_first_key(kind, now() + interval '10 years')))
-    FROM pg_type,
-         idgen_internal.plan_key_time(kind, idgen_internal.plan_first_key(kind, '-infinity'))
-             AS epoch
-    WHERE oid = kind.type
+    RETURNS text LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    schema constant text := (SELECT typnamespace::regnamespace FROM pg_type WHERE oid = kind.type);
+    epoch constant timestamptz
+        := idgen_internal.plan_key_time(kind, idgen_internal.plan_first_key(kind, '-infinity'));
+    counts boolean := true;
+BEGIN
+    IF kind.timeless_beside IS NOT NULL THEN
+        EXECUTE format('SELECT true FROM %s WHERE %I OPERATOR(%s.>) %L LIMIT 1', tbl, col, schema,
+                       idgen_internal.plan_first_key(kind, now() + kind.timeless_beside))
+        INTO counts;
+    END IF;
+    RETURN format('%I OPERATOR(%s.<) %L OR %s', col, schema,
+        idgen_internal.plan_first_key(kind, epoch + interval '24 hours'),
+        CASE WHEN counts THEN format(kind.timeless, idgen_internal.plan_home(), col)
+            ELSE 'false' END);
+END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_timeless_test IS
     'Internal: a condition that finds keys with no real time in them';
