@@ -96,6 +96,24 @@ def test_plans_from_two_time_zones_leave_no_gap(db, kind, layout):
     assert add(db, "1 month", "2024-01-10Z", "2024-03-11Z", NEW_YORK, layout) == []
 
 
+@pytest.mark.parametrize("default", ["idgen_ulid()", "idgen_ulid()::uuid"])
+def test_ulids_in_a_uuid_column(db, default):
+    db.run(f"CREATE TABLE t (id uuid PRIMARY KEY DEFAULT {default}) PARTITION BY RANGE (id)")
+    add(db, "1 month", "2024-01-01Z", "2024-03-01Z")
+    assert spans(db) == [(utc(2024, m, 1), utc(2024, m + 1, 1)) for m in (1, 2)]
+    db.run("INSERT INTO t VALUES (idgen_ulid_max('2024-01-31 23:59:59.999Z'))")
+    db.run("INSERT INTO t VALUES (idgen_ulid_min('2024-02-01Z'))")
+    assert db.column("SELECT tableoid::regclass::text FROM t") == ["t_p20240101", "t_p20240201"]
+    assert len(run_plan(db, "idgen_retention_plan('t', '2024-02-01Z')")) == 1
+
+    to_ulid = "idgen_migration_plan('t', 'id', 'ulid')"
+    assert "no partition of public.t" in db.error(f"SELECT * FROM {to_ulid}").message_primary
+    run_plan(db, "idgen_partition_plan('t', '1 month', now(), now() + '1 day')")
+    run_plan(db, to_ulid)
+    new = db.one("INSERT INTO t DEFAULT VALUES RETURNING id")
+    assert db.column("TABLE t") == [db.one("SELECT idgen_ulid_min('2024-02-01Z')"), new]
+
+
 def test_beside_partitions_made_by_other_tools(db):
     partitioned(db, "uuidv7")
     db.run(

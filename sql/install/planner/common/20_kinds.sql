@@ -86,6 +86,19 @@ CREATE FUNCTION idgen_internal.plan_kinds(layout text) RETURNS SETOF idgen_inter
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_kinds IS 'Internal: the table of kinds';
 
+CREATE FUNCTION idgen_internal.plan_in_uuid(kind idgen_internal.plan_kind)
+    RETURNS idgen_internal.plan_kind LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+BEGIN
+    kind.type := 'uuid';
+    kind.first_key := kind.first_key || '::uuid';
+    kind.last_key := kind.last_key || '::uuid';
+    kind.exact_key := kind.exact_key || '::uuid';
+    kind.next_key := kind.next_key || '::uuid';
+    RETURN kind;
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_in_uuid IS 'Internal: a kind, as a uuid column holds it';
+
 -- Takes one of a kind's four expressions for a key.
 CREATE FUNCTION idgen_internal.plan_key_at(expression text, at timestamptz, layout text)
     RETURNS text LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$

@@ -16,17 +16,19 @@ COMMENT ON FUNCTION idgen_internal.plan_check_above IS
     'Internal: refuses new keys that would not exceed the stored integers';
 
 -- Below a table that is itself split by ranges of the key, most partitions get no new keys.
-CREATE FUNCTION idgen_internal.plan_check_room(job idgen_internal.plan_job, next_key text)
+CREATE FUNCTION idgen_internal.plan_check_room(job idgen_internal.plan_job)
     RETURNS void LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH split AS (
-        SELECT tbl, partstrat, partdefid
+        SELECT tbl, partdefid, CASE WHEN type = 'uuid'::regtype
+            THEN idgen_internal.plan_in_uuid(job.kind) ELSE job.kind END AS kind
         FROM unnest(job.family) JOIN pg_partitioned_table ON partrelid = tbl
         WHERE partnatts = 1 AND partattrs[0] = attnum AND partstrat <> 'h'
     )
     SELECT idgen_internal.plan_require(count(*) = 0,
         format('no partition of %s would take the new keys', min(tbl::text)),
         'Add a default partition first, or use idgen_partition_plan().')
-    FROM split AS s, idgen_internal.plan_key_rank(next_key) AS rank
+    FROM split AS s, idgen_internal.plan_key_rank(
+        idgen_internal.plan_key_at((s.kind).next_key, now(), (s.kind).layout)) AS rank
     WHERE partdefid = 0
         AND NOT EXISTS (SELECT FROM pg_partition_ancestors(s.tbl) JOIN split ON split.tbl = relid
                         WHERE relid <> s.tbl)

@@ -22,7 +22,7 @@ BEGIN
         ELSIF job.method = 'convert' AND (job.key).type <> 'uuid'::regtype THEN
             PERFORM idgen_internal.plan_check_spellings(job);
         END IF;
-        PERFORM idgen_internal.plan_check_room(job, next_key);
+        PERFORM idgen_internal.plan_check_room(job);
         PERFORM idgen_internal.plan_check_accepted(job, next_key);
         RETURN QUERY SELECT * FROM idgen_internal.plan_drop_default(job);
     END IF;

@@ -10,7 +10,14 @@ BEGIN
     FROM pg_partitioned_table AS p
     JOIN pg_attribute AS a ON a.attrelid = p.partrelid AND a.attnum = p.partattrs[0]
     WHERE p.partrelid = tbl AND p.partstrat = 'r' AND p.partnatts = 1;
-    SELECT * INTO kind FROM idgen_internal.plan_kinds(layout) WHERE type = key_type;
+    -- A uuid column holds whichever kind its default makes. Otherwise the type tells the kind.
+    SELECT (idgen_internal.plan_in_uuid(k)).* INTO kind
+    FROM idgen_internal.plan_kinds(plan_range_key.layout) AS k,
+         idgen_internal.plan_default_layout(tbl, col, k)
+    WHERE key_type = 'uuid'::regtype AND key_type = ANY (k.converts);
+    IF NOT FOUND THEN
+        SELECT * INTO kind FROM idgen_internal.plan_kinds(layout) WHERE type = key_type;
+    END IF;
 
     PERFORM idgen_internal.plan_require(kind.name IS NOT NULL,
         format('%s is not partitioned by ranges of an ID', tbl),
