@@ -219,23 +219,41 @@ def test_from_random_uuids(db):
     assert run_plan(db, "idgen_migration_plan('t', 'id', 'uuidv7')") == []
 
 
-@pytest.mark.parametrize("type", ["text", "varchar(26)", "char(26)", "uuid"])
-def test_from_ulids_in_another_type(db, type):
+@pytest.mark.parametrize(
+    "type, target",
+    [(type, "ulid") for type in ["text", "varchar(26)", "char(26)", "uuid", "bytea", "app.ulid"]]
+    + [("varchar(36)", "uuidv7")],
+)
+def test_from_the_same_kind_in_another_type(db, type, target):
     db.run(
-        f"CREATE TABLE p (id {type} PRIMARY KEY DEFAULT idgen_ulid());"
+        "CREATE SCHEMA app; CREATE DOMAIN app.ulid AS text CHECK (length(VALUE) = 26);"
+        f"CREATE TABLE p (id {type} PRIMARY KEY DEFAULT idgen_{target}()::{type});"
         f"CREATE TABLE c (p {type} NOT NULL REFERENCES p ON DELETE CASCADE);"
         "CREATE VIEW v AS SELECT id FROM p JOIN c ON c.p = p.id;"
         "INSERT INTO p SELECT FROM generate_series(1, 100); INSERT INTO c TABLE p"
     )
-    ulids = db.column("SELECT id::ulid FROM p ORDER BY 1")
+    keys = db.column(f"SELECT id::{GENERATORS[target]} FROM p ORDER BY 1")
     heap = db.one("SELECT pg_relation_filenode('p')")
-    plan = run_plan(db, "idgen_migration_plan('p', 'id', 'ulid')")
+    plan = run_plan(db, f"idgen_migration_plan('p', 'id', '{target}')")
     rewritten = db.one("SELECT pg_relation_filenode('p')") != heap
     assert rewritten == any(step[3] for step in plan) == (type != "uuid")
-    assert db.column("SELECT id FROM v ORDER BY id") == ulids
-    assert db.column("SELECT DISTINCT pg_typeof(p)::text FROM c") == ["ulid"]
-    assert increasing(ulids + db.column("INSERT INTO p DEFAULT VALUES RETURNING id"))
-    assert run_plan(db, "idgen_migration_plan('p', 'id', 'ulid')") == []
+    assert db.column("SELECT id FROM v ORDER BY id") == keys
+    assert db.column("SELECT DISTINCT pg_typeof(p)::text FROM c") == [GENERATORS[target]]
+    assert increasing(keys + db.column("INSERT INTO p DEFAULT VALUES RETURNING id"))
+    assert run_plan(db, f"idgen_migration_plan('p', 'id', '{target}')") == []
+
+
+@pytest.mark.parametrize("target", GENERATORS)
+def test_a_column_that_leaves_its_domain_stays_not_null(db, target):
+    db.run(
+        "CREATE DOMAIN required AS int NOT NULL; CREATE DOMAIN key AS required;"
+        "CREATE TABLE p (id key PRIMARY KEY); CREATE TABLE c (p key REFERENCES p);"
+        "INSERT INTO p VALUES (1); INSERT INTO c VALUES (1)"
+    )
+    run_plan(db, f"idgen_migration_plan('p', 'id', '{target}')")
+    db.run("WITH new AS (INSERT INTO p DEFAULT VALUES RETURNING id) INSERT INTO c TABLE new")
+    assert db.one("SELECT count(*) FROM p JOIN c ON c.p = p.id") == 2
+    assert db.error("INSERT INTO c VALUES (NULL)").sqlstate == "23502"
 
 
 def test_a_bigint_key_needs_no_rewrite_and_may_keep_its_triggers(db):

@@ -33,7 +33,7 @@ ALWAYS = [
     "CREATE INDEX culprit ON p USING brin (id int4_bloom_ops)",
     "CREATE STATISTICS culprit ON (id + 1), name FROM p",
     "CREATE VIEW culprit AS SELECT chr(id) FROM v",
-    "CREATE DOMAIN d AS int; CREATE TABLE o (culprit d REFERENCES p)",
+    "CREATE DOMAIN d AS int DEFAULT 1; CREATE TABLE o (culprit d REFERENCES p)",
     "CREATE TABLE culprit (p int REFERENCES p) PARTITION BY RANGE ((p + 1))",
     "CREATE TABLE o (p int, n int) PARTITION BY LIST (n);"
     "CREATE TABLE culprit PARTITION OF o (FOREIGN KEY (p) REFERENCES p) DEFAULT",
@@ -80,8 +80,8 @@ def test_every_obstacle_is_listed(db):
 
 def test_the_hint_lists_the_types_that_a_target_takes(db):
     db.run(TABLES)
-    hint = db.error(plan("uuidv7", column="name")).message_hint
-    assert hint.endswith("types: bigint, smallint, integer, uuid.")
+    hint = db.error(plan("snowflake", column="name")).message_hint
+    assert hint.endswith("types: bigint, smallint, integer.")
 
 
 def test_missing_privileges(db):
@@ -163,6 +163,8 @@ def test_objects_of_other_owners(db):
             plan("ulid", "t"),
             'type ulid: "order-17"',
         ),
+        ("CREATE TABLE t AS SELECT 'order-17' AS id", plan("uuidv7", "t"), 'uuid: "order-17"'),
+        ("CREATE TABLE t AS SELECT 'short'::bytea AS id", plan("ulid", "t"), "input length"),
         (
             "CREATE TABLE t AS SELECT unnest(ARRAY[id, lower(id)]) AS id "
             "FROM CAST('01ARZ3NDEKTSV4RRFFQ69G5FAV' AS text) AS id",
@@ -174,5 +176,5 @@ def test_objects_of_other_owners(db):
 def test_bad_request(db, setup, call, words):
     db.run(TABLES + setup)
     error = db.error(call)
-    assert error.sqlstate in ("22023", "22P02")
+    assert error.sqlstate in ("22023", "22P02", "22P03")
     assert words in error.message_primary

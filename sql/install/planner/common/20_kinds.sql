@@ -39,7 +39,7 @@ CREATE FUNCTION idgen_internal.plan_kinds(layout text) RETURNS SETOF idgen_inter
            NULL AS layout,
            'idgen_uuidv7' AS generator,
            'idgen_uuidv7_from' AS rekeyer,
-           '{}'::regtype[] AS converts,
+           '{text, varchar, bpchar}'::regtype[] AS converts,
            'Old rows keep their keys. Those of version 4 carry no time: idgen_timestamp gives NULL '
            'for them, idgen_within leaves them out, and they sort among the new keys.' AS caution,
            '%1$s.idgen_uuidv7_min($1)' AS first_key,
@@ -56,7 +56,7 @@ CREATE FUNCTION idgen_internal.plan_kinds(layout text) RETURNS SETOF idgen_inter
            NULL AS layout,
            'idgen_ulid' AS generator,
            'idgen_ulid_from' AS rekeyer,
-           '{uuid, text, varchar, bpchar}' AS converts,
+           '{uuid, bytea, text, varchar, bpchar}' AS converts,
            NULL AS caution,
            '%1$s.idgen_ulid_min($1)' AS first_key,
            '%1$s.idgen_ulid_max($1)' AS last_key,

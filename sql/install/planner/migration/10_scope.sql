@@ -1,6 +1,8 @@
 -- What a migration touches: the columns that change type, and what has to make way for that.
 
-CREATE TYPE idgen_internal.plan_column AS (tbl regclass, col name, attnum smallint, type regtype);
+-- The base is the type under any domains.
+CREATE TYPE idgen_internal.plan_column AS (
+    tbl regclass, col name, attnum smallint, type regtype, base regtype);
 COMMENT ON TYPE idgen_internal.plan_column IS 'Internal: a column in a migration';
 
 CREATE TYPE idgen_internal.plan_job AS (
@@ -27,10 +29,23 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_method IS
     'Internal: how a type gets to a kind, or NULL if it cannot';
 
+CREATE FUNCTION idgen_internal.plan_type_layers(type regtype) RETURNS SETOF regtype
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 1 AS $$
+    WITH RECURSIVE layers (layer) AS (
+        SELECT type
+        UNION ALL
+        SELECT typbasetype::regtype FROM layers JOIN pg_type ON oid = layer AND typtype = 'd'
+    )
+    TABLE layers
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_type_layers IS
+    'Internal: a type and, if it is a domain, the types under it';
+
 CREATE FUNCTION idgen_internal.plan_column_of(tbl regclass, col name)
     RETURNS idgen_internal.plan_column LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
-    SELECT tbl, attname, attnum, atttypid::regtype FROM pg_attribute
-    WHERE attrelid = tbl AND attname = col AND attnum > 0 AND NOT attisdropped
+    SELECT tbl, attname, attnum, atttypid::regtype, layer
+    FROM pg_attribute, idgen_internal.plan_type_layers(atttypid) AS layer, pg_type AS t
+    WHERE attrelid = tbl AND attname = col AND attnum > 0 AND t.oid = layer AND typtype <> 'd'
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_column_of IS 'Internal: a column by its name';
 
@@ -46,23 +61,23 @@ COMMENT ON FUNCTION idgen_internal.plan_links IS 'Internal: each pair of columns
 
 CREATE FUNCTION idgen_internal.plan_family(key idgen_internal.plan_column)
     RETURNS SETOF idgen_internal.plan_column LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
-    WITH RECURSIVE family (tbl, col, attnum, type) AS (
-        SELECT key.tbl, key.col, key.attnum, key.type
+    WITH RECURSIVE family (tbl, col) AS (
+        SELECT key.tbl, key.col
         UNION
-        SELECT a.attrelid::regclass, a.attname, a.attnum, a.atttypid::regtype
+        SELECT next.*
         FROM family AS f,
         LATERAL (
-            SELECT child, child_att FROM idgen_internal.plan_links()
-            WHERE parent = f.tbl AND parent_att = f.attnum
+            SELECT child, c.attname FROM idgen_internal.plan_links()
+            JOIN pg_attribute AS c ON (c.attrelid, c.attnum) = (child, child_att)
+            JOIN pg_attribute AS p ON (p.attrelid, p.attnum) = (parent, parent_att)
+            WHERE parent = f.tbl AND p.attname = f.col
             UNION ALL
-            SELECT c.oid::regclass,
-                (idgen_internal.plan_column_of(c.oid::regclass, f.col)).attnum
+            SELECT c.oid::regclass, f.col
             FROM pg_inherits JOIN pg_class AS c ON c.oid = inhrelid AND c.relispartition
             WHERE inhparent = f.tbl
-        ) AS next (tbl, attnum)
-        JOIN pg_attribute AS a ON a.attrelid = next.tbl AND a.attnum = next.attnum
+        ) AS next
     )
-    SELECT * FROM family
+    SELECT c.* FROM family, idgen_internal.plan_column_of(tbl, col) AS c
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_family IS
     'Internal: a key and every column that leads to it, in partitions too';
@@ -83,7 +98,7 @@ COMMENT ON FUNCTION idgen_internal.plan_changes IS 'Internal: whether a column c
 CREATE FUNCTION idgen_internal.plan_parents(job idgen_internal.plan_job)
     RETURNS TABLE (tbl regclass, strategy "char", keeps_values boolean)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT c.tbl, partstrat, bool_and(job.method = 'widen' OR c.type = 'uuid'::regtype)
+    SELECT c.tbl, partstrat, bool_and(job.method = 'widen' OR c.base = 'uuid'::regtype)
     FROM unnest(job.columns) AS c
     JOIN pg_partitioned_table ON partrelid = c.tbl AND c.attnum = ANY (partattrs)
     WHERE partexprs IS NULL

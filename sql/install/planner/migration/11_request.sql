@@ -25,7 +25,7 @@ BEGIN
 
     IF created_at IS NOT NULL THEN
         PERFORM idgen_internal.plan_require(
-            (idgen_internal.plan_column_of(tbl, created_at)).type
+            (idgen_internal.plan_column_of(tbl, created_at)).base
                 = ANY ('{timestamptz, timestamp, date}'::regtype[]),
             format('%s has no column %I of type timestamptz, timestamp or date', tbl, created_at));
     END IF;
@@ -51,7 +51,7 @@ BEGIN
     job.key := idgen_internal.plan_column_of(tbl, col);
     job.kind := (SELECT kind FROM idgen_internal.plan_kinds(layout) AS kind WHERE name = target);
     job.created_at := created_at;
-    job.method := idgen_internal.plan_method((job.key).type, job.kind);
+    job.method := idgen_internal.plan_method((job.key).base, job.kind);
     IF job.method IS NULL THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('cannot migrate column %I of type %s to %s',
@@ -67,8 +67,7 @@ BEGIN
     FROM idgen_internal.plan_default_layout(tbl, col, job.kind) WHERE NOT is_ours;
 
     job.family := ARRAY(SELECT idgen_internal.plan_family(job.key));
-    job.columns := ARRAY(SELECT c FROM unnest(job.family) AS c JOIN pg_type AS t ON t.oid = c.type
-                         WHERE (job.kind).type NOT IN (t.oid, t.typbasetype));
+    job.columns := ARRAY(SELECT c FROM unnest(job.family) AS c WHERE c.base <> (job.kind).type);
     RETURN job;
 END
 $$;

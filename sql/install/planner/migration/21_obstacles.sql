@@ -51,12 +51,13 @@ CREATE FUNCTION idgen_internal.plan_column_obstacles(job idgen_internal.plan_job
     JOIN pg_attribute AS a ON a.attrelid = c.tbl AND a.attnum = c.attnum,
     LATERAL (
         SELECT format('has type %s, which this migration does not convert', c.type)
-        WHERE idgen_internal.plan_method(c.type, job.kind) IS DISTINCT FROM job.method
+        WHERE idgen_internal.plan_method(c.base, job.kind) IS DISTINCT FROM job.method
         UNION ALL
         SELECT 'is generated' WHERE a.attgenerated <> ''
         UNION ALL
         SELECT 'has a default of the old type'
-        WHERE (a.atthasdef OR a.attidentity <> '') AND job.method <> 'widen'
+        WHERE CASE WHEN a.atthasdef OR a.attidentity <> '' THEN job.method <> 'widen'
+                   ELSE (SELECT typdefault IS NOT NULL FROM pg_type WHERE oid = c.type) END
             AND NOT (c.col = (job.key).col AND c.tbl IN (
                 SELECT member FROM idgen_internal.plan_tree((job.key).tbl)))
         UNION ALL

@@ -19,7 +19,7 @@ COMMENT ON FUNCTION idgen_internal.plan_check_above IS
 CREATE FUNCTION idgen_internal.plan_check_room(job idgen_internal.plan_job)
     RETURNS void LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH split AS (
-        SELECT tbl, partdefid, CASE WHEN type = 'uuid'::regtype
+        SELECT tbl, partdefid, CASE WHEN base = 'uuid'::regtype
             THEN idgen_internal.plan_in_uuid(job.kind) ELSE job.kind END AS kind
         FROM unnest(job.family) JOIN pg_partitioned_table ON partrelid = tbl
         WHERE partnatts = 1 AND partattrs[0] = attnum AND partstrat <> 'h'
@@ -57,7 +57,7 @@ CREATE FUNCTION idgen_internal.plan_check_accepted(job idgen_internal.plan_job, 
     ) AS tests (description, expression, is_check)
     WHERE idgen_internal.plan_rejects(
         ROW(c.tbl, c.col, c.attnum,
-            CASE WHEN c = ANY (job.columns) THEN (job.kind).type ELSE c.type END)
+            CASE WHEN c = ANY (job.columns) THEN (job.kind).type ELSE c.type END, (job.kind).type)
             ::idgen_internal.plan_column,
         next_key, expression, is_check)
 $$;
@@ -69,14 +69,14 @@ CREATE FUNCTION idgen_internal.plan_check_spellings(job idgen_internal.plan_job)
 DECLARE
     twice text;
 BEGIN
-    -- The cast fails for a value that is no ULID, and names it.
+    -- The cast fails for a value that is no key of the new type, and names it.
     EXECUTE format('SELECT min(%1$I::text) FROM %2$s GROUP BY %1$I::%3$s '
                    'HAVING count(DISTINCT %1$I) > 1 LIMIT 1',
                    (job.key).col, (job.key).tbl, (job.kind).type)
     INTO twice;
     PERFORM idgen_internal.plan_require(twice IS NULL,
-        format('%s holds the ULID %L in two spellings', (job.key).tbl, twice));
+        format('%s holds the key %L in two spellings', (job.key).tbl, twice));
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_check_spellings IS
-    'Internal: refuses text that would not convert to distinct ULIDs';
+    'Internal: refuses text that would not convert to distinct keys';

@@ -16,7 +16,7 @@ CREATE FUNCTION idgen_internal.plan_row_time(job idgen_internal.plan_job) RETURN
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT CASE
         WHEN job.created_at IS NULL THEN 'NULL::timestamptz'
-        WHEN (idgen_internal.plan_column_of((job.key).tbl, job.created_at)).type
+        WHEN (idgen_internal.plan_column_of((job.key).tbl, job.created_at)).base
             = 'timestamptz'::regtype THEN quote_ident(job.created_at)
         ELSE format('%I::timestamp AT TIME ZONE %L', job.created_at, current_setting('TimeZone'))
     END
@@ -30,7 +30,7 @@ CREATE FUNCTION idgen_internal.plan_make_key_map(job idgen_internal.plan_job)
 BEGIN
     RETURN NEXT idgen_internal.plan_exclusive(
         format('ALTER TABLE %s ADD COLUMN %I %s', (job.key).tbl,
-               idgen_internal.plan_old_key_name(job.key), (job.key).type),
+               idgen_internal.plan_old_key_name(job.key), (job.key).base),
         'Will keep the old key. New rows leave it NULL. Index it if you look rows up by it.'
         || coalesce(
             ' These functions return the table''s rows, and will need this column too: ' || (

@@ -1,20 +1,29 @@
 -- The steps that change the columns' type.
 
+CREATE FUNCTION idgen_internal.plan_new_value(job idgen_internal.plan_job, col name) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format(CASE job.method WHEN 'rekey' THEN 'pg_temp.idgen_new_key(%I)' ELSE '%I::%s' END,
+                  col, (job.kind).type)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_new_value IS
+    'Internal: the expression for a changing column''s new value';
+
 -- ALTER COLUMN TYPE keeps a column's place, indexes, constraints, grants and comment, and fires no
 -- trigger. Every USING in one statement sees the old row, so one pass also saves the old key.
 CREATE FUNCTION idgen_internal.plan_type_changes(job idgen_internal.plan_job)
     RETURNS TABLE (tbl regclass, changes text, rewrites boolean)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH changes AS (
-        SELECT c.tbl, c.attnum, c.type <> 'uuid'::regtype AND r.relkind = 'r' AS rewrites,
-               format('ALTER COLUMN %I TYPE %s', c.col, (job.kind).type) || CASE
-                   WHEN job.method <> 'rekey' THEN ''
-                   ELSE format(' USING pg_temp.idgen_new_key(%I)', c.col)
-               END AS change
+        SELECT c.tbl, c.attnum, c.base <> 'uuid'::regtype AND r.relkind = 'r' AS rewrites,
+               format('ALTER COLUMN %I TYPE %s USING %s',
+                      c.col, (job.kind).type, idgen_internal.plan_new_value(job, c.col))
+               || CASE WHEN (SELECT bool_or(typnotnull) FROM pg_type
+                             WHERE oid IN (SELECT idgen_internal.plan_type_layers(c.type)))
+                       THEN format(', ALTER COLUMN %I SET NOT NULL', c.col) ELSE '' END AS change
         FROM unnest(job.columns) AS c JOIN pg_class AS r ON r.oid = c.tbl
         UNION ALL
         SELECT member, 0, false, format('ALTER COLUMN %I TYPE %s USING %I',
-            idgen_internal.plan_old_key_name(job.key), (job.key).type, (job.key).col)
+            idgen_internal.plan_old_key_name(job.key), (job.key).base, (job.key).col)
         FROM idgen_internal.plan_tree((job.key).tbl) WHERE job.method = 'rekey'
     )
     SELECT tbl, string_agg(change, ', ' ORDER BY attnum), bool_or(rewrites) FROM changes
@@ -31,7 +40,7 @@ CREATE FUNCTION idgen_internal.plan_alter_types(job idgen_internal.plan_job)
             WHEN 'widen' THEN 'Keeps the values, and makes room for Snowflakes.'
             WHEN 'rekey' THEN
                 'Puts the new keys in place. Copies with no foreign key are not found.'
-            ELSE 'Keeps the values. A random UUID among them carries no time, as a ULID either.'
+            ELSE 'Keeps the values. A random UUID among them still carries no time.'
         END, rewrites)
     FROM idgen_internal.plan_type_changes(job)
     WHERE tbl NOT IN (SELECT p.tbl FROM idgen_internal.plan_parents(job) AS p)

@@ -120,10 +120,9 @@ CREATE FUNCTION idgen_internal.plan_move_in(job idgen_internal.plan_job)
         SELECT string_agg(quote_ident(col), ', ' ORDER BY attnum NULLS LAST),
                string_agg(value, ', ' ORDER BY attnum NULLS LAST)
         FROM (
-            SELECT attnum, attname::text, format(CASE
-                WHEN job.method = 'rekey'
-                    AND idgen_internal.plan_changes(job, attrelid, attnum::integer)
-                THEN 'pg_temp.idgen_new_key(%I)' ELSE '%I' END, attname)
+            SELECT attnum, attname::text, CASE
+                WHEN idgen_internal.plan_changes(job, attrelid, attnum::integer)
+                THEN idgen_internal.plan_new_value(job, attname) ELSE quote_ident(attname) END
             FROM pg_attribute
             WHERE attrelid = root AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
             UNION ALL

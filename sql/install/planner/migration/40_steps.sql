@@ -6,7 +6,7 @@ DECLARE
     retypes constant boolean := cardinality(job.columns) > 0;
     rekeys constant boolean := job.method = 'rekey';
     -- A default of ulid values can already be there on a text or uuid column.
-    swaps constant boolean := (job.key).type <> (job.kind).type
+    swaps constant boolean := (job.key).base <> (job.kind).type
         OR NOT idgen_internal.plan_default_makes((job.key).tbl, (job.key).col, job.kind);
     next_key text;
 BEGIN
@@ -19,7 +19,7 @@ BEGIN
             (job.kind).next_key, clock_timestamp(), (job.kind).layout);
         IF job.method = 'widen' THEN
             PERFORM idgen_internal.plan_check_above(job, next_key::bigint);
-        ELSIF job.method = 'convert' AND (job.key).type <> 'uuid'::regtype THEN
+        ELSIF job.method = 'convert' AND (job.key).base <> 'uuid'::regtype THEN
             PERFORM idgen_internal.plan_check_spellings(job);
         END IF;
         PERFORM idgen_internal.plan_check_room(job);
