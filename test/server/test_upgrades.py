@@ -102,18 +102,23 @@ def old(new_database, release):
 
 
 @each_release
-def test_no_plan_for_the_shop_changes(new_database, release):
-    db = new_database("owner")
-    db.run('CREATE SCHEMA "Id %Gen"')
-    db.run(f"CREATE EXTENSION idgen SCHEMA \"Id %Gen\" VERSION '{release.version}'")
-    db.run(SHOP.read_text())
-    db.run('SET search_path = public, "Id %Gen"')
-    calls = [
-        f"idgen_migration_plan('shop.{table}', 'id', '{kind}', {rest})"
-        for table, time in SHOP_TIMES.items()
-        for kind in GENERATORS
-        for rest in (f"'{time}'", "NULL, 'js53'")
-    ]
+@pytest.mark.parametrize("kind", GENERATORS)
+def test_a_migration_leaves_the_schema_that_it_did(new_database, release, kind):
+    schemas = []
+    for update in ("", UPDATE):
+        db = new_database("owner")
+        db.run(f"CREATE EXTENSION idgen VERSION '{release.version}'; {update}")
+        db.run(SHOP.read_text())
+        for table, time in SHOP_TIMES.items():
+            run_plan(db, f"idgen_migration_plan('shop.{table}', 'id', '{kind}', '{time}', 'js53')")
+        lines = [line for line in schema_of(db) if "pg_attver" not in line]
+        schemas.append(sorted("\n".join(lines).split(";\n")))
+    assert schemas[0] == schemas[1]
+
+
+@each_release
+def test_no_partition_plan_changes(old):
+    db, calls = old, []
     for kind, type in GENERATORS.items():
         db.run(f"CREATE TABLE t_{kind} (id {type} PRIMARY KEY) PARTITION BY RANGE (id)")
         run_plan(db, f"idgen_partition_plan('t_{kind}', '1 month', '2024-01-01Z', '2024-04-01Z')")
@@ -123,7 +128,6 @@ def test_no_plan_for_the_shop_changes(new_database, release):
             f"idgen_retention_plan('t_{kind}', '2024-03-01Z')",
             f"idgen_partition_plan('t_{kind}', '1 week', '2023-12-01Z', '2024-05-01Z', "
             "'Europe/Oslo')",
-            f"idgen_migration_plan('t_{kind}', 'id', '{kind}')",
         ]
     before = {call: db.rows(f"SELECT * FROM {call}") for call in calls}
     db.run(UPDATE)
