@@ -5,14 +5,25 @@ CREATE TYPE idgen_internal.plan_column AS (
     tbl regclass, col name, attnum smallint, type regtype, base regtype);
 COMMENT ON TYPE idgen_internal.plan_column IS 'Internal: a column in a migration';
 
+-- The types are by column number. They are NULL for a view that could not be probed, and the error
+-- says why if the view does not fit.
+CREATE TYPE idgen_internal.plan_shape AS (rel regclass, types regtype[], error text);
+COMMENT ON TYPE idgen_internal.plan_shape IS 'Internal: the types that a relation will have';
+
 CREATE TYPE idgen_internal.plan_job AS (
     key idgen_internal.plan_column,
     kind idgen_internal.plan_kind,
     -- widen keeps integer values, rekey replaces them, convert casts them, keep does nothing.
     method text,
+    -- A value that is widened, or goes from uuid to ulid, keeps its hash and its place in a range.
+    keeps_values boolean,
     -- The key and all that references it, partitions included, and those of them that change type.
     family idgen_internal.plan_column[],
     columns idgen_internal.plan_column[],
+    -- The views to drop and create again, each after those that it uses.
+    views regclass[],
+    -- One for each table that changes, and one for each of those views.
+    shapes idgen_internal.plan_shape[],
     created_at name
 );
 COMMENT ON TYPE idgen_internal.plan_job IS 'Internal: one migration';
@@ -94,15 +105,12 @@ CREATE FUNCTION idgen_internal.plan_changes(job idgen_internal.plan_job, tbl oid
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_changes IS 'Internal: whether a column changes type';
 
--- A value that is widened, or goes from uuid to ulid, keeps both its hash and its place in a range.
 CREATE FUNCTION idgen_internal.plan_parents(job idgen_internal.plan_job)
-    RETURNS TABLE (tbl regclass, strategy "char", keeps_values boolean)
-    LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT c.tbl, partstrat, bool_and(job.method = 'widen' OR c.base = 'uuid'::regtype)
+    RETURNS TABLE (tbl regclass, strategy "char") LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT DISTINCT c.tbl, partstrat
     FROM unnest(job.columns) AS c
     JOIN pg_partitioned_table ON partrelid = c.tbl AND c.attnum = ANY (partattrs)
     WHERE partexprs IS NULL
-    GROUP BY c.tbl, partstrat
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_parents IS
     'Internal: the tables whose partition key changes type';
@@ -113,7 +121,7 @@ CREATE FUNCTION idgen_internal.plan_moves(job idgen_internal.plan_job)
     RETURNS TABLE (root regclass, holder text) LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT root, idgen_internal.plan_free_name(root, '_moving_' || root::oid, 1::bigint)
     FROM (SELECT DISTINCT pg_partition_root(tbl) FROM idgen_internal.plan_parents(job)
-          WHERE NOT keeps_values) AS roots (root)
+          WHERE NOT job.keeps_values) AS roots (root)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_moves IS 'Internal: the tables whose rows change partition';
 
@@ -128,39 +136,3 @@ CREATE FUNCTION idgen_internal.plan_foreign_keys(job idgen_internal.plan_job) RE
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_foreign_keys IS
     'Internal: the foreign keys to drop and add again';
-
--- A view over a function that returns a table's rows uses every column. 14 omits that.
-CREATE FUNCTION idgen_internal.plan_view_uses() RETURNS TABLE (view oid, used oid, attnum integer)
-    LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT v.oid, used, attnum
-    FROM pg_class AS v
-    JOIN pg_rewrite AS r ON r.ev_class = v.oid AND r.rulename = '_RETURN'
-    JOIN pg_depend AS d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid,
-    LATERAL (
-        SELECT d.refobjid, d.refobjsubid WHERE d.refclassid = 'pg_class'::regclass
-        UNION ALL
-        SELECT attrelid, attnum
-        FROM pg_proc AS f JOIN pg_type AS t ON t.oid = prorettype
-        JOIN pg_attribute ON attrelid = typrelid
-        WHERE d.refclassid = 'pg_proc'::regclass AND f.oid = d.refobjid
-    ) AS uses (used, attnum)
-    WHERE v.relkind = 'v' AND used <> v.oid
-$$;
-COMMENT ON FUNCTION idgen_internal.plan_view_uses IS 'Internal: the columns that each view uses';
-
-CREATE FUNCTION idgen_internal.plan_views(job idgen_internal.plan_job)
-    RETURNS TABLE (view regclass, depth integer) LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    WITH RECURSIVE uses AS MATERIALIZED (
-        SELECT * FROM idgen_internal.plan_view_uses()
-    ), found (view, depth) AS (
-        SELECT view, 1 FROM uses
-        WHERE (used, attnum) IN (SELECT tbl::oid, attnum FROM unnest(job.columns))
-            OR used IN (SELECT tbl::oid FROM idgen_internal.plan_parents(job))
-        UNION
-        -- The limit ends the search if views refer to each other in a circle.
-        SELECT uses.view, depth + 1 FROM found JOIN uses ON used = found.view WHERE depth < 1000
-    )
-    SELECT view::regclass, max(depth) FROM found GROUP BY view
-$$;
-COMMENT ON FUNCTION idgen_internal.plan_views IS
-    'Internal: the views to drop and create again, each deeper than those it uses';

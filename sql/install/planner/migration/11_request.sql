@@ -35,7 +35,7 @@ COMMENT ON FUNCTION idgen_internal.plan_check_key IS 'Internal: refuses a column
 
 CREATE FUNCTION idgen_internal.plan_read_job(
     tbl regclass, col name, target text, created_at name, layout text)
-    RETURNS idgen_internal.plan_job LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+    RETURNS idgen_internal.plan_job LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     job idgen_internal.plan_job;
 BEGIN
@@ -66,8 +66,12 @@ BEGIN
     PERFORM idgen_internal.plan_check_default_layout(tbl, col, job.kind)
     FROM idgen_internal.plan_default_layout(tbl, col, job.kind) WHERE NOT is_ours;
 
+    job.keeps_values := job.method = 'widen' OR (job.key).base = 'uuid'::regtype;
     job.family := ARRAY(SELECT idgen_internal.plan_family(job.key));
     job.columns := ARRAY(SELECT c FROM unnest(job.family) AS c WHERE c.base <> (job.kind).type);
+    job.views := idgen_internal.plan_views_over(
+        job.columns, ARRAY(SELECT p.tbl FROM idgen_internal.plan_parents(job) AS p));
+    job.shapes := idgen_internal.plan_shapes(job);
     RETURN job;
 END
 $$;

@@ -1,15 +1,15 @@
 -- Whether an expression or a view will still make sense once its columns have their new type. The
 -- server decides: it is asked to parse each over stand-ins that have those types, and no rows.
 
-CREATE FUNCTION idgen_internal.plan_stand_in(job idgen_internal.plan_job, tbl oid) RETURNS text
+CREATE FUNCTION idgen_internal.plan_stand_in(shape idgen_internal.plan_shape) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT 'SELECT ' || string_agg(format('NULL::%s AS %I',
-        CASE WHEN idgen_internal.plan_changes(job, tbl, attnum::integer) THEN (job.kind).type
-             ELSE atttypid::regtype END, attname), ', ' ORDER BY attnum)
-    FROM pg_attribute WHERE attrelid = tbl AND attnum > 0 AND NOT attisdropped
+    SELECT 'SELECT '
+        || string_agg(format('NULL::%s AS %I', shape.types[attnum], attname), ', ' ORDER BY attnum)
+    FROM pg_attribute
+    WHERE attrelid = shape.rel AND attnum > 0 AND NOT attisdropped AND shape.types IS NOT NULL
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_stand_in IS
-    'Internal: a query with the columns that a table will have';
+    'Internal: a query with the columns that a relation will have';
 
 -- Runs a query that gives one text. Both results are NULL if the stand-ins cannot tell.
 CREATE FUNCTION idgen_internal.plan_probe(query text, OUT result text, OUT error text)
@@ -39,16 +39,16 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_widen_path IS 'Internal: sets the search path for a probe';
 
 CREATE FUNCTION idgen_internal.plan_expression_error(
-    job idgen_internal.plan_job, tbl oid, expression pg_node_tree)
+    shape idgen_internal.plan_shape, expression text, sources text)
     RETURNS text LANGUAGE sql VOLATILE PARALLEL UNSAFE
     SET search_path = pg_catalog, pg_temp AS $$
     SELECT idgen_internal.plan_widen_path();
     SELECT error FROM idgen_internal.plan_probe(
-        format('SELECT ROW(%s)::text FROM (%s) AS stand_in WHERE false',
-               pg_get_expr(expression, tbl), idgen_internal.plan_stand_in(job, tbl)))
+        'WITH stand_in AS (' || idgen_internal.plan_stand_in(shape)
+        || format(') SELECT ROW(%s)::text FROM %s WHERE false', expression, sources))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_expression_error IS
-    'Internal: why a check or an index expression will not fit';
+    'Internal: why an expression over one relation will not fit';
 
 -- Only an expression that uses this column alone can be tried.
 CREATE FUNCTION idgen_internal.plan_rejects(
@@ -63,58 +63,65 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_rejects IS
     'Internal: whether a check, an index expression or the column''s type fails for a key';
 
--- The result is the view's own stand-in. A WITH query hides a relation of the same name, provided
--- that the view names it without its schema, so the view is printed with those schemas on the path.
-CREATE FUNCTION idgen_internal.plan_probe_view(
-    view regclass, stand_ins jsonb, OUT result text, OUT error text)
-    LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE
+-- A WITH query hides a relation of the same name, provided that the name has no schema. So this
+-- also puts those schemas on the path, for the caller to print its SQL with. It gives NULL if one of
+-- the relations could not be probed.
+CREATE FUNCTION idgen_internal.plan_hide(shapes idgen_internal.plan_shape[], used oid[])
+    RETURNS text LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT idgen_internal.plan_widen_path(string_agg(relnamespace::regnamespace::text, ', '))
+    FROM unnest(shapes) JOIN pg_class ON oid = rel WHERE rel = ANY (used);
+
+    SELECT 'WITH '
+        || string_agg(format('%I AS (%s)', relname, idgen_internal.plan_stand_in(shape)), ', ')
+    FROM unnest(shapes) AS shape JOIN pg_class ON oid = rel WHERE rel = ANY (used)
+    HAVING bool_and(types IS NOT NULL)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_hide IS
+    'Internal: a WITH clause that puts stand-ins in the place of some relations';
+
+CREATE FUNCTION idgen_internal.plan_view_shape(
+    view regclass, shapes idgen_internal.plan_shape[], used oid[])
+    RETURNS idgen_internal.plan_shape LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE
     SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    hidden text;
-    columns text;
+    stand_ins constant text := idgen_internal.plan_hide(shapes, used);
 BEGIN
-    SELECT string_agg(format('%I AS (%s)', relname, value), ', '),
-           idgen_internal.plan_widen_path(string_agg(relnamespace::regnamespace::text, ', '))
-    INTO hidden FROM jsonb_each_text(stand_ins) JOIN pg_class ON oid = key::oid;
-
-    SELECT string_agg(format('format(''NULL::%%s AS %%I'', pg_typeof(v.%I), %1$L)', attname), ', '
-                      ORDER BY attnum)
-    INTO columns FROM pg_attribute WHERE attrelid = view;
-
-    SELECT p.result, p.error INTO result, error FROM idgen_internal.plan_probe(format(
-        'WITH %s SELECT ''SELECT '' || array_to_string(ARRAY[%s]::text[], '', '') '
-        'FROM (SELECT) AS one_row LEFT JOIN (SELECT * FROM (%s) AS v WHERE false) AS v ON false',
-        hidden, columns, rtrim(pg_get_viewdef(view::oid), ';'))) AS p;
+    RETURN (
+        SELECT ROW(view, result::regtype[], error)::idgen_internal.plan_shape
+        FROM idgen_internal.plan_probe(stand_ins || format(
+            ' SELECT ARRAY[%s]::oid[]::text '
+            'FROM (SELECT) AS one_row LEFT JOIN (SELECT * FROM (%s) AS v WHERE false) AS v ON false',
+            (SELECT string_agg(format('pg_typeof(v.%I)', attname), ', ' ORDER BY attnum)
+             FROM pg_attribute WHERE attrelid = view AND attnum > 0),
+            rtrim(pg_get_viewdef(view::oid), ';'))));
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_probe_view IS
-    'Internal: a view''s columns over the stand-ins of what it uses';
+COMMENT ON FUNCTION idgen_internal.plan_view_shape IS
+    'Internal: a view''s types over the stand-ins of what it uses';
 
-CREATE FUNCTION idgen_internal.plan_view_errors(job idgen_internal.plan_job)
-    RETURNS TABLE (view regclass, error text) LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+CREATE FUNCTION idgen_internal.plan_shapes(job idgen_internal.plan_job)
+    RETURNS idgen_internal.plan_shape[] LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
-    -- By OID. A view that could not be probed has a null, and neither can those that use it.
-    stand_ins jsonb := (SELECT jsonb_object_agg(t, idgen_internal.plan_stand_in(job, t))
-                        FROM idgen_internal.plan_tables(job) AS t);
-    used text[];
-    probed record;
+    shapes idgen_internal.plan_shape[] := ARRAY(
+        SELECT ROW(t, array_agg(coalesce(new.type, atttypid::regtype) ORDER BY a.attnum), NULL)
+            ::idgen_internal.plan_shape
+        FROM idgen_internal.plan_tables(job) AS t
+        JOIN pg_attribute AS a ON attrelid = t AND a.attnum > 0
+        LEFT JOIN (SELECT tbl, attnum, (job.kind).type FROM unnest(job.columns)) AS new
+            ON (new.tbl, new.attnum) = (t, a.attnum)
+        GROUP BY t);
+    v record;
 BEGIN
-    FOR view, used IN
-        SELECT v.view, array_agg(DISTINCT u.used::text)
-        FROM idgen_internal.plan_views(job) AS v
-        JOIN idgen_internal.plan_view_uses() AS u ON u.view = v.view
-        GROUP BY v.view, v.depth ORDER BY v.depth
+    FOR v IN
+        SELECT views.view, array_agg(DISTINCT used) AS used
+        FROM unnest(job.views) WITH ORDINALITY AS views (view, place)
+        JOIN idgen_internal.plan_view_uses() AS u ON u.view = views.view
+        GROUP BY views.view, place ORDER BY place
     LOOP
-        SELECT * INTO probed FROM idgen_internal.plan_probe_view(view, (
-            SELECT jsonb_object_agg(id, stand_ins -> id) FROM unnest(used) AS id
-            WHERE stand_ins ? id HAVING bool_and(stand_ins ->> id IS NOT NULL)));
-        stand_ins := stand_ins || jsonb_build_object(view::oid, probed.result);
-        error := probed.error;
-        IF error IS NOT NULL THEN
-            RETURN NEXT;
-        END IF;
+        shapes := shapes || idgen_internal.plan_view_shape(v.view, shapes, v.used);
     END LOOP;
+    RETURN shapes;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_view_errors IS
-    'Internal: the views that will not fit, and why';
+COMMENT ON FUNCTION idgen_internal.plan_shapes IS
+    'Internal: the types that each changing table and view will have';

@@ -66,7 +66,7 @@ CREATE FUNCTION idgen_internal.plan_column_obstacles(job idgen_internal.plan_job
         WHERE (classid, objid, objsubid) = ('pg_class'::regclass, c.tbl, c.attnum)
             AND (refobjid, refobjsubid, deptype) = (c.tbl, 0, 'i')
             AND c.tbl NOT IN (SELECT tbl FROM idgen_internal.plan_parents(job)
-                              WHERE keeps_values OR strategy = 'h')
+                              WHERE job.keeps_values OR strategy = 'h')
         UNION ALL
         SELECT 'has a foreign key that the rest of its partitioned table lacks'
         FROM pg_inherits JOIN pg_class ON oid = inhrelid AND relispartition
@@ -120,184 +120,62 @@ CREATE FUNCTION idgen_internal.plan_constraint_obstacles(job idgen_internal.plan
     FROM pg_constraint
     WHERE contype = 'f' AND conparentid = 0
         AND ARRAY[conrelid, confrelid] && ARRAY(SELECT member::oid FROM moving WHERE depth > 0)
-    UNION ALL
-    SELECT 'pg_constraint', oid, 0,
-        format('needs the REFERENCES privilege on %s', confrelid::regclass)
-    FROM pg_constraint, unnest(confkey) AS attnum
-    WHERE oid IN (SELECT idgen_internal.plan_foreign_keys(job))
-        AND NOT has_column_privilege(confrelid, attnum, 'REFERENCES')
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_constraint_obstacles IS
     'Internal: the constraints that could not be put back';
 
--- Whatever depends on a changing column stops the plan, unless it is of a kind known to survive.
+-- Whatever depends on a change stops the plan, unless it is of a kind known to survive. What is part
+-- of a remade relation, such as an index, comes back with it.
 CREATE FUNCTION idgen_internal.plan_dependent_obstacles(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT CASE WHEN r.rulename = '_RETURN' THEN 'pg_class' ELSE d.classid::regclass END,
-           CASE WHEN r.rulename = '_RETURN' THEN r.ev_class ELSE d.objid END,
-           d.objsubid, format('depends on column %I of %s', c.col, c.tbl)
-    FROM unnest(job.columns) AS c
-    JOIN pg_depend AS d
-        ON (d.refclassid, d.refobjid, d.refobjsubid) = ('pg_class'::regclass, c.tbl, c.attnum)
-    LEFT JOIN pg_rewrite AS r ON d.classid = 'pg_rewrite'::regclass AND r.oid = d.objid
-    WHERE NOT CASE d.classid
-        WHEN 'pg_constraint'::regclass THEN true
-        WHEN 'pg_class'::regclass THEN
-            (SELECT relkind IN ('i', 'I', 'S') FROM pg_class WHERE oid = d.objid)
-        WHEN 'pg_attrdef'::regclass
-            THEN (SELECT adnum = c.attnum FROM pg_attrdef WHERE oid = d.objid)
+    SELECT CASE WHEN r.rulename = '_RETURN' THEN 'pg_class' ELSE catalog END,
+           CASE WHEN r.rulename = '_RETURN' THEN r.ev_class ELSE object END, d.attnum,
+           CASE WHEN col IS NULL THEN format('depends on %s, which has to be made anew', rel)
+               ELSE format('depends on column %I of %s', col, rel) END
+    FROM idgen_internal.plan_dependents(job) AS d
+    LEFT JOIN pg_rewrite AS r ON (r.tableoid, r.oid) = (catalog, object)
+    WHERE CASE catalog
+        WHEN 'pg_constraint'::regclass THEN col IS NOT NULL
+            OR (SELECT rel IN (conrelid, confrelid) FROM pg_constraint WHERE oid = object)
+        WHEN 'pg_class'::regclass THEN object = ANY (job.views) OR (
+            SELECT relkind IN ('i', 'I', 'S') AND (col IS NOT NULL OR rel <> ALL (job.views))
+                OR (relispartition AND d.attnum = 0)
+            FROM pg_class WHERE oid = object)
+        WHEN 'pg_attrdef'::regclass THEN (
+            SELECT adrelid = rel AND rel <> ALL (job.views) AND coalesce(col = attname, true)
+            FROM pg_attrdef JOIN pg_attribute AS a ON (attrelid, a.attnum) = (adrelid, adnum)
+            WHERE oid = object)
         WHEN 'pg_statistic_ext'::regclass THEN
-            (SELECT stxexprs IS NULL FROM pg_statistic_ext WHERE oid = d.objid)
-        WHEN 'pg_rewrite'::regclass THEN
-            r.rulename = '_RETURN' AND (SELECT relkind = 'v' FROM pg_class WHERE oid = r.ev_class)
-        ELSE false
-    END
+            (SELECT stxexprs IS NULL AND col IS NOT NULL FROM pg_statistic_ext WHERE oid = object)
+        WHEN 'pg_rewrite'::regclass THEN r.rulename = '_RETURN' AND r.ev_class = ANY (job.views)
+    END IS NOT TRUE
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_dependent_obstacles IS
-    'Internal: what depends on a changing column and would not survive';
+    'Internal: what depends on a change and would not survive';
 
-CREATE FUNCTION idgen_internal.plan_index_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT 'pg_class'::regclass, i.indexrelid, 0,
-           format('has an operator class or a collation that does not suit type %s',
-                  (job.kind).type)
-    FROM unnest(job.columns) AS c
-    JOIN pg_attribute AS a ON a.attrelid = c.tbl AND a.attnum = c.attnum
-    JOIN pg_index AS i ON i.indrelid = c.tbl,
-    unnest(i.indkey::smallint[], i.indclass::oid[], i.indcollation::oid[])
-        AS k (attnum, class, coll)
-    JOIN pg_opclass AS old ON old.oid = k.class
-    WHERE k.attnum = c.attnum AND NOT (old.opcdefault AND k.coll = a.attcollation AND EXISTS (
-        SELECT FROM pg_opclass
-        WHERE opcmethod = old.opcmethod AND opcintype = (job.kind).type AND opcdefault))
-$$;
-COMMENT ON FUNCTION idgen_internal.plan_index_obstacles IS
-    'Internal: the indexes that cannot be rebuilt';
-
-CREATE FUNCTION idgen_internal.plan_expression_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
-    SELECT catalog, object, 0, 'relies on the old type: ' || error
-    FROM (
-        SELECT catalog, object, idgen_internal.plan_expression_error(job, t, expression)
-        FROM idgen_internal.plan_tables(job) AS t,
-        LATERAL (
-            SELECT 'pg_constraint'::regclass, oid, conbin FROM pg_constraint WHERE conrelid = t
-            UNION ALL
-            SELECT 'pg_class', indexrelid, indexprs FROM pg_index WHERE indrelid = t
-            UNION ALL
-            SELECT 'pg_class', indexrelid, indpred FROM pg_index WHERE indrelid = t
-        ) AS e (catalog, object, expression)
-        WHERE expression IS NOT NULL
-        UNION ALL
-        SELECT 'pg_class', view::oid, error FROM idgen_internal.plan_view_errors(job)
-    ) AS probed (catalog, object, error)
-    WHERE error IS NOT NULL
-$$;
-COMMENT ON FUNCTION idgen_internal.plan_expression_obstacles IS
-    'Internal: the checks, indexes and views that rely on the old type';
-
--- A partitioned table that is made anew gets back its constraints, indexes, defaults, partitions
--- and serial sequences. A view gets back nothing but other views.
 CREATE FUNCTION idgen_internal.plan_remake_obstacles(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    WITH views AS MATERIALIZED (SELECT view FROM idgen_internal.plan_views(job))
-    SELECT obstacle.*
-    FROM (TABLE views UNION ALL SELECT tbl FROM idgen_internal.plan_parents(job)) AS remade (rel)
-    JOIN pg_class AS v ON v.oid = rel JOIN pg_type AS t ON t.oid = v.reltype,
+    SELECT 'pg_class'::regclass, v.oid, obstacle.*
+    FROM idgen_internal.plan_remade(job) AS rel JOIN pg_class AS v ON v.oid = rel,
     LATERAL (
-        SELECT CASE WHEN r.rulename = '_RETURN' THEN 'pg_class' ELSE d.classid::regclass END,
-               CASE WHEN r.rulename = '_RETURN' THEN r.ev_class ELSE d.objid END,
-               d.objsubid, format('depends on %s, which has to be made anew', rel)
-        FROM pg_depend AS d
-        LEFT JOIN pg_rewrite AS r ON d.classid = 'pg_rewrite'::regclass AND r.oid = d.objid
-        WHERE (d.refclassid, d.refobjid) IN (
-                ('pg_class'::regclass, v.oid), ('pg_type'::regclass, t.oid),
-                ('pg_type'::regclass, t.typarray))
-            AND d.deptype <> 'i'
-            AND (r.rulename = '_RETURN' AND r.ev_class IN (SELECT view FROM views)) IS NOT TRUE
-            AND NOT (d.classid = 'pg_class'::regclass AND d.objid IN (SELECT view FROM views))
-            AND NOT (v.relkind = 'p' AND d.refobjid = v.oid
-                     AND d.classid = ANY ('{pg_class, pg_constraint, pg_attrdef}'::regclass[]))
-        UNION ALL
-        SELECT 'pg_class', v.oid, attnum,
-            'is an identity column of a table that has to be made anew'
+        SELECT attnum, 'is an identity column of a table that has to be made anew'
         FROM pg_attribute
         WHERE attrelid = v.oid AND attidentity <> '' AND NOT v.relispartition
             AND (attrelid, attnum) <> ((job.key).tbl, (job.key).attnum)
         UNION ALL
-        SELECT 'pg_class', v.oid, 0, 'has row security, a replica identity or an access method set'
+        SELECT 0, 'has row security, a replica identity or an access method set'
         WHERE v.relkind = 'p' AND (v.relrowsecurity OR v.relreplident <> 'd' OR v.relam <> 0)
         UNION ALL
-        SELECT 'pg_class', v.oid, 0,
-            format('has a grant made by %s, not by its owner', grantor::regrole)
+        SELECT 0, format('has a grant made by %s, not by its owner', grantor::regrole)
         FROM (SELECT v.relacl UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = v.oid)
             AS lists (acl), aclexplode(acl)
         WHERE grantor <> v.relowner
         UNION ALL
-        SELECT 'pg_class', v.oid, 0, 'has a security label'
+        SELECT 0, 'has a security label'
         FROM pg_seclabel WHERE classoid = 'pg_class'::regclass AND objoid = v.oid
         UNION ALL
-        SELECT 'pg_class', v.oid, 0, 'is temporary' WHERE v.relpersistence = 't'
-        UNION ALL
-        SELECT 'pg_class', v.oid, 0, 'is in a schema where its owner cannot create it again'
-        WHERE NOT has_schema_privilege(v.relowner, v.relnamespace, 'CREATE')
-            AND NOT current_setting('is_superuser')::boolean
+        SELECT 0, 'is temporary' WHERE v.relpersistence = 't'
     ) AS obstacle
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_remake_obstacles IS
     'Internal: what stops a relation from being dropped and created again';
-
-CREATE FUNCTION idgen_internal.plan_owner_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT 'pg_class'::regclass, c.oid, 0, reason
-    FROM pg_class AS c,
-    LATERAL (
-        SELECT format('belongs to %s, and %I cannot alter it', c.relowner::regrole, current_user)
-        WHERE NOT pg_has_role(c.relowner, 'USAGE')
-        UNION ALL
-        SELECT 'belongs to an extension' FROM pg_depend
-        WHERE (classid, objid, deptype) = ('pg_class'::regclass, c.oid, 'e')
-    ) AS reasons (reason)
-    WHERE c.oid IN (
-        SELECT member::oid FROM idgen_internal.plan_tree((job.key).tbl)
-        UNION SELECT idgen_internal.plan_tables(job)
-        UNION SELECT view::oid FROM idgen_internal.plan_views(job)
-        UNION SELECT conrelid FROM pg_constraint
-              WHERE oid IN (SELECT idgen_internal.plan_foreign_keys(job)))
-    UNION ALL
-    SELECT 'pg_database', oid, 0, format('does not let %I create temporary tables', current_user)
-    FROM pg_database
-    WHERE datname = current_database() AND NOT has_database_privilege(oid, 'TEMPORARY')
-        AND (job.method = 'rekey' OR EXISTS (SELECT FROM idgen_internal.plan_parents(job)))
-$$;
-COMMENT ON FUNCTION idgen_internal.plan_owner_obstacles IS
-    'Internal: what the caller has no right to do';
-
-CREATE FUNCTION idgen_internal.plan_refuse_obstacles(job idgen_internal.plan_job) RETURNS void
-    LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
-DECLARE
-    problems constant text[] := ARRAY(
-        SELECT DISTINCT (pg_describe_object(catalog, object, attnum) || ' ' || reason) COLLATE "C"
-        FROM (
-            SELECT * FROM idgen_internal.plan_owner_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_table_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_column_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_key_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_constraint_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_dependent_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_index_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_expression_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_remake_obstacles(job)
-        ) AS obstacles
-        ORDER BY 1);
-BEGIN
-    IF cardinality(problems) > 0 THEN
-        RAISE feature_not_supported USING
-            MESSAGE = format('cannot migrate %s.%I: %s', (job.key).tbl, (job.key).col, problems[1]),
-            DETAIL = E'In the way:\n' || array_to_string(problems, E'\n'),
-            HINT = 'Drop or change these, plan again, and put them back once the plan has run.';
-    END IF;
-END
-$$;
-COMMENT ON FUNCTION idgen_internal.plan_refuse_obstacles IS
-    'Internal: refuses a migration, naming all that is in its way';

@@ -3,7 +3,7 @@
 CREATE FUNCTION idgen_internal.plan_drop_views(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_internal.plan_exclusive(format('DROP VIEW %s', view), 'Created again below.')
-    FROM idgen_internal.plan_views(job) ORDER BY depth DESC, view::text
+    FROM unnest(job.views) WITH ORDINALITY AS views (view, place) ORDER BY place DESC
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_drop_views IS 'Internal: steps that drop views';
 
@@ -17,8 +17,8 @@ BEGIN
     FOR v IN
         SELECT view, ' WITH (' || array_to_string(reloptions, ', ') || ')' AS options,
                rtrim(pg_get_viewdef(oid), ';') AS query
-        FROM idgen_internal.plan_views(job) JOIN pg_class ON oid = view
-        ORDER BY depth, view::text
+        FROM unnest(job.views) WITH ORDINALITY AS views (view, place) JOIN pg_class ON oid = view
+        ORDER BY place
     LOOP
         RETURN NEXT idgen_internal.plan_exclusive(
             format('CREATE VIEW %s%s AS%s', v.view, v.options, v.query),

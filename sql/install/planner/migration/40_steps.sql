@@ -19,7 +19,7 @@ BEGIN
             (job.kind).next_key, clock_timestamp(), (job.kind).layout);
         IF job.method = 'widen' THEN
             PERFORM idgen_internal.plan_check_above(job, next_key::bigint);
-        ELSIF job.method = 'convert' AND (job.key).base <> 'uuid'::regtype THEN
+        ELSIF job.method = 'convert' AND NOT job.keeps_values THEN
             PERFORM idgen_internal.plan_check_spellings(job);
         END IF;
         PERFORM idgen_internal.plan_check_room(job);

@@ -1,0 +1,75 @@
+-- What depends on the columns that change, or on the relations that have to be made anew.
+
+-- A view over a function that returns a table's rows uses every column. 14 omits that.
+CREATE FUNCTION idgen_internal.plan_view_uses() RETURNS TABLE (view oid, used oid, attnum integer)
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT v.oid, used, attnum
+    FROM pg_class AS v
+    JOIN pg_rewrite AS r ON r.ev_class = v.oid AND r.rulename = '_RETURN'
+    JOIN pg_depend AS d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid,
+    LATERAL (
+        SELECT d.refobjid, d.refobjsubid WHERE d.refclassid = 'pg_class'::regclass
+        UNION ALL
+        SELECT attrelid, attnum
+        FROM pg_proc AS f JOIN pg_type AS t ON t.oid = prorettype
+        JOIN pg_attribute ON attrelid = typrelid
+        WHERE d.refclassid = 'pg_proc'::regclass AND f.oid = d.refobjid
+    ) AS uses (used, attnum)
+    WHERE v.relkind = 'v' AND used <> v.oid
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_view_uses IS 'Internal: the columns that each view uses';
+
+CREATE FUNCTION idgen_internal.plan_views_over(
+    columns idgen_internal.plan_column[], tables regclass[])
+    RETURNS regclass[] LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH RECURSIVE uses AS MATERIALIZED (
+        SELECT * FROM idgen_internal.plan_view_uses()
+    ), found (view, depth) AS (
+        SELECT view, 1 FROM uses
+        WHERE (used, attnum) IN (SELECT tbl::oid, attnum FROM unnest(columns))
+            OR used = ANY (tables)
+        UNION
+        -- The limit ends the search if views refer to each other in a circle.
+        SELECT uses.view, depth + 1 FROM found JOIN uses ON used = found.view WHERE depth < 1000
+    )
+    SELECT ARRAY(SELECT view::regclass FROM found GROUP BY view
+                 ORDER BY max(depth), view::regclass::text)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_views_over IS
+    'Internal: the views that lead to some columns or tables, each after those that it uses';
+
+CREATE FUNCTION idgen_internal.plan_remade(job idgen_internal.plan_job) RETURNS SETOF regclass
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT unnest(job.views) UNION ALL SELECT tbl FROM idgen_internal.plan_parents(job)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_remade IS 'Internal: the relations to drop and create again';
+
+-- Each object depends on column `col` of `rel`, or on a remade relation if `col` is NULL.
+CREATE FUNCTION idgen_internal.plan_dependents(job idgen_internal.plan_job)
+    RETURNS TABLE (catalog regclass, object oid, attnum integer, rel regclass, col name)
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT classid::regclass, objid, objsubid, c.tbl, c.col
+    FROM unnest(job.columns) AS c
+    JOIN pg_depend ON (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, c.tbl, c.attnum)
+    UNION
+    SELECT classid::regclass, objid, objsubid, rel, NULL
+    FROM idgen_internal.plan_remade(job) AS rel JOIN pg_class AS c ON c.oid = rel
+    JOIN pg_type AS t ON t.oid = c.reltype,
+    LATERAL (VALUES (c.tableoid, c.oid), (t.tableoid, t.oid), (t.tableoid, t.typarray))
+        AS used (catalog, object)
+    JOIN pg_depend ON (refclassid, refobjid) = (used.catalog, used.object)
+    WHERE deptype <> 'i'
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_dependents IS
+    'Internal: the objects that depend on what a migration changes';
+
+CREATE FUNCTION idgen_internal.plan_altered(job idgen_internal.plan_job) RETURNS SETOF oid
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT member::oid FROM idgen_internal.plan_tree((job.key).tbl)
+    UNION SELECT idgen_internal.plan_tables(job)
+    UNION SELECT unnest(job.views)::oid
+    UNION SELECT conrelid FROM pg_constraint
+          WHERE oid IN (SELECT idgen_internal.plan_foreign_keys(job))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_altered IS
+    'Internal: the tables and views that a migration alters in any way';

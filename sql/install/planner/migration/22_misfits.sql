@@ -1,0 +1,41 @@
+-- The obstacles that do not fit the new type.
+
+CREATE FUNCTION idgen_internal.plan_index_obstacles(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT 'pg_class'::regclass, i.indexrelid, 0,
+           format('has an operator class or a collation that does not suit type %s', types[k.attnum])
+    FROM unnest(job.shapes) JOIN pg_index AS i ON i.indrelid = rel,
+    unnest(i.indkey::smallint[], i.indclass::oid[], i.indcollation::oid[])
+        AS k (attnum, class, coll)
+    JOIN pg_opclass AS old ON old.oid = k.class,
+    pg_attribute AS a
+    WHERE (a.attrelid, a.attnum) = (rel, k.attnum) AND types[k.attnum] <> a.atttypid
+        AND NOT (old.opcdefault AND k.coll = a.attcollation AND EXISTS (
+            SELECT FROM pg_opclass
+            WHERE opcmethod = old.opcmethod AND opcintype = types[k.attnum] AND opcdefault))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_index_obstacles IS
+    'Internal: the indexes that cannot be rebuilt';
+
+CREATE FUNCTION idgen_internal.plan_expression_obstacles(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT catalog, object, 0, 'relies on the old type: ' || error
+    FROM (
+        SELECT catalog, object,
+               idgen_internal.plan_expression_error(shape, pg_get_expr(expression, rel), 'stand_in')
+        FROM unnest(job.shapes) AS shape,
+        LATERAL (
+            SELECT 'pg_constraint'::regclass, oid, conbin FROM pg_constraint WHERE conrelid = rel
+            UNION ALL
+            SELECT 'pg_class', indexrelid, indexprs FROM pg_index WHERE indrelid = rel
+            UNION ALL
+            SELECT 'pg_class', indexrelid, indpred FROM pg_index WHERE indrelid = rel
+        ) AS e (catalog, object, expression)
+        WHERE expression IS NOT NULL
+        UNION ALL
+        SELECT 'pg_class', rel::oid, error FROM unnest(job.shapes)
+    ) AS probed (catalog, object, error)
+    WHERE error IS NOT NULL
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_expression_obstacles IS
+    'Internal: the expressions and views that rely on the old type';

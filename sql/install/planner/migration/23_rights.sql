@@ -1,0 +1,40 @@
+-- The obstacles that the caller has no right to alter, or to put back as they were.
+
+CREATE FUNCTION idgen_internal.plan_owner_obstacles(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT catalog, object, 0, reason
+    FROM (
+        SELECT tableoid::regclass, oid, relowner FROM pg_class
+        WHERE oid IN (SELECT idgen_internal.plan_altered(job))
+    ) AS owned (catalog, object, owner),
+    LATERAL (
+        SELECT format('belongs to %s, and %I cannot alter it', owner::regrole, current_user)
+        WHERE NOT pg_has_role(owner, 'USAGE')
+        UNION ALL
+        SELECT 'belongs to an extension' FROM pg_depend
+        WHERE (classid, objid, deptype) = (catalog, object, 'e')
+    ) AS reasons (reason)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_owner_obstacles IS 'Internal: what belongs to others';
+
+CREATE FUNCTION idgen_internal.plan_privilege_obstacles(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT 'pg_constraint'::regclass, oid, 0,
+           format('needs the REFERENCES privilege on %s', confrelid::regclass)
+    FROM pg_constraint, unnest(confkey) AS attnum
+    WHERE oid IN (SELECT idgen_internal.plan_foreign_keys(job))
+        AND NOT has_column_privilege(confrelid, attnum, 'REFERENCES')
+    UNION ALL
+    SELECT 'pg_class', oid, 0, 'is in a schema where its owner cannot create it again'
+    FROM pg_class
+    WHERE oid IN (SELECT idgen_internal.plan_remade(job))
+        AND NOT has_schema_privilege(relowner, relnamespace, 'CREATE')
+        AND NOT current_setting('is_superuser')::boolean
+    UNION ALL
+    SELECT 'pg_database', oid, 0, format('does not let %I create temporary tables', current_user)
+    FROM pg_database
+    WHERE datname = current_database() AND NOT has_database_privilege(oid, 'TEMPORARY')
+        AND (job.method = 'rekey' OR EXISTS (SELECT FROM idgen_internal.plan_parents(job)))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_privilege_obstacles IS
+    'Internal: what needs a privilege that the caller lacks';
