@@ -38,6 +38,7 @@ def shop(new_database):
     db = new_database("owner")
     db.run('CREATE SCHEMA "Id %Gen"; CREATE EXTENSION idgen SCHEMA "Id %Gen"')
     db.run(SHOP.read_text())
+    db.run(SHOP.with_stem("shop_in_use").read_text())
     return db
 
 
@@ -91,6 +92,7 @@ def test_shop(shop, new_database, table, target):
     old_key = "id" if target == "snowflake" else "id_old"
     assert shop.rows(f"SELECT {old_key}, {label} FROM {table} ORDER BY id") == old_keys
     assert links(shop) == old_links
+    assert shop.rows("TABLE shop.fired") == []
     columns = ["id", *followers]
     new_schema = without_intended_changes(schema_of(shop), columns)
     assert new_schema == without_intended_changes(old_schema, columns)
@@ -119,6 +121,7 @@ def test_whole_shop_through_gexec(shop, target):
     shop.run(
         "INSERT INTO shop.visits_2023_a (customer, day, page) VALUES (%s, '2023-02-02', '')", new
     )
+    assert shop.column("TABLE shop.fired") == ["touched", "visited"]
     assert shop.error("DELETE FROM shop.profiles").sqlstate == "23503"
 
 
@@ -256,12 +259,10 @@ def test_a_column_that_leaves_its_domain_stays_not_null(db, target):
     assert db.error("INSERT INTO c VALUES (NULL)").sqlstate == "23502"
 
 
-def test_a_bigint_key_needs_no_rewrite_and_may_keep_its_triggers(db):
+def test_a_bigint_key_needs_no_rewrite(db):
     db.run(
         "CREATE TABLE t (id bigserial PRIMARY KEY) PARTITION BY HASH (id);"
-        "CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0);"
-        "CREATE TRIGGER same BEFORE UPDATE ON t FOR EACH ROW "
-        "EXECUTE FUNCTION suppress_redundant_updates_trigger()"
+        "CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0)"
     )
     call = "idgen_migration_plan('t', 'id', 'snowflake', layout => 'js53')"
     assert [step[3] for step in run_plan(db, call)] == [False, False]
@@ -324,6 +325,20 @@ def test_a_partitions_own_foreign_key_keeps_its_name_and_comment(db):
     run_plan(db, "idgen_migration_plan('t', 'id', 'snowflake')")
     keys = "SELECT conname, obj_description(oid), conparentid <> 0 FROM pg_constraint"
     assert db.rows(f"{keys} WHERE conrelid = 'c1'::regclass") == [("mine", "kept", True)]
+
+
+def test_a_partitions_copy_of_a_trigger_keeps_its_own_state(db):
+    db.run(
+        "CREATE TABLE t (id serial) PARTITION BY HASH (id);"
+        "CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 0);"
+        "CREATE TABLE t1 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 1);"
+        "CREATE TRIGGER same BEFORE UPDATE ON t FOR EACH ROW "
+        "EXECUTE FUNCTION suppress_redundant_updates_trigger();"
+        "ALTER TABLE ONLY t DISABLE TRIGGER same; ALTER TABLE t1 ENABLE REPLICA TRIGGER same"
+    )
+    run_plan(db, "idgen_migration_plan('t', 'id', 'snowflake')")
+    states = "SELECT tgenabled FROM pg_trigger ORDER BY tgrelid::regclass::text"
+    assert db.column(states) == ["D", "O", "R"]
 
 
 def test_functions_of_whole_rows_and_a_wide_domain(db):

@@ -7,15 +7,14 @@ TABLES = """
     CREATE TABLE c (p int REFERENCES p, n int);
     CREATE VIEW v AS SELECT id FROM p;
 """
-TRIGGER = "FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()"
+TRIGGER = "EXECUTE FUNCTION suppress_redundant_updates_trigger()"
 
 # Each makes an object called "culprit".
 ALWAYS = [
     "CREATE POLICY culprit ON p USING (id > 0)",
     "CREATE POLICY culprit ON c USING (n > 0)",
     "CREATE TABLE o (n int); CREATE POLICY culprit ON o USING (n IN (SELECT id FROM p))",
-    f"CREATE TRIGGER culprit BEFORE UPDATE ON c {TRIGGER}",
-    f"CREATE TRIGGER culprit INSTEAD OF UPDATE ON v {TRIGGER}",
+    f"CREATE TRIGGER culprit BEFORE UPDATE ON c FOR EACH ROW WHEN (chr(new.p) > '') {TRIGGER}",
     "CREATE PUBLICATION culprit FOR TABLE c",
     "CREATE PUBLICATION culprit FOR ALL TABLES",
     "CREATE MATERIALIZED VIEW culprit AS SELECT id FROM p",
@@ -39,6 +38,10 @@ ALWAYS = [
     "CREATE TABLE culprit PARTITION OF o (FOREIGN KEY (p) REFERENCES p) DEFAULT",
 ]
 WHEN_REKEYING = [
+    f"CREATE TRIGGER culprit BEFORE UPDATE ON c FOR EACH ROW WHEN (new.p > old.n) {TRIGGER}",
+    "CREATE TABLE o (p int REFERENCES p, n int) PARTITION BY LIST (n);"
+    "CREATE TABLE o1 PARTITION OF o DEFAULT PARTITION BY HASH (p);"
+    "CREATE RULE culprit AS ON DELETE TO o DO ALSO NOTIFY gone",
     "ALTER TABLE p ADD CONSTRAINT culprit CHECK (id > 0)",
     "CREATE INDEX culprit ON p ((id % 10))",
     "CREATE INDEX culprit ON c (n) WHERE p > 100",
@@ -89,13 +92,16 @@ def test_missing_privileges(db):
     owner = db.another("owner")
     owner.run(
         TABLES
-        + "CREATE TABLE o (p int REFERENCES p, t int REFERENCES theirs) PARTITION BY LIST (t)"
+        + "CREATE TABLE o (p int REFERENCES p, t int REFERENCES theirs) PARTITION BY LIST (t);"
+        f"CREATE TRIGGER same BEFORE UPDATE OF p ON c FOR EACH ROW {TRIGGER}"
     )
+    db.run("REVOKE EXECUTE ON FUNCTION suppress_redundant_updates_trigger FROM PUBLIC")
     db.run(
         f"REVOKE ALL ON theirs FROM owner; REVOKE TEMP ON DATABASE {db.database} FROM owner, PUBLIC"
     )
     detail = owner.error(plan("uuidv7")).message_detail
     assert "REFERENCES privilege on public.theirs" in detail and "temporary tables" in detail
+    assert "trigger same on table public.c needs the EXECUTE privilege" in detail
 
 
 def test_objects_of_other_owners(db):

@@ -70,6 +70,7 @@ CREATE FUNCTION idgen_internal.plan_altered(job idgen_internal.plan_job) RETURNS
     UNION SELECT unnest(job.views)::oid
     UNION SELECT conrelid FROM pg_constraint
           WHERE oid IN (SELECT idgen_internal.plan_foreign_keys(job))
+    UNION SELECT tgrelid FROM pg_trigger WHERE oid IN (SELECT idgen_internal.plan_triggers(job))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_altered IS
     'Internal: the tables and views that a migration alters in any way';

@@ -9,10 +9,7 @@ CREATE FUNCTION idgen_internal.plan_table_obstacles(job idgen_internal.plan_job)
     SELECT obstacle.*
     FROM idgen_internal.plan_tables(job) AS t JOIN pg_class AS c ON c.oid = t,
     LATERAL (
-        SELECT 'pg_trigger'::regclass, oid, 0, 'may rely on the old type'
-        FROM pg_trigger WHERE tgrelid = t AND NOT tgisinternal AND tgparentid = 0
-        UNION ALL
-        SELECT 'pg_policy', oid, 0, 'may rely on the old type' FROM pg_policy WHERE polrelid = t
+        SELECT 'pg_policy'::regclass, oid, 0, 'may rely on the old type' FROM pg_policy WHERE polrelid = t
         UNION ALL
         SELECT 'pg_publication', p.oid, 0, format('would not send the change of %s', t::regclass)
         FROM pg_publication AS p JOIN pg_publication_tables USING (pubname)
@@ -105,7 +102,7 @@ CREATE FUNCTION idgen_internal.plan_key_obstacles(job idgen_internal.plan_job)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_key_obstacles IS 'Internal: the keys that cannot follow';
 
-CREATE FUNCTION idgen_internal.plan_constraint_obstacles(job idgen_internal.plan_job)
+CREATE FUNCTION idgen_internal.plan_moving_obstacles(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH moving AS MATERIALIZED (
         SELECT member, depth
@@ -116,13 +113,16 @@ CREATE FUNCTION idgen_internal.plan_constraint_obstacles(job idgen_internal.plan
     WHERE NOT convalidated AND contype <> 'f' AND conrelid IN (
         SELECT member FROM moving UNION SELECT tbl FROM idgen_internal.plan_parents(job))
     UNION ALL
+    SELECT 'pg_rewrite', oid, 0, 'would fire for the rows that move'
+    FROM pg_rewrite WHERE ev_class IN (SELECT member FROM moving WHERE depth = 0)
+    UNION ALL
     SELECT 'pg_constraint', oid, 0, 'involves a single partition, whose rows will move'
     FROM pg_constraint
     WHERE contype = 'f' AND conparentid = 0
         AND ARRAY[conrelid, confrelid] && ARRAY(SELECT member::oid FROM moving WHERE depth > 0)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_constraint_obstacles IS
-    'Internal: the constraints that could not be put back';
+COMMENT ON FUNCTION idgen_internal.plan_moving_obstacles IS
+    'Internal: what stops the change of a partition key';
 
 -- Whatever depends on a change stops the plan, unless it is of a kind known to survive. What is part
 -- of a remade relation, such as an index, comes back with it.
@@ -135,6 +135,7 @@ CREATE FUNCTION idgen_internal.plan_dependent_obstacles(job idgen_internal.plan_
     FROM idgen_internal.plan_dependents(job) AS d
     LEFT JOIN pg_rewrite AS r ON (r.tableoid, r.oid) = (catalog, object)
     WHERE CASE catalog
+        WHEN 'pg_trigger'::regclass THEN true
         WHEN 'pg_constraint'::regclass THEN col IS NOT NULL
             OR (SELECT rel IN (conrelid, confrelid) FROM pg_constraint WHERE oid = object)
         WHEN 'pg_class'::regclass THEN object = ANY (job.views) OR (

@@ -33,6 +33,11 @@ CREATE FUNCTION idgen_internal.plan_expression_obstacles(job idgen_internal.plan
         ) AS e (catalog, object, expression)
         WHERE expression IS NOT NULL
         UNION ALL
+        SELECT 'pg_trigger', oid, idgen_internal.plan_expression_error(
+            shape, idgen_internal.plan_trigger_condition(oid), 'stand_in AS old, stand_in AS new')
+        FROM unnest(job.shapes) AS shape JOIN pg_trigger ON tgrelid = rel
+        WHERE tgqual IS NOT NULL AND tgparentid = 0
+        UNION ALL
         SELECT 'pg_class', rel::oid, error FROM unnest(job.shapes)
     ) AS probed (catalog, object, error)
     WHERE error IS NOT NULL

@@ -25,6 +25,11 @@ CREATE FUNCTION idgen_internal.plan_privilege_obstacles(job idgen_internal.plan_
     WHERE oid IN (SELECT idgen_internal.plan_foreign_keys(job))
         AND NOT has_column_privilege(confrelid, attnum, 'REFERENCES')
     UNION ALL
+    SELECT 'pg_trigger', oid, 0, format('needs the EXECUTE privilege on %s', tgfoid::regprocedure)
+    FROM pg_trigger
+    WHERE oid IN (SELECT idgen_internal.plan_triggers(job))
+        AND NOT has_function_privilege(tgfoid, 'EXECUTE')
+    UNION ALL
     SELECT 'pg_class', oid, 0, 'is in a schema where its owner cannot create it again'
     FROM pg_class
     WHERE oid IN (SELECT idgen_internal.plan_remade(job))

@@ -11,7 +11,7 @@ DECLARE
             UNION ALL SELECT * FROM idgen_internal.plan_table_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_column_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_key_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_constraint_obstacles(job)
+            UNION ALL SELECT * FROM idgen_internal.plan_moving_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_dependent_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_index_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_expression_obstacles(job)

@@ -28,6 +28,7 @@ BEGIN
     END IF;
 
     RETURN QUERY SELECT * FROM idgen_internal.plan_search_path(job.kind, true) WHERE retypes;
+    RETURN QUERY SELECT * FROM idgen_internal.plan_drop_triggers(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_views(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_foreign_keys(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_make_key_map(job) WHERE rekeys;
@@ -42,6 +43,7 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_internal.plan_set_default(job) WHERE swaps;
     RETURN QUERY SELECT * FROM idgen_internal.plan_add_foreign_keys(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_create_views(job);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_create_triggers(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_search_path(job.kind, false) WHERE retypes;
     RETURN QUERY SELECT * FROM idgen_internal.plan_analyze(job);
 END

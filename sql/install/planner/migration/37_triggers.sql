@@ -1,0 +1,63 @@
+-- The steps that carry triggers over. A change of type fires none, so most stay where they are.
+
+-- A partition loses its copies of its parent's triggers when it is detached, and rows that change
+-- partition would fire them. So those of a partitioned table all make way.
+CREATE FUNCTION idgen_internal.plan_triggers(job idgen_internal.plan_job) RETURNS SETOF oid
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT t.oid FROM pg_trigger AS t JOIN pg_class AS c ON c.oid = tgrelid
+    WHERE NOT tgisinternal AND tgparentid = 0 AND (
+        (t.tableoid, t.oid) IN (SELECT catalog, object FROM idgen_internal.plan_dependents(job))
+        OR (c.relkind = 'p' OR c.relispartition)
+            AND c.oid IN (SELECT idgen_internal.plan_tables(job)))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_triggers IS
+    'Internal: the triggers to drop and create again';
+
+-- pg_get_expr cannot print an expression over both OLD and NEW.
+CREATE FUNCTION idgen_internal.plan_trigger_condition(trigger oid) RETURNS text
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT substr(printed, length(parts[1]) + 1, length(parts[2]))
+    FROM pg_get_triggerdef(trigger) AS printed,
+         regexp_match(idgen_internal.plan_masked(printed),
+                      '^(.* FOR EACH \w+ WHEN )(.*) EXECUTE FUNCTION ') AS parts
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_trigger_condition IS
+    'Internal: a trigger''s WHEN condition, or NULL';
+
+CREATE FUNCTION idgen_internal.plan_drop_triggers(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_exclusive(
+        format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass), 'Created again below.')
+    FROM pg_trigger WHERE oid IN (SELECT idgen_internal.plan_triggers(job))
+    ORDER BY tgrelid::regclass::text, tgname
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_drop_triggers IS 'Internal: steps that drop triggers';
+
+CREATE FUNCTION idgen_internal.plan_create_triggers(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH RECURSIVE copies (original, copy) AS (
+        SELECT t, t FROM idgen_internal.plan_triggers(job) AS t
+        UNION ALL
+        SELECT original, oid FROM copies JOIN pg_trigger ON tgparentid = copy
+    )
+    SELECT step
+    FROM copies JOIN pg_trigger ON oid = copy,
+    LATERAL (
+        SELECT 1, idgen_internal.plan_light(
+            pg_get_triggerdef(oid), 'The trigger as it was.', 'SHARE ROW EXCLUSIVE')
+        WHERE copy = original
+        UNION ALL
+        SELECT 2, idgen_internal.plan_light(
+            format('ALTER TABLE ONLY %s %s TRIGGER %I', tgrelid::regclass, CASE tgenabled
+                WHEN 'D' THEN 'DISABLE' WHEN 'R' THEN 'ENABLE REPLICA' ELSE 'ENABLE ALWAYS' END,
+                tgname),
+            'Restores when it fires.', 'SHARE ROW EXCLUSIVE')
+        WHERE tgenabled <> 'O'
+        UNION ALL
+        SELECT 3, idgen_internal.plan_comment('pg_trigger'::regclass, oid)
+        UNION ALL
+        SELECT 4, idgen_internal.plan_comment('pg_constraint'::regclass, tgconstraint)
+    ) AS steps (place, step)
+    ORDER BY original, place, copy
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_create_triggers IS 'Internal: steps that create triggers';
