@@ -28,3 +28,14 @@ CREATE TRIGGER own BEFORE INSERT OR DELETE ON shop.refunds_0
     FOR EACH ROW EXECUTE FUNCTION shop.note();
 CREATE TRIGGER resting BEFORE INSERT ON shop.refunds_1 FOR EACH ROW EXECUTE FUNCTION shop.note();
 ALTER TABLE shop.refunds_1 DISABLE TRIGGER resting;
+
+ALTER TABLE shop.orders ENABLE ROW LEVEL SECURITY;
+CREATE POLICY of_others ON shop.orders FOR UPDATE TO reader
+    USING (EXISTS (SELECT FROM shop.names WHERE id = customer)) WITH CHECK (id IS NOT NULL);
+CREATE POLICY on_another_column ON shop.orders USING (code <> '');
+ALTER TABLE shop.payments ENABLE ROW LEVEL SECURITY;
+CREATE POLICY bare ON shop.payments;
+CREATE POLICY ordered ON shop.payments AS RESTRICTIVE FOR INSERT TO reader, owner
+    WITH CHECK (EXISTS (SELECT FROM shop.orders WHERE id = "Order %s"));
+COMMENT ON POLICY ordered ON shop.payments IS 'a comment on a policy';
+CREATE POLICY elsewhere ON shop.fired USING (EXISTS (SELECT FROM shop.recent));

@@ -11,9 +11,7 @@ TRIGGER = "EXECUTE FUNCTION suppress_redundant_updates_trigger()"
 
 # Each makes an object called "culprit".
 ALWAYS = [
-    "CREATE POLICY culprit ON p USING (id > 0)",
-    "CREATE POLICY culprit ON c USING (n > 0)",
-    "CREATE TABLE o (n int); CREATE POLICY culprit ON o USING (n IN (SELECT id FROM p))",
+    "CREATE POLICY culprit ON p FOR INSERT WITH CHECK (chr(id) > '')",
     f"CREATE TRIGGER culprit BEFORE UPDATE ON c FOR EACH ROW WHEN (chr(new.p) > '') {TRIGGER}",
     "CREATE PUBLICATION culprit FOR TABLE c",
     "CREATE PUBLICATION culprit FOR ALL TABLES",
@@ -38,6 +36,9 @@ ALWAYS = [
     "CREATE TABLE culprit PARTITION OF o (FOREIGN KEY (p) REFERENCES p) DEFAULT",
 ]
 WHEN_REKEYING = [
+    "CREATE POLICY culprit ON p USING (id = current_setting('app.user')::int)",
+    "CREATE TABLE o (n int); CREATE POLICY culprit ON o USING (n IN (SELECT id FROM v))",
+    "CREATE POLICY culprit ON c USING (EXISTS (SELECT FROM p WHERE id = n))",
     f"CREATE TRIGGER culprit BEFORE UPDATE ON c FOR EACH ROW WHEN (new.p > old.n) {TRIGGER}",
     "CREATE TABLE o (p int REFERENCES p, n int) PARTITION BY LIST (n);"
     "CREATE TABLE o1 PARTITION OF o DEFAULT PARTITION BY HASH (p);"
@@ -76,7 +77,7 @@ def test_obstacle(db, obstacle):
 
 
 def test_every_obstacle_is_listed(db):
-    db.run(TABLES + "CREATE POLICY one ON p; CREATE MATERIALIZED VIEW two AS TABLE c")
+    db.run(TABLES + "CREATE POLICY one ON p USING (chr(id) > ''); CREATE MATERIALIZED VIEW two AS TABLE c")
     detail = db.error(plan("snowflake")).message_detail
     assert "policy one" in detail and "materialized view public.two" in detail
 

@@ -25,6 +25,16 @@ CREATE FUNCTION idgen_internal.plan_light(sql text, note text, lock text DEFAULT
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_light IS 'Internal: a step with a weaker lock';
 
+CREATE FUNCTION idgen_internal.plan_quote_body(body text) RETURNS text
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+    SELECT tag || body || tag
+    FROM generate_series(0, length(body)) AS n, concat('$idgen', nullif(n, 0), '$') AS tag
+    WHERE strpos(body || '$', tag) = 0
+    LIMIT 1
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_quote_body IS
+    'Internal: code in dollar quotes that no name in it can end';
+
 CREATE FUNCTION idgen_internal.plan_require(holds boolean, message text, hint text DEFAULT NULL)
     RETURNS void LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 BEGIN

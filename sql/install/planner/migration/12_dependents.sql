@@ -71,6 +71,7 @@ CREATE FUNCTION idgen_internal.plan_altered(job idgen_internal.plan_job) RETURNS
     UNION SELECT conrelid FROM pg_constraint
           WHERE oid IN (SELECT idgen_internal.plan_foreign_keys(job))
     UNION SELECT tgrelid FROM pg_trigger WHERE oid IN (SELECT idgen_internal.plan_triggers(job))
+    UNION SELECT polrelid FROM pg_policy WHERE oid IN (SELECT idgen_internal.plan_policies(job))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_altered IS
     'Internal: the tables and views that a migration alters in any way';

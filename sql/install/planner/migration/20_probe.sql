@@ -13,7 +13,7 @@ COMMENT ON FUNCTION idgen_internal.plan_stand_in IS
 
 -- Runs a query that gives one text. Both results are NULL if the stand-ins cannot tell.
 CREATE FUNCTION idgen_internal.plan_probe(query text, OUT result text, OUT error text)
-    LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE AS $$
+    LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE SET row_security = on AS $$
 BEGIN
     EXECUTE query INTO result;
 EXCEPTION
@@ -98,6 +98,24 @@ END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_view_shape IS
     'Internal: a view''s types over the stand-ins of what it uses';
+
+CREATE FUNCTION idgen_internal.plan_policy_error(policy oid, shapes idgen_internal.plan_shape[])
+    RETURNS text LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE
+    SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    stand_ins constant text := idgen_internal.plan_hide(shapes, ARRAY(
+        SELECT refobjid FROM pg_depend
+        WHERE (classid, objid, refclassid) = ('pg_policy'::regclass, policy, 'pg_class'::regclass)));
+BEGIN
+    RETURN (
+        SELECT error FROM pg_policy, idgen_internal.plan_probe(stand_ins || format(
+            ' SELECT ROW(%s)::text FROM %s WHERE false',
+            concat_ws(', ', pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid)),
+            polrelid::regclass))
+        WHERE oid = policy);
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_policy_error IS 'Internal: why a policy will not fit';
 
 CREATE FUNCTION idgen_internal.plan_shapes(job idgen_internal.plan_job)
     RETURNS idgen_internal.plan_shape[] LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$

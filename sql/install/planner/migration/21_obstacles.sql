@@ -9,9 +9,7 @@ CREATE FUNCTION idgen_internal.plan_table_obstacles(job idgen_internal.plan_job)
     SELECT obstacle.*
     FROM idgen_internal.plan_tables(job) AS t JOIN pg_class AS c ON c.oid = t,
     LATERAL (
-        SELECT 'pg_policy'::regclass, oid, 0, 'may rely on the old type' FROM pg_policy WHERE polrelid = t
-        UNION ALL
-        SELECT 'pg_publication', p.oid, 0, format('would not send the change of %s', t::regclass)
+        SELECT 'pg_publication'::regclass, p.oid, 0, format('would not send the change of %s', t::regclass)
         FROM pg_publication AS p JOIN pg_publication_tables USING (pubname)
         WHERE format('%I.%I', schemaname, tablename) = t::regclass::text
         UNION ALL
@@ -24,8 +22,6 @@ CREATE FUNCTION idgen_internal.plan_table_obstacles(job idgen_internal.plan_job)
         SELECT 'pg_class', t, 0, 'is a foreign table' WHERE c.relkind = 'f'
         UNION ALL
         SELECT 'pg_class', t, 0, 'takes its columns from a type' WHERE c.reloftype <> 0
-        UNION ALL
-        SELECT 'pg_class', t, 0, 'hides rows from its owner' WHERE c.relforcerowsecurity
         UNION ALL
         SELECT 'pg_class', heir.oid, 0, format('inherits from %s', inhparent::regclass)
         FROM pg_inherits JOIN pg_class AS heir ON heir.oid = inhrelid
@@ -136,6 +132,7 @@ CREATE FUNCTION idgen_internal.plan_dependent_obstacles(job idgen_internal.plan_
     LEFT JOIN pg_rewrite AS r ON (r.tableoid, r.oid) = (catalog, object)
     WHERE CASE catalog
         WHEN 'pg_trigger'::regclass THEN true
+        WHEN 'pg_policy'::regclass THEN true
         WHEN 'pg_constraint'::regclass THEN col IS NOT NULL
             OR (SELECT rel IN (conrelid, confrelid) FROM pg_constraint WHERE oid = object)
         WHEN 'pg_class'::regclass THEN object = ANY (job.views) OR (
@@ -164,8 +161,8 @@ CREATE FUNCTION idgen_internal.plan_remake_obstacles(job idgen_internal.plan_job
         WHERE attrelid = v.oid AND attidentity <> '' AND NOT v.relispartition
             AND (attrelid, attnum) <> ((job.key).tbl, (job.key).attnum)
         UNION ALL
-        SELECT 0, 'has row security, a replica identity or an access method set'
-        WHERE v.relkind = 'p' AND (v.relrowsecurity OR v.relreplident <> 'd' OR v.relam <> 0)
+        SELECT 0, 'has a replica identity or an access method set'
+        WHERE v.relkind = 'p' AND (v.relreplident <> 'd' OR v.relam <> 0)
         UNION ALL
         SELECT 0, format('has a grant made by %s, not by its owner', grantor::regrole)
         FROM (SELECT v.relacl UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = v.oid)

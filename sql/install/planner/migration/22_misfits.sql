@@ -38,6 +38,9 @@ CREATE FUNCTION idgen_internal.plan_expression_obstacles(job idgen_internal.plan
         FROM unnest(job.shapes) AS shape JOIN pg_trigger ON tgrelid = rel
         WHERE tgqual IS NOT NULL AND tgparentid = 0
         UNION ALL
+        SELECT 'pg_policy', policy, idgen_internal.plan_policy_error(policy, job.shapes)
+        FROM idgen_internal.plan_policies(job) AS policy
+        UNION ALL
         SELECT 'pg_class', rel::oid, error FROM unnest(job.shapes)
     ) AS probed (catalog, object, error)
     WHERE error IS NOT NULL

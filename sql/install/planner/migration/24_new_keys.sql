@@ -1,15 +1,28 @@
 -- The checks that the new keys will fit in.
 
+-- Where row security hides keys from the planner, the check becomes a step.
 CREATE FUNCTION idgen_internal.plan_check_above(job idgen_internal.plan_job, next_id bigint)
-    RETURNS void LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
-    largest bigint;
+    statement constant text := 'DO ' || idgen_internal.plan_quote_body(format($body$
+DECLARE
+    largest constant bigint := (SELECT max(t.%1$I) FROM %2$s AS t);
 BEGIN
-    EXECUTE format('SELECT max(%I) FROM %s', (job.key).col, (job.key).tbl) INTO largest;
-    PERFORM idgen_internal.plan_require(largest IS NULL OR largest < next_id,
-        format('the next Snowflake, about %s, would not exceed %s, the largest key in %s',
-               next_id, largest, (job.key).tbl),
-        'Choose the layout that made those keys, or one with an earlier epoch.');
+    IF largest >= %3$s THEN
+        RAISE 'the next Snowflake, about %3$s, would not exceed %%, the largest key in %%',
+            largest, %2$L
+            USING ERRCODE = 'invalid_parameter_value',
+                HINT = 'Choose the layout that made those keys, or one with an earlier epoch.';
+    END IF;
+END$body$, (job.key).col, (job.key).tbl, next_id));
+BEGIN
+    IF idgen_internal.plan_can_read((job.key).tbl) THEN
+        EXECUTE statement;
+    ELSE
+        RETURN NEXT idgen_internal.plan_seeing_all(idgen_internal.plan_light(
+            statement, 'Checks the stored keys, which row security hid from the planner.',
+            'ACCESS SHARE'), ARRAY[(job.key).tbl]);
+    END IF;
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_check_above IS

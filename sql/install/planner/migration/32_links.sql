@@ -26,14 +26,15 @@ CREATE FUNCTION idgen_internal.plan_add_foreign_keys(job idgen_internal.plan_job
     SELECT step
     FROM keys JOIN pg_constraint ON oid = fk,
     LATERAL (
-        SELECT 1, idgen_internal.plan_light(
+        SELECT 1, idgen_internal.plan_seeing_all(idgen_internal.plan_light(
             format('ALTER TABLE %s ADD CONSTRAINT %I %s', conrelid::regclass, conname,
                    pg_get_constraintdef(oid)),
             concat('The foreign key as it was.', CASE WHEN convalidated
                 THEN ' Checks each row.' END),
             CASE WHEN EXISTS (SELECT FROM keys AS own WHERE own.root = keys.root AND own.is_distinct
                                   AND own.depth > keys.depth)
-                 THEN 'ACCESS EXCLUSIVE' ELSE 'SHARE ROW EXCLUSIVE' END)
+                 THEN 'ACCESS EXCLUSIVE' ELSE 'SHARE ROW EXCLUSIVE' END),
+            ARRAY[conrelid, confrelid]::regclass[])
         UNION ALL
         SELECT 2, idgen_internal.plan_comment('pg_constraint'::regclass, oid)
     ) AS steps (place, step)

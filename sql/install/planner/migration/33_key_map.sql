@@ -38,7 +38,7 @@ BEGIN
                 FROM pg_proc AS f JOIN pg_class AS t ON reltype = prorettype
                 WHERE t.oid = (job.key).tbl), ''));
 
-    RETURN NEXT idgen_internal.plan_light(format(
+    RETURN NEXT idgen_internal.plan_seeing_all(idgen_internal.plan_light(format(
 $sql$CREATE TEMPORARY TABLE idgen_key_map AS
 WITH dated AS (
     SELECT old_key::bigint,
@@ -59,7 +59,8 @@ FROM dated$sql$, (job.key).col, idgen_internal.plan_row_time(job), (job.key).tbl
              ELSE format('Gives each row a new key, in the old order, dated from %I. A row whose '
                          'time is missing, out of order or in the future takes its neighbour''s.',
                          job.created_at)
-        END || ' Backfilled keys hold no random bits: they are guessable.', 'ACCESS SHARE');
+        END || ' Backfilled keys hold no random bits: they are guessable.', 'ACCESS SHARE'),
+        ARRAY[(job.key).tbl]);
 
     RETURN NEXT idgen_internal.plan_light(
         'ALTER TABLE pg_temp.idgen_key_map ADD PRIMARY KEY (old_key)',

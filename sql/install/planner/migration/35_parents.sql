@@ -78,6 +78,7 @@ BEGIN
         'The table as it was, with the new type.');
     RETURN NEXT idgen_internal.plan_light('DROP TABLE pg_temp.idgen_template', 'Made above.');
 
+    RETURN QUERY SELECT * FROM idgen_internal.plan_secure(parent);
     RETURN QUERY SELECT * FROM idgen_internal.plan_restore_relation(parent);
     RETURN QUERY SELECT step.*
     FROM idgen_internal.plan_owned_sequences(parent),
@@ -103,10 +104,11 @@ COMMENT ON FUNCTION idgen_internal.plan_remake_parents IS
 
 CREATE FUNCTION idgen_internal.plan_move_out(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_exclusive(
-        format('CREATE TABLE %s AS WITH moved AS (DELETE FROM %s RETURNING *) TABLE moved',
-               holder, root),
-        'The rows will belong in other partitions. They wait here.', true)
+    SELECT idgen_internal.plan_seeing_all(idgen_internal.plan_exclusive(
+        format('CREATE TABLE %1$s AS WITH moved AS (DELETE FROM %2$s RETURNING *) TABLE moved; '
+               'ALTER TABLE %1$s ENABLE ROW LEVEL SECURITY', holder, root),
+        'The rows will belong in other partitions. They wait here, hidden from other roles.', true),
+        ARRAY[root])
     FROM idgen_internal.plan_moves(job)
     ORDER BY root::text
 $$;
@@ -131,11 +133,10 @@ CREATE FUNCTION idgen_internal.plan_move_in(job idgen_internal.plan_job)
         ) AS pairs (attnum, col, value)
     ) AS lists (columns, row_values),
     LATERAL (VALUES
-        (1, ROW(format('WITH moved AS (DELETE FROM %s RETURNING *) INSERT INTO %s (%s) '
-                       'OVERRIDING SYSTEM VALUE SELECT %s FROM moved', holder, root, columns,
-                       row_values),
-                'ROW EXCLUSIVE', true, 'Brings the rows back, with their new keys.')
-            ::idgen_internal.plan_step),
+        (1, idgen_internal.plan_seeing_all(ROW(
+            format('WITH moved AS (DELETE FROM %s RETURNING *) INSERT INTO %s (%s) '
+                   'OVERRIDING SYSTEM VALUE SELECT %s FROM moved', holder, root, columns, row_values),
+            'ROW EXCLUSIVE', true, 'Brings the rows back, with their new keys.'), ARRAY[root])),
         (2, idgen_internal.plan_drop_if_empty(holder, 'Made above.'))
     ) AS steps (place, step)
     ORDER BY root::text, place

@@ -18,8 +18,9 @@ BEGIN
         next_key := idgen_internal.plan_key_at(
             (job.kind).next_key, clock_timestamp(), (job.kind).layout);
         IF job.method = 'widen' THEN
-            PERFORM idgen_internal.plan_check_above(job, next_key::bigint);
-        ELSIF job.method = 'convert' AND NOT job.keeps_values THEN
+            RETURN QUERY SELECT * FROM idgen_internal.plan_check_above(job, next_key::bigint);
+        ELSIF job.method = 'convert' AND NOT job.keeps_values
+            AND idgen_internal.plan_can_read((job.key).tbl) THEN
             PERFORM idgen_internal.plan_check_spellings(job);
         END IF;
         PERFORM idgen_internal.plan_check_room(job);
@@ -28,6 +29,7 @@ BEGIN
     END IF;
 
     RETURN QUERY SELECT * FROM idgen_internal.plan_search_path(job.kind, true) WHERE retypes;
+    RETURN QUERY SELECT * FROM idgen_internal.plan_alter_policies(job, closed => true);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_triggers(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_views(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_foreign_keys(job);
@@ -44,6 +46,7 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_internal.plan_add_foreign_keys(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_create_views(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_create_triggers(job);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_alter_policies(job, closed => false);
     RETURN QUERY SELECT * FROM idgen_internal.plan_search_path(job.kind, false) WHERE retypes;
     RETURN QUERY SELECT * FROM idgen_internal.plan_analyze(job);
 END
