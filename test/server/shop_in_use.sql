@@ -39,3 +39,30 @@ CREATE POLICY ordered ON shop.payments AS RESTRICTIVE FOR INSERT TO reader, owne
     WITH CHECK (EXISTS (SELECT FROM shop.orders WHERE id = "Order %s"));
 COMMENT ON POLICY ordered ON shop.payments IS 'a comment on a policy';
 CREATE POLICY elsewhere ON shop.fired USING (EXISTS (SELECT FROM shop.recent));
+
+CREATE MATERIALIZED VIEW shop.totals WITH (fillfactor = 90, toast.autovacuum_enabled = off) AS
+    SELECT customer, name, count(*) AS orders FROM shop.order_list GROUP BY 1, 2;
+CREATE UNIQUE INDEX totals_key ON shop.totals (customer);
+CREATE INDEX totals_by_name ON shop.totals (lower(name)) WHERE customer IS NOT NULL;
+ALTER INDEX shop.totals_by_name ALTER COLUMN 1 SET STATISTICS 20;
+ALTER MATERIALIZED VIEW shop.totals CLUSTER ON totals_key, ALTER name SET STORAGE EXTERNAL,
+    ALTER name SET COMPRESSION pglz, ALTER orders SET STATISTICS 7;
+COMMENT ON MATERIALIZED VIEW shop.totals IS 'a comment on a materialized view';
+COMMENT ON COLUMN shop.totals.orders IS 'a comment on its column';
+GRANT SELECT ON shop.totals TO reader;
+CREATE VIEW shop.regulars AS SELECT customer FROM shop.totals WHERE orders > 3;
+CREATE MATERIALIZED VIEW shop.mailing AS TABLE shop.regulars;
+CREATE MATERIALIZED VIEW shop.unfilled AS SELECT id FROM shop.payments WITH NO DATA;
+CREATE MATERIALIZED VIEW shop.cards AS SELECT to_jsonb(p) AS card FROM shop.profiles AS p;
+
+CREATE STATISTICS shop.totals_stats (ndistinct) ON customer, orders FROM shop.totals;
+CREATE STATISTICS shop.order_stats ON (customer IS NULL), code FROM shop.orders;
+CREATE STATISTICS shop.payment_stats ON reference, size FROM shop.payments;
+ALTER STATISTICS shop.order_stats SET STATISTICS 40;
+ALTER STATISTICS shop.payment_stats SET STATISTICS 30;
+COMMENT ON STATISTICS shop.order_stats IS 'a comment on statistics';
+COMMENT ON STATISTICS shop.payment_stats IS 'a comment on those of a partitioned table';
+
+ALTER TABLE shop.orders REPLICA IDENTITY USING INDEX orders_pkey;
+ALTER TABLE shop.payments REPLICA IDENTITY USING INDEX payments_pkey;
+ALTER TABLE shop.refunds REPLICA IDENTITY FULL;

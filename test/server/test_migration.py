@@ -22,6 +22,9 @@ LINKS = [
     "SELECT code, reference, size, reason FROM shop.orders o JOIN shop.payments p "
     'ON "Order %s" = o.id LEFT JOIN shop.refunds ON payment = p.id',
     'SELECT name, orders FROM "Back Office"."Big Spenders" JOIN shop.names ON id = customer',
+    "SELECT name, orders FROM shop.mailing JOIN shop.totals USING (customer)",
+    "SELECT bio FROM shop.cards JOIN shop.profiles ON card ->> 'customer' = customer::text",
+    "SELECT matviewname, ispopulated FROM pg_matviews",
 ]
 # Each key, the column that tells its rows apart, its time, and the columns that follow it.
 KEYS = {
@@ -182,7 +185,7 @@ def test_each_step_states_its_lock_and_rewrite(shop, table, target):
     strength += ["SHARE", "SHARE ROW EXCLUSIVE", "EXCLUSIVE", "ACCESS EXCLUSIVE"]
     modes = [name.title().replace(" ", "") + "Lock" for name in strength]
     own = "relnamespace IN ('shop'::regnamespace, '\"Back Office\"'::regnamespace)"
-    files = f"SELECT oid, relfilenode FROM pg_class WHERE relkind = 'r' AND {own}"
+    files = f"SELECT oid, relfilenode FROM pg_class WHERE relkind IN ('r', 'm') AND {own}"
     relations = f"SELECT oid FROM pg_class WHERE relkind NOT IN ('i', 'I') AND {own}"
     held = "SELECT relation, mode FROM pg_locks WHERE pid = pg_backend_pid()"
 
@@ -362,12 +365,13 @@ def test_a_remade_table_keeps_its_tablespaces(new_server):
     db.run(
         "CREATE TABLE t (id serial PRIMARY KEY USING INDEX TABLESPACE ts, n int) "
         "PARTITION BY HASH (id) TABLESPACE ts; CREATE INDEX ON t (n) TABLESPACE ts;"
-        "CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0)"
+        "CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0);"
+        "CREATE MATERIALIZED VIEW tm TABLESPACE ts AS TABLE t; CREATE INDEX ON tm (n) TABLESPACE ts"
     )
     placed = "SELECT relname FROM pg_class WHERE reltablespace <> 0 AND relname ~ '^t' ORDER BY 1"
     before = db.column(placed)
     run_plan(db, "idgen_migration_plan('t', 'id', 'uuidv7')")
-    assert len(before) == 6 and db.column(placed) == before
+    assert len(before) == 8 and db.column(placed) == before
 
 
 @pytest.mark.parametrize("target", GENERATORS)

@@ -15,8 +15,9 @@ ALWAYS = [
     f"CREATE TRIGGER culprit BEFORE UPDATE ON c FOR EACH ROW WHEN (chr(new.p) > '') {TRIGGER}",
     "CREATE PUBLICATION culprit FOR TABLE c",
     "CREATE PUBLICATION culprit FOR ALL TABLES",
-    "CREATE MATERIALIZED VIEW culprit AS SELECT id FROM p",
-    "CREATE MATERIALIZED VIEW culprit AS TABLE v",
+    "CREATE MATERIALIZED VIEW culprit AS SELECT chr(id) FROM v",
+    "CREATE MATERIALIZED VIEW m AS TABLE v; CREATE INDEX culprit ON m (chr(id))",
+    "CREATE MATERIALIZED VIEW m AS TABLE v; CREATE INDEX culprit ON m USING brin (id int4_bloom_ops)",
     "CREATE RULE culprit AS ON DELETE TO p DO ALSO DELETE FROM c WHERE c.p = old.id",
     "CREATE FUNCTION culprit() RETURNS int RETURN (SELECT max(id) FROM p)",
     "CREATE FUNCTION culprit() RETURNS SETOF v LANGUAGE sql AS 'TABLE v'",
@@ -28,7 +29,7 @@ ALWAYS = [
     "CREATE TABLE o1 PARTITION OF o DEFAULT; CREATE INDEX culprit ON ONLY o (p)",
     "ALTER TABLE p ADD culprit int GENERATED ALWAYS AS (id + 1) STORED",
     "CREATE INDEX culprit ON p USING brin (id int4_bloom_ops)",
-    "CREATE STATISTICS culprit ON (id + 1), name FROM p",
+    "CREATE STATISTICS culprit ON (chr(id)), name FROM p",
     "CREATE VIEW culprit AS SELECT chr(id) FROM v",
     "CREATE DOMAIN d AS int DEFAULT 1; CREATE TABLE o (culprit d REFERENCES p)",
     "CREATE TABLE culprit (p int REFERENCES p) PARTITION BY RANGE ((p + 1))",
@@ -77,7 +78,8 @@ def test_obstacle(db, obstacle):
 
 
 def test_every_obstacle_is_listed(db):
-    db.run(TABLES + "CREATE POLICY one ON p USING (chr(id) > ''); CREATE MATERIALIZED VIEW two AS TABLE c")
+    db.run(TABLES + "CREATE POLICY one ON p USING (chr(id) > '')")
+    db.run("CREATE MATERIALIZED VIEW two AS SELECT chr(p) FROM c")
     detail = db.error(plan("snowflake")).message_detail
     assert "policy one" in detail and "materialized view public.two" in detail
 

@@ -1,6 +1,7 @@
 -- What depends on the columns that change, or on the relations that have to be made anew.
 
--- A view over a function that returns a table's rows uses every column. 14 omits that.
+-- A view over a function that returns a table's rows uses every column. 14 omits that. A
+-- materialized view that reads a whole row, as in to_json(t), may hold a copy of every column.
 CREATE FUNCTION idgen_internal.plan_view_uses() RETURNS TABLE (view oid, used oid, attnum integer)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT v.oid, used, attnum
@@ -14,8 +15,12 @@ CREATE FUNCTION idgen_internal.plan_view_uses() RETURNS TABLE (view oid, used oi
         FROM pg_proc AS f JOIN pg_type AS t ON t.oid = prorettype
         JOIN pg_attribute ON attrelid = typrelid
         WHERE d.refclassid = 'pg_proc'::regclass AND f.oid = d.refobjid
+        UNION ALL
+        SELECT attrelid, attnum FROM pg_attribute
+        WHERE (d.refclassid, d.refobjid) = ('pg_class'::regclass, attrelid)
+            AND v.relkind = 'm' AND r.ev_action::text ~ ' :varattno 0 '
     ) AS uses (used, attnum)
-    WHERE v.relkind = 'v' AND used <> v.oid
+    WHERE used <> v.oid
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_view_uses IS 'Internal: the columns that each view uses';
 
@@ -63,6 +68,12 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_dependents IS
     'Internal: the objects that depend on what a migration changes';
 
+CREATE FUNCTION idgen_internal.plan_dependents_in(job idgen_internal.plan_job, catalog regclass)
+    RETURNS SETOF oid LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT DISTINCT object FROM idgen_internal.plan_dependents(job) AS d WHERE d.catalog = $2
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_dependents_in IS 'Internal: the dependents of one kind';
+
 CREATE FUNCTION idgen_internal.plan_altered(job idgen_internal.plan_job) RETURNS SETOF oid
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT member::oid FROM idgen_internal.plan_tree((job.key).tbl)
@@ -71,7 +82,8 @@ CREATE FUNCTION idgen_internal.plan_altered(job idgen_internal.plan_job) RETURNS
     UNION SELECT conrelid FROM pg_constraint
           WHERE oid IN (SELECT idgen_internal.plan_foreign_keys(job))
     UNION SELECT tgrelid FROM pg_trigger WHERE oid IN (SELECT idgen_internal.plan_triggers(job))
-    UNION SELECT polrelid FROM pg_policy WHERE oid IN (SELECT idgen_internal.plan_policies(job))
+    UNION SELECT polrelid FROM pg_policy
+          WHERE oid IN (SELECT idgen_internal.plan_dependents_in(job, 'pg_policy'))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_altered IS
     'Internal: the tables and views that a migration alters in any way';

@@ -31,6 +31,7 @@ CREATE FUNCTION idgen_internal.plan_table_obstacles(job idgen_internal.plan_job)
         FROM pg_type AS row_type
         JOIN pg_attribute ON atttypid IN (row_type.oid, row_type.typarray)
         JOIN pg_class AS holder ON holder.oid = attrelid AND holder.relkind <> 'v'
+            AND holder.oid <> ALL (job.views)
         WHERE row_type.oid = c.reltype
     ) AS obstacle
 $$;
@@ -133,18 +134,17 @@ CREATE FUNCTION idgen_internal.plan_dependent_obstacles(job idgen_internal.plan_
     WHERE CASE catalog
         WHEN 'pg_trigger'::regclass THEN true
         WHEN 'pg_policy'::regclass THEN true
+        WHEN 'pg_statistic_ext'::regclass THEN true
         WHEN 'pg_constraint'::regclass THEN col IS NOT NULL
             OR (SELECT rel IN (conrelid, confrelid) FROM pg_constraint WHERE oid = object)
         WHEN 'pg_class'::regclass THEN object = ANY (job.views) OR (
-            SELECT relkind IN ('i', 'I', 'S') AND (col IS NOT NULL OR rel <> ALL (job.views))
+            SELECT relkind IN ('i', 'I') OR (relkind = 'S' AND rel <> ALL (job.views))
                 OR (relispartition AND d.attnum = 0)
             FROM pg_class WHERE oid = object)
         WHEN 'pg_attrdef'::regclass THEN (
             SELECT adrelid = rel AND rel <> ALL (job.views) AND coalesce(col = attname, true)
             FROM pg_attrdef JOIN pg_attribute AS a ON (attrelid, a.attnum) = (adrelid, adnum)
             WHERE oid = object)
-        WHEN 'pg_statistic_ext'::regclass THEN
-            (SELECT stxexprs IS NULL AND col IS NOT NULL FROM pg_statistic_ext WHERE oid = object)
         WHEN 'pg_rewrite'::regclass THEN r.rulename = '_RETURN' AND r.ev_class = ANY (job.views)
     END IS NOT TRUE
 $$;
@@ -160,9 +160,6 @@ CREATE FUNCTION idgen_internal.plan_remake_obstacles(job idgen_internal.plan_job
         FROM pg_attribute
         WHERE attrelid = v.oid AND attidentity <> '' AND NOT v.relispartition
             AND (attrelid, attnum) <> ((job.key).tbl, (job.key).attnum)
-        UNION ALL
-        SELECT 0, 'has a replica identity or an access method set'
-        WHERE v.relkind = 'p' AND (v.relreplident <> 'd' OR v.relam <> 0)
         UNION ALL
         SELECT 0, format('has a grant made by %s, not by its owner', grantor::regrole)
         FROM (SELECT v.relacl UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = v.oid)

@@ -30,6 +30,8 @@ CREATE FUNCTION idgen_internal.plan_expression_obstacles(job idgen_internal.plan
             SELECT 'pg_class', indexrelid, indexprs FROM pg_index WHERE indrelid = rel
             UNION ALL
             SELECT 'pg_class', indexrelid, indpred FROM pg_index WHERE indrelid = rel
+            UNION ALL
+            SELECT 'pg_statistic_ext', oid, stxexprs FROM pg_statistic_ext WHERE stxrelid = rel
         ) AS e (catalog, object, expression)
         WHERE expression IS NOT NULL
         UNION ALL
@@ -39,7 +41,7 @@ CREATE FUNCTION idgen_internal.plan_expression_obstacles(job idgen_internal.plan
         WHERE tgqual IS NOT NULL AND tgparentid = 0
         UNION ALL
         SELECT 'pg_policy', policy, idgen_internal.plan_policy_error(policy, job.shapes)
-        FROM idgen_internal.plan_policies(job) AS policy
+        FROM idgen_internal.plan_dependents_in(job, 'pg_policy') AS policy
         UNION ALL
         SELECT 'pg_class', rel::oid, error FROM unnest(job.shapes)
     ) AS probed (catalog, object, error)

@@ -6,6 +6,9 @@ CREATE FUNCTION idgen_internal.plan_owner_obstacles(job idgen_internal.plan_job)
     FROM (
         SELECT tableoid::regclass, oid, relowner FROM pg_class
         WHERE oid IN (SELECT idgen_internal.plan_altered(job))
+        UNION ALL
+        SELECT tableoid, oid, stxowner FROM pg_statistic_ext
+        WHERE oid IN (SELECT idgen_internal.plan_dependents_in(job, 'pg_statistic_ext'))
     ) AS owned (catalog, object, owner),
     LATERAL (
         SELECT format('belongs to %s, and %I cannot alter it', owner::regrole, current_user)
@@ -30,10 +33,14 @@ CREATE FUNCTION idgen_internal.plan_privilege_obstacles(job idgen_internal.plan_
     WHERE oid IN (SELECT idgen_internal.plan_triggers(job))
         AND NOT has_function_privilege(tgfoid, 'EXECUTE')
     UNION ALL
-    SELECT 'pg_class', oid, 0, 'is in a schema where its owner cannot create it again'
-    FROM pg_class
-    WHERE oid IN (SELECT idgen_internal.plan_remade(job))
-        AND NOT has_schema_privilege(relowner, relnamespace, 'CREATE')
+    SELECT catalog, object, 0, 'is in a schema where its owner cannot create it again'
+    FROM idgen_internal.plan_remade(job) AS rel,
+    LATERAL (
+        SELECT tableoid, oid, relowner, relnamespace FROM pg_class WHERE oid = rel
+        UNION ALL
+        SELECT tableoid, oid, stxowner, stxnamespace FROM pg_statistic_ext WHERE stxrelid = rel
+    ) AS created (catalog, object, owner, schema)
+    WHERE NOT has_schema_privilege(owner, schema, 'CREATE')
         AND NOT current_setting('is_superuser')::boolean
     UNION ALL
     SELECT 'pg_database', oid, 0, format('does not let %I create temporary tables', current_user)

@@ -1,11 +1,12 @@
--- The steps that give a remade object its old owner, privileges, comments and settings.
+-- The steps that give a remade object its old owner, privileges, comments, indexes and settings.
 
 CREATE FUNCTION idgen_internal.plan_comment(catalog regclass, object oid)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     SELECT idgen_internal.plan_light(
         format('COMMENT ON %s %s IS %L',
                CASE WHEN objsubid > 0 THEN 'COLUMN'
-                   ELSE upper(substring(o.type FROM '\w+$') COLLATE "C") END,
+                   ELSE upper(regexp_replace(o.type, '^(partitioned|table) | object$', '')
+                              COLLATE "C") END,
                o.identity, description),
         'Restores a comment.',
         CASE WHEN catalog = 'pg_class'::regclass THEN 'SHARE UPDATE EXCLUSIVE'
@@ -57,6 +58,47 @@ CREATE FUNCTION idgen_internal.plan_grants(rel regclass)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_grants IS 'Internal: steps that restore privileges';
 
+CREATE FUNCTION idgen_internal.plan_storage(rel regclass) RETURNS text
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT concat(
+        (SELECT ' USING ' || quote_ident(amname) FROM pg_am WHERE oid = c.relam),
+        ' WITH (' || nullif(array_to_string(c.reloptions || ARRAY(
+            SELECT 'toast.' || unnest(reloptions) FROM pg_class WHERE oid = c.reltoastrelid), ', '),
+            '') || ')',
+        (SELECT ' TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace WHERE oid = reltablespace))
+    FROM pg_class AS c WHERE c.oid = rel
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_storage IS
+    'Internal: the clauses for a relation''s access method, options and tablespace';
+
+-- In the order in which they were made, so that each partition's indexes find their own parents.
+CREATE FUNCTION idgen_internal.plan_create_indexes(tbl regclass)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT step
+    FROM pg_index
+    LEFT JOIN pg_constraint AS k ON (conrelid, conindid) = (indrelid, indexrelid)
+        AND contype <> 'f',
+    LATERAL (
+        SELECT 1, CASE WHEN k.oid IS NULL
+            THEN idgen_internal.plan_light(pg_get_indexdef(indexrelid), 'As it was.', 'SHARE')
+            -- The printed form of a key leaves out its index's options.
+            ELSE idgen_internal.plan_exclusive(format('ALTER TABLE %s ADD CONSTRAINT %I %s',
+                tbl, conname, regexp_replace(pg_get_constraintdef(k.oid), '( DEFERRABLE[A-Z ]*)?$',
+                    concat((SELECT ' WITH (' || array_to_string(reloptions, ', ') || ')'
+                            FROM pg_class WHERE oid = indexrelid AND contype <> 'x'), '\1'))),
+                'As it was.')
+        END
+        UNION ALL
+        SELECT 2, idgen_internal.plan_comment('pg_class'::regclass, indexrelid)
+        UNION ALL
+        SELECT 3, idgen_internal.plan_comment('pg_constraint'::regclass, k.oid)
+    ) AS steps (place, step)
+    WHERE indrelid = tbl
+    ORDER BY indexrelid, place
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_create_indexes IS
+    'Internal: steps that index a remade relation';
+
 CREATE FUNCTION idgen_internal.plan_restore_relation(rel regclass)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $$
 BEGIN
@@ -67,47 +109,82 @@ BEGIN
         'Restores its owner.');
     RETURN QUERY SELECT * FROM idgen_internal.plan_grants(rel);
     RETURN QUERY SELECT * FROM idgen_internal.plan_comment('pg_class'::regclass, rel);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_create_indexes(rel);
+    RETURN QUERY SELECT (step).*
+    FROM pg_statistic_ext,
+    LATERAL (
+        SELECT 1, idgen_internal.plan_light(
+            pg_get_statisticsobjdef(oid), 'As it was.', 'SHARE UPDATE EXCLUSIVE')
+        UNION ALL
+        SELECT 2, idgen_internal.plan_comment('pg_statistic_ext'::regclass, oid)
+    ) AS steps (place, step)
+    WHERE stxrelid = rel
+    ORDER BY oid, place;
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_restore_relation IS
-    'Internal: steps that restore an owner, privileges and comments';
+    'Internal: steps that restore what belongs to a remade relation';
 
--- The settings that a change of type, or a table made anew, would forget.
+-- The settings that a change of type, or a relation made anew, would forget.
 CREATE FUNCTION idgen_internal.plan_restore_settings(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    WITH tables AS (
-        SELECT t, t IN (SELECT tbl FROM idgen_internal.plan_parents(job)) AS remade
-        FROM idgen_internal.plan_tables(job) AS t
+    WITH relations AS (
+        SELECT rel, types, relkind, relreplident,
+               rel IN (SELECT idgen_internal.plan_remade(job)) AS remade
+        FROM unnest(job.shapes) JOIN pg_class ON oid = rel
+    ), rebuilt AS MATERIALIZED (
+        SELECT idgen_internal.plan_dependents_in(job, 'pg_statistic_ext')
     )
     SELECT idgen_internal.plan_light(sql, 'Restores a setting.', lock)
-    FROM tables,
+    FROM relations,
     LATERAL (
-        SELECT format('ALTER TABLE ONLY %s ALTER COLUMN %I SET %s', t::regclass, attname, setting),
-               'SHARE UPDATE EXCLUSIVE'
-        FROM pg_attribute, unnest(ARRAY['STATISTICS ' || nullif(attstattarget, -1),
-                                        '(' || array_to_string(attoptions, ', ') || ')']) AS setting
-        WHERE remade AND attrelid = t AND attnum > 0 AND NOT attisdropped AND setting IS NOT NULL
+        SELECT format('ALTER TABLE ONLY %s ALTER COLUMN %I SET %s', rel, attname, setting), lock
+        FROM pg_attribute JOIN pg_type AS t ON t.oid = atttypid,
+        LATERAL (
+            SELECT 'STATISTICS ' || nullif(attstattarget, -1), 'SHARE UPDATE EXCLUSIVE'
+            UNION ALL
+            -- The server keeps options of its own here too.
+            SELECT format('(%s)', option), 'SHARE UPDATE EXCLUSIVE'
+            FROM unnest(attoptions) AS option WHERE option ~ '^n_distinct'
+            UNION ALL
+            SELECT unnest(ARRAY[
+                'STORAGE ' || CASE nullif(attstorage, typstorage) WHEN 'p' THEN 'PLAIN'
+                    WHEN 'm' THEN 'MAIN' WHEN 'e' THEN 'EXTERNAL' WHEN 'x' THEN 'EXTENDED' END,
+                'COMPRESSION ' || CASE attcompression WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' END
+            ]), 'ACCESS EXCLUSIVE'
+            WHERE relkind = 'm' AND coalesce(types[attnum] = atttypid, true)
+        ) AS columns (setting, lock)
+        WHERE remade AND attrelid = rel AND attnum > 0 AND setting IS NOT NULL
         UNION ALL
         SELECT format('ALTER INDEX %s ALTER COLUMN %s SET STATISTICS %s',
                       indexrelid::regclass, attnum, attstattarget), 'SHARE UPDATE EXCLUSIVE'
         FROM pg_index JOIN pg_attribute ON attrelid = indexrelid
-        WHERE indrelid = t AND attstattarget >= 0
+        WHERE indrelid = rel AND attstattarget >= 0
         UNION ALL
         SELECT format('ALTER INDEX %s SET TABLESPACE %I', indexrelid::regclass, spcname),
                'ACCESS EXCLUSIVE'
         FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid
         JOIN pg_tablespace AS s ON s.oid = i.reltablespace
-        WHERE remade AND indrelid = t
+        WHERE remade AND indrelid = rel
+        UNION ALL
+        SELECT format('ALTER TABLE %s CLUSTER ON %I', rel, relname), 'SHARE UPDATE EXCLUSIVE'
+        FROM pg_index JOIN pg_class ON oid = indexrelid
+        WHERE remade AND indrelid = rel AND indisclustered
+        UNION ALL
+        SELECT format('ALTER TABLE ONLY %s REPLICA IDENTITY %s', rel, identity), 'ACCESS EXCLUSIVE'
+        FROM coalesce(CASE relreplident WHEN 'f' THEN 'FULL' WHEN 'n' THEN 'NOTHING' END, (
+            SELECT format('USING INDEX %I', relname) FROM pg_index JOIN pg_class ON oid = indexrelid
+            WHERE indrelid = rel AND indisreplident)) AS identity
+        WHERE remade AND relkind <> 'v' AND identity IS NOT NULL
         UNION ALL
         SELECT format('ALTER STATISTICS %s.%I %s', stxnamespace::regnamespace, stxname, setting),
                'SHARE UPDATE EXCLUSIVE'
         FROM pg_statistic_ext, unnest(ARRAY['SET STATISTICS ' || nullif(stxstattarget, -1),
                                             'OWNER TO ' || stxowner::regrole]) AS setting
-        WHERE stxrelid = t AND setting IS NOT NULL
-            AND EXISTS (SELECT FROM unnest(job.columns) WHERE tbl = t AND attnum = ANY (stxkeys))
+        WHERE stxrelid = rel AND oid IN (TABLE rebuilt) AND setting IS NOT NULL
     ) AS settings (sql, lock)
     -- An index passes its setting down to its partitions, so theirs come later.
-    ORDER BY (SELECT count(*) FROM pg_partition_ancestors(t)), sql
+    ORDER BY (SELECT count(*) FROM pg_partition_ancestors(rel)), sql
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_restore_settings IS
-    'Internal: steps that restore statistics settings and tablespaces';
+    'Internal: steps that restore the settings of columns, indexes and statistics';

@@ -1,9 +1,20 @@
 -- The steps that take views away and bring them back whole.
 
+CREATE FUNCTION idgen_internal.plan_views(job idgen_internal.plan_job)
+    RETURNS TABLE (view regclass, place bigint, is_stored boolean)
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT view, place, relkind = 'm'
+    FROM unnest(job.views) WITH ORDINALITY AS views (view, place) JOIN pg_class ON oid = view
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_views IS
+    'Internal: a job''s views, and whether each is materialized';
+
 CREATE FUNCTION idgen_internal.plan_drop_views(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_exclusive(format('DROP VIEW %s', view), 'Created again below.')
-    FROM unnest(job.views) WITH ORDINALITY AS views (view, place) ORDER BY place DESC
+    SELECT idgen_internal.plan_exclusive(
+        format('DROP %sVIEW %s', CASE WHEN is_stored THEN 'MATERIALIZED ' END, view),
+        'Created again below.')
+    FROM idgen_internal.plan_views(job) ORDER BY place DESC
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_drop_views IS 'Internal: steps that drop views';
 
@@ -14,17 +25,27 @@ DECLARE
         THEN ' Wherever it turns a key into text or JSON, its results will change.' ELSE '' END;
     v record;
 BEGIN
-    FOR v IN
-        SELECT view, ' WITH (' || array_to_string(reloptions, ', ') || ')' AS options,
-               rtrim(pg_get_viewdef(oid), ';') AS query
-        FROM unnest(job.views) WITH ORDINALITY AS views (view, place) JOIN pg_class ON oid = view
-        ORDER BY place
-    LOOP
+    FOR v IN SELECT * FROM idgen_internal.plan_views(job) ORDER BY place LOOP
         RETURN NEXT idgen_internal.plan_exclusive(
-            format('CREATE VIEW %s%s AS%s', v.view, v.options, v.query),
+            format(CASE WHEN v.is_stored THEN 'CREATE MATERIALIZED VIEW %s%s AS%s WITH NO DATA'
+                       ELSE 'CREATE VIEW %s%s AS%s' END,
+                   v.view, idgen_internal.plan_storage(v.view),
+                   rtrim(pg_get_viewdef(v.view::oid), ';')),
             'The view as it was, over the new type.' || caution);
         RETURN QUERY SELECT * FROM idgen_internal.plan_restore_relation(v.view);
     END LOOP;
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_create_views IS 'Internal: steps that create views';
+
+-- REFRESH runs the query as the view's owner, under that owner's policies. CREATE would not.
+CREATE FUNCTION idgen_internal.plan_refresh_views(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_exclusive(format('REFRESH MATERIALIZED VIEW %s', view),
+        'Computes its rows anew, so they may be more recent than those it had.', true)
+    FROM idgen_internal.plan_views(job) JOIN pg_class ON oid = view
+    WHERE is_stored AND relispopulated
+    ORDER BY place
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_refresh_views IS
+    'Internal: steps that fill materialized views';

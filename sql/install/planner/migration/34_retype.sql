@@ -48,12 +48,13 @@ CREATE FUNCTION idgen_internal.plan_alter_types(job idgen_internal.plan_job)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_alter_types IS 'Internal: steps that change types';
 
-CREATE FUNCTION idgen_internal.plan_analyze(job idgen_internal.plan_job)
+CREATE FUNCTION idgen_internal.plan_analyze(job idgen_internal.plan_job, kinds "char"[])
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_light(format('ANALYZE %s', oid::regclass),
+    SELECT idgen_internal.plan_light(format('ANALYZE %s', rel),
         'A change of type discards a column''s statistics.', 'SHARE UPDATE EXCLUSIVE')
-    FROM pg_class WHERE oid IN (SELECT idgen_internal.plan_tables(job)) AND NOT relispartition
-    ORDER BY oid::regclass::text
+    FROM unnest(job.shapes) JOIN pg_class ON oid = rel
+    WHERE relkind = ANY (kinds) AND relispopulated AND NOT relispartition
+    ORDER BY rel::text
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_analyze IS 'Internal: steps that gather statistics';
 

@@ -22,40 +22,12 @@ CREATE FUNCTION idgen_internal.plan_owned_sequences(tbl regclass)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_owned_sequences IS 'Internal: a table''s serial sequences';
 
--- In the order in which they were made, so that each partition's indexes find their own parents.
-CREATE FUNCTION idgen_internal.plan_create_indexes(tbl regclass)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
-    SELECT step
-    FROM pg_index
-    LEFT JOIN pg_constraint AS k ON (conrelid, conindid) = (indrelid, indexrelid)
-        AND contype <> 'f',
-    LATERAL (
-        SELECT 1, CASE WHEN k.oid IS NULL
-            THEN idgen_internal.plan_light(pg_get_indexdef(indexrelid), 'As it was.', 'SHARE')
-            -- The printed form of a key leaves out its index's options.
-            ELSE idgen_internal.plan_exclusive(format('ALTER TABLE %s ADD CONSTRAINT %I %s',
-                tbl, conname, regexp_replace(pg_get_constraintdef(k.oid), '( DEFERRABLE[A-Z ]*)?$',
-                    concat((SELECT ' WITH (' || array_to_string(reloptions, ', ') || ')'
-                            FROM pg_class WHERE oid = indexrelid AND contype <> 'x'), '\1'))),
-                'As it was.')
-        END
-        UNION ALL
-        SELECT 2, idgen_internal.plan_comment('pg_class'::regclass, indexrelid)
-        UNION ALL
-        SELECT 3, idgen_internal.plan_comment('pg_constraint'::regclass, k.oid)
-    ) AS steps (place, step)
-    WHERE indrelid = tbl
-    ORDER BY indexrelid, place
-$$;
-COMMENT ON FUNCTION idgen_internal.plan_create_indexes IS
-    'Internal: steps that index a partitioned table';
-
 CREATE FUNCTION idgen_internal.plan_remake_parent(job idgen_internal.plan_job, parent regclass)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
     RETURN NEXT idgen_internal.plan_light(
-        format('CREATE TEMPORARY TABLE idgen_template (LIKE %s INCLUDING ALL EXCLUDING INDEXES)',
-               parent),
+        format('CREATE TEMPORARY TABLE idgen_template '
+               '(LIKE %s INCLUDING ALL EXCLUDING INDEXES EXCLUDING STATISTICS)', parent),
         'A partition key cannot change type, so its table is made anew from a copy.',
         'ACCESS SHARE');
     RETURN NEXT idgen_internal.plan_light(
@@ -71,10 +43,7 @@ BEGIN
     RETURN NEXT idgen_internal.plan_drop_if_empty(parent::text, 'Created again below.');
     RETURN NEXT idgen_internal.plan_exclusive(
         format('CREATE TABLE %s (LIKE pg_temp.idgen_template INCLUDING ALL) PARTITION BY %s%s',
-               parent, pg_get_partkeydef(parent),
-               (SELECT format(' TABLESPACE %I', spcname)
-                FROM pg_class AS c JOIN pg_tablespace AS s ON s.oid = reltablespace
-                WHERE c.oid = parent)),
+               parent, pg_get_partkeydef(parent), idgen_internal.plan_storage(parent)),
         'The table as it was, with the new type.');
     RETURN NEXT idgen_internal.plan_light('DROP TABLE pg_temp.idgen_template', 'Made above.');
 
@@ -86,7 +55,6 @@ BEGIN
              format('ALTER SEQUENCE %s OWNED BY %s.%I', sequence, parent, col),
              'As it was.', 'SHARE ROW EXCLUSIVE') AS step
     ORDER BY sequence;
-    RETURN QUERY SELECT * FROM idgen_internal.plan_create_indexes(parent);
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_remake_parent IS

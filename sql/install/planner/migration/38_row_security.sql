@@ -1,13 +1,6 @@
 -- The steps that carry row security over. No step leaves a role seeing more than it did, even if
 -- each step commits on its own.
 
-CREATE FUNCTION idgen_internal.plan_policies(job idgen_internal.plan_job) RETURNS SETOF oid
-    LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT DISTINCT object FROM idgen_internal.plan_dependents(job)
-    WHERE catalog = 'pg_policy'::regclass
-$$;
-COMMENT ON FUNCTION idgen_internal.plan_policies IS 'Internal: the policies that have to make way';
-
 CREATE FUNCTION idgen_internal.plan_policy_clauses(policy oid, closed boolean) RETURNS text
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     SELECT string_agg(format(' %s (%s)', clause, CASE WHEN closed THEN 'false'
@@ -29,7 +22,8 @@ CREATE FUNCTION idgen_internal.plan_alter_policies(job idgen_internal.plan_job, 
         CASE WHEN closed THEN 'Lets no row through until the policies are restored below.'
             ELSE 'The policies as they were.' END)
     FROM pg_policy, idgen_internal.plan_policy_clauses(oid, closed) AS clauses
-    WHERE oid IN (SELECT idgen_internal.plan_policies(job)) AND clauses IS NOT NULL
+    WHERE oid IN (SELECT idgen_internal.plan_dependents_in(job, 'pg_policy'))
+        AND clauses IS NOT NULL
     HAVING count(*) > 0
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_alter_policies IS

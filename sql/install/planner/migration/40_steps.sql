@@ -40,15 +40,17 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_internal.plan_alter_types(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_attach(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_move_in(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_restore_settings(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_key_map() WHERE rekeys;
     RETURN QUERY SELECT * FROM idgen_internal.plan_set_default(job) WHERE swaps;
     RETURN QUERY SELECT * FROM idgen_internal.plan_add_foreign_keys(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_create_views(job);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_restore_settings(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_create_triggers(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_alter_policies(job, closed => false);
     RETURN QUERY SELECT * FROM idgen_internal.plan_search_path(job.kind, false) WHERE retypes;
-    RETURN QUERY SELECT * FROM idgen_internal.plan_analyze(job);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_analyze(job, '{r, p}');
+    RETURN QUERY SELECT * FROM idgen_internal.plan_refresh_views(job);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_analyze(job, '{m}');
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_migration_steps IS
