@@ -330,6 +330,25 @@ def test_a_partitions_own_foreign_key_keeps_its_name_and_comment(db):
     assert db.rows(f"{keys} WHERE conrelid = 'c1'::regclass") == [("mine", "kept", True)]
 
 
+@pytest.mark.parametrize("target", GENERATORS)
+def test_references_that_no_foreign_key_proves_and_a_default_row(db, target):
+    db.run(
+        "CREATE TABLE t (id serial PRIMARY KEY, n int); INSERT INTO t VALUES (-1, -1), (2, 2);"
+        "CREATE TABLE c (id int DEFAULT -1, n int) PARTITION BY LIST (n);"
+        "CREATE TABLE c1 PARTITION OF c (CONSTRAINT mine FOREIGN KEY (id) REFERENCES t) DEFAULT;"
+        "CREATE TABLE c2 PARTITION OF c FOR VALUES IN (2); ALTER TABLE c2 ALTER id SET DEFAULT 2;"
+        "INSERT INTO c TABLE t; CREATE TABLE d AS TABLE t;"
+        "ALTER TABLE d ADD FOREIGN KEY (id) REFERENCES t NOT VALID"
+    )
+    keys = "SELECT conname, conrelid::regclass, convalidated FROM pg_constraint WHERE contype = 'f'"
+    before = sorted(db.rows(keys))
+    run_plan(db, f"idgen_migration_plan('t', 'id', '{target}')")
+    db.run("INSERT INTO c (n) VALUES (-1); INSERT INTO c2 (n) VALUES (2)")
+    linked = "SELECT n FROM t JOIN (TABLE c UNION ALL TABLE d) AS r USING (id, n) ORDER BY n"
+    assert db.column(linked) == [-1] * 3 + [2] * 3
+    assert len(before) == 2 and sorted(db.rows(keys)) == before
+
+
 def test_a_partitions_copy_of_a_trigger_keeps_its_own_state(db):
     db.run(
         "CREATE TABLE t (id serial) PARTITION BY HASH (id);"

@@ -33,8 +33,6 @@ ALWAYS = [
     "CREATE VIEW culprit AS SELECT chr(id) FROM v",
     "CREATE DOMAIN d AS int DEFAULT 1; CREATE TABLE o (culprit d REFERENCES p)",
     "CREATE TABLE culprit (p int REFERENCES p) PARTITION BY RANGE ((p + 1))",
-    "CREATE TABLE o (p int, n int) PARTITION BY LIST (n);"
-    "CREATE TABLE culprit PARTITION OF o (FOREIGN KEY (p) REFERENCES p) DEFAULT",
 ]
 WHEN_REKEYING = [
     "CREATE POLICY culprit ON p USING (id = current_setting('app.user')::int)",
@@ -54,7 +52,14 @@ WHEN_REKEYING = [
     "CREATE VIEW culprit AS SELECT sum(id) FROM old.p",
     "CREATE VIEW culprit AS SELECT name FROM p JOIN c ON c.n = p.id",
     "ALTER TABLE c ADD culprit int DEFAULT 1 REFERENCES p",
-    "ALTER TABLE c ADD CONSTRAINT culprit FOREIGN KEY (n) REFERENCES p NOT VALID",
+    "ALTER TABLE c ADD culprit serial REFERENCES p",
+    "CREATE TABLE o AS SELECT 404 AS culprit;"
+    "ALTER TABLE o ADD FOREIGN KEY (culprit) REFERENCES p NOT VALID",
+    "CREATE TABLE o (p int, n int) PARTITION BY LIST (n);"
+    "CREATE TABLE o1 PARTITION OF o (FOREIGN KEY (p) REFERENCES p) FOR VALUES IN (1);"
+    "CREATE TABLE culprit PARTITION OF o DEFAULT; INSERT INTO o VALUES (404, 2)",
+    "ALTER TABLE p ADD UNIQUE (id, name); CREATE TABLE culprit AS SELECT 404 AS p, NULL AS name;"
+    "ALTER TABLE culprit ADD FOREIGN KEY (p, name) REFERENCES p (id, name)",
     "CREATE TABLE o (id int PRIMARY KEY);"
     "ALTER TABLE c ADD CONSTRAINT culprit FOREIGN KEY (p) REFERENCES o",
     "ALTER TABLE p DROP CONSTRAINT p_pkey CASCADE, ADD CONSTRAINT culprit PRIMARY KEY (id, name)",
@@ -88,6 +93,16 @@ def test_the_hint_lists_the_types_that_a_target_takes(db):
     db.run(TABLES)
     hint = db.error(plan("snowflake", column="name")).message_hint
     assert hint.endswith("types: bigint, smallint, integer.")
+
+
+def test_a_key_that_is_a_foreign_key_points_to_the_end_of_its_chain(db):
+    db.run(
+        TABLES + "CREATE TABLE a (p int PRIMARY KEY REFERENCES p);"
+        "CREATE TABLE b (id int PRIMARY KEY REFERENCES a)"
+    )
+    assert db.error(plan("ulid", "b")).message_hint.startswith("Migrate column id of public.p,")
+    db.run("ALTER TABLE p ADD FOREIGN KEY (id) REFERENCES b")
+    assert "references" in db.error(plan("ulid", "b")).message_primary
 
 
 def test_missing_privileges(db):

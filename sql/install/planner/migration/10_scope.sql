@@ -70,6 +70,7 @@ CREATE FUNCTION idgen_internal.plan_links()
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_links IS 'Internal: each pair of columns in a foreign key';
 
+-- A column has one type in a whole partitioned table, even if only one partition has the foreign key.
 CREATE FUNCTION idgen_internal.plan_family(key idgen_internal.plan_column)
     RETURNS SETOF idgen_internal.plan_column LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     WITH RECURSIVE family (tbl, col) AS (
@@ -83,9 +84,9 @@ CREATE FUNCTION idgen_internal.plan_family(key idgen_internal.plan_column)
             JOIN pg_attribute AS p ON (p.attrelid, p.attnum) = (parent, parent_att)
             WHERE parent = f.tbl AND p.attname = f.col
             UNION ALL
-            SELECT c.oid::regclass, f.col
+            SELECT unnest(ARRAY[inhrelid, inhparent])::regclass, f.col
             FROM pg_inherits JOIN pg_class AS c ON c.oid = inhrelid AND c.relispartition
-            WHERE inhparent = f.tbl
+            WHERE f.tbl IN (inhrelid, inhparent)
         ) AS next
     )
     SELECT c.* FROM family, idgen_internal.plan_column_of(tbl, col) AS c
@@ -98,6 +99,14 @@ CREATE FUNCTION idgen_internal.plan_tables(job idgen_internal.plan_job) RETURNS 
     SELECT DISTINCT tbl::oid FROM unnest(job.columns)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_tables IS 'Internal: the tables that change';
+
+CREATE FUNCTION idgen_internal.plan_followers(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_column LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT * FROM unnest(job.columns)
+    WHERE (coalesce(pg_partition_root(tbl), tbl), col) <> ((job.key).tbl, (job.key).col)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_followers IS
+    'Internal: the columns that change besides the key itself';
 
 CREATE FUNCTION idgen_internal.plan_changes(job idgen_internal.plan_job, tbl oid, attnum integer)
     RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE AS $$

@@ -4,7 +4,7 @@ CREATE FUNCTION idgen_internal.plan_check_key(tbl regclass, col name, created_at
     LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     key constant idgen_internal.plan_column := idgen_internal.plan_column_of(tbl, col);
-    source regclass;
+    source record;
 BEGIN
     PERFORM idgen_internal.plan_require(
         (SELECT relkind IN ('r', 'p') FROM pg_class WHERE oid = tbl),
@@ -17,11 +17,21 @@ BEGIN
         (SELECT attgenerated = '' FROM pg_attribute WHERE attrelid = tbl AND attnum = key.attnum),
         format('column %I of %s is generated', col, tbl));
 
-    SELECT parent INTO source FROM idgen_internal.plan_links()
-    WHERE child = tbl AND child_att = key.attnum;
-    PERFORM idgen_internal.plan_require(source IS NULL,
-        format('column %I of %s references %s', col, tbl, source),
-        'Migrate the key that it references, and this column will follow.');
+    -- The last column in a chain of foreign keys.
+    WITH RECURSIVE chain (rel, attnum, depth) AS (
+        SELECT member, (idgen_internal.plan_column_of(member, col)).attnum, 0
+        FROM idgen_internal.plan_tree(tbl)
+        UNION ALL
+        SELECT parent, parent_att, depth + 1
+        FROM chain JOIN idgen_internal.plan_links() ON (child, child_att) = (rel, attnum)
+    ) CYCLE rel, attnum SET is_cycle USING path
+    SELECT rel, attname INTO source
+    FROM chain JOIN pg_attribute AS a ON (attrelid, a.attnum) = (rel, chain.attnum)
+    WHERE depth > 0 ORDER BY depth DESC, rel LIMIT 1;
+    PERFORM idgen_internal.plan_require(NOT FOUND,
+        format('column %I of %s references %s', col, tbl, source.rel),
+        format('Migrate column %s of %s, and this column will follow.',
+               quote_ident(source.attname), source.rel));
 
     IF created_at IS NOT NULL THEN
         PERFORM idgen_internal.plan_require(

@@ -49,40 +49,31 @@ CREATE FUNCTION idgen_internal.plan_column_obstacles(job idgen_internal.plan_job
         UNION ALL
         SELECT 'is generated' WHERE a.attgenerated <> ''
         UNION ALL
-        SELECT 'has a default of the old type'
-        WHERE CASE WHEN a.atthasdef OR a.attidentity <> '' THEN job.method <> 'widen'
-                   ELSE (SELECT typdefault IS NOT NULL FROM pg_type WHERE oid = c.type) END
-            AND NOT (c.col = (job.key).col AND c.tbl IN (
-                SELECT member FROM idgen_internal.plan_tree((job.key).tbl)))
-        UNION ALL
         SELECT 'is in a partition key whose bounds would lose their meaning'
         FROM pg_depend
         WHERE (classid, objid, objsubid) = ('pg_class'::regclass, c.tbl, c.attnum)
             AND (refobjid, refobjsubid, deptype) = (c.tbl, 0, 'i')
             AND c.tbl NOT IN (SELECT tbl FROM idgen_internal.plan_parents(job)
                               WHERE job.keeps_values OR strategy = 'h')
-        UNION ALL
-        SELECT 'has a foreign key that the rest of its partitioned table lacks'
-        FROM pg_inherits JOIN pg_class ON oid = inhrelid AND relispartition
-        WHERE inhrelid = c.tbl
-            AND (inhparent, c.col) NOT IN (SELECT tbl, col FROM unnest(job.columns))
     ) AS reasons (reason)
+    UNION ALL
+    SELECT 'pg_class', c.tbl, c.attnum, 'has a default of the old type'
+    FROM idgen_internal.plan_followers(job) AS c
+    JOIN pg_attribute AS a ON a.attrelid = c.tbl AND a.attnum = c.attnum
+    WHERE CASE WHEN a.atthasdef OR a.attidentity <> ''
+        THEN job.method <> 'widen'
+            AND (c.tbl, c.col) NOT IN (SELECT tbl, col FROM idgen_internal.plan_default_keys(job))
+        ELSE (SELECT typdefault IS NOT NULL FROM pg_type WHERE oid = c.type) END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_column_obstacles IS
     'Internal: what stops a column from changing type';
 
 CREATE FUNCTION idgen_internal.plan_key_obstacles(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT 'pg_constraint'::regclass, k.oid, 0, reason
-    FROM idgen_internal.plan_links() AS l JOIN pg_constraint AS k ON k.oid = l.fk,
-    LATERAL (
-        SELECT format('takes the column''s values from %s', l.parent)
-        WHERE NOT idgen_internal.plan_changes(job, l.parent::oid, l.parent_att::integer)
-        UNION ALL
-        SELECT 'is not validated, so some rows may have no key to follow'
-        WHERE job.method = 'rekey' AND NOT k.convalidated
-    ) AS reasons (reason)
+    SELECT 'pg_constraint'::regclass, l.fk, 0, format('takes the column''s values from %s', l.parent)
+    FROM idgen_internal.plan_links() AS l
     WHERE job.method <> 'widen'
+        AND NOT idgen_internal.plan_changes(job, l.parent::oid, l.parent_att::integer)
         AND (l.child, l.child_att) IN (SELECT tbl, attnum FROM unnest(job.columns))
     UNION ALL
     -- PostgreSQL forces the partition key into every primary key, so that much does not count.
@@ -98,6 +89,39 @@ CREATE FUNCTION idgen_internal.plan_key_obstacles(job idgen_internal.plan_job)
             JOIN pg_attribute AS a ON a.attrelid = k.conrelid AND a.attname = part.attname))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_key_obstacles IS 'Internal: the keys that cannot follow';
+
+-- A foreign key proves nothing unless it is validated, and of one column: a NULL in another column
+-- lets any value through. Where the planner may not read, the step that meets such a value fails.
+CREATE FUNCTION idgen_internal.plan_orphan_obstacles(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+DECLARE
+    c record;
+    orphan bigint;
+BEGIN
+    FOR c IN
+        SELECT tbl, attnum, 'holds' AS verb, format('SELECT %I FROM ONLY %s', col, tbl) AS query
+        FROM idgen_internal.plan_followers(job) JOIN pg_class ON oid = tbl AND relkind = 'r'
+        WHERE job.method = 'rekey' AND idgen_internal.plan_method(base, job.kind) = 'rekey'
+            AND idgen_internal.plan_can_read(tbl) AND NOT EXISTS (
+                SELECT FROM pg_constraint
+                WHERE (conrelid, conkey, contype) = (tbl, ARRAY[attnum], 'f') AND convalidated)
+        UNION ALL
+        SELECT tbl, attnum, 'has the default', format('SELECT %L::bigint', old_key)
+        FROM idgen_internal.plan_default_keys(job)
+    LOOP
+        EXIT WHEN NOT idgen_internal.plan_can_read((job.key).tbl);
+        EXECUTE format('SELECT min(c.key) FROM (%s) AS c (key) '
+                       'WHERE NOT EXISTS (SELECT FROM %s AS p WHERE p.%I = c.key)',
+                       c.query, (job.key).tbl, (job.key).col)
+        INTO orphan;
+        RETURN QUERY SELECT 'pg_class'::regclass, c.tbl::oid, c.attnum::integer,
+                            format('%s %s, which is no key of %s', c.verb, orphan, (job.key).tbl)
+        WHERE orphan IS NOT NULL;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_orphan_obstacles IS
+    'Internal: the references that would have no new key to follow';
 
 CREATE FUNCTION idgen_internal.plan_moving_obstacles(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$

@@ -11,6 +11,7 @@ DECLARE
             UNION ALL SELECT * FROM idgen_internal.plan_table_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_column_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_key_obstacles(job)
+            UNION ALL SELECT * FROM idgen_internal.plan_orphan_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_moving_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_dependent_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_index_obstacles(job)

@@ -1,4 +1,4 @@
--- The steps that swap the key's default.
+-- The steps that swap the key's default, and the defaults that name a row.
 
 CREATE FUNCTION idgen_internal.plan_drop_default(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
@@ -27,3 +27,36 @@ CREATE FUNCTION idgen_internal.plan_set_default(job idgen_internal.plan_job)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_set_default IS
     'Internal: the step that sets the new default';
+
+CREATE FUNCTION idgen_internal.plan_default_keys(job idgen_internal.plan_job)
+    RETURNS TABLE (tbl regclass, col name, attnum smallint, old_key bigint)
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT tbl, col, attnum, number::bigint
+    FROM idgen_internal.plan_followers(job),
+         substring(translate(idgen_internal.plan_default(tbl, col), '''()', '')
+                   FROM '^(-?\d{1,18})(?:::(?:smallint|integer|bigint))*$') AS number
+    WHERE job.method = 'rekey' AND number IS NOT NULL
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_default_keys IS
+    'Internal: the references whose default is a key that will be replaced';
+
+CREATE FUNCTION idgen_internal.plan_drop_default_keys(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_exclusive(
+        format('ALTER TABLE ONLY %s ALTER COLUMN %I DROP DEFAULT', tbl, col), 'Set again below.')
+    FROM idgen_internal.plan_default_keys(job) ORDER BY tbl::text, col
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_drop_default_keys IS
+    'Internal: steps that drop the defaults that name a row';
+
+CREATE FUNCTION idgen_internal.plan_set_default_keys(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_exclusive(
+        'DO ' || idgen_internal.plan_quote_body(format(
+            'BEGIN EXECUTE %L || quote_literal(pg_temp.idgen_new_key(%s)); END',
+            format('ALTER TABLE ONLY %s ALTER COLUMN %I SET DEFAULT ', tbl, col), old_key)),
+        format('The default was %s. It names the same row by its new key.', old_key))
+    FROM idgen_internal.plan_default_keys(job) ORDER BY tbl::text, col
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_set_default_keys IS
+    'Internal: steps that point defaults at their rows'' new keys';

@@ -33,6 +33,7 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_triggers(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_views(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_foreign_keys(job);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_drop_default_keys(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_make_key_map(job) WHERE rekeys;
     RETURN QUERY SELECT * FROM idgen_internal.plan_move_out(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_detach(job);
@@ -40,6 +41,7 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_internal.plan_alter_types(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_attach(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_move_in(job);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_set_default_keys(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_key_map() WHERE rekeys;
     RETURN QUERY SELECT * FROM idgen_internal.plan_set_default(job) WHERE swaps;
     RETURN QUERY SELECT * FROM idgen_internal.plan_add_foreign_keys(job);
