@@ -13,8 +13,6 @@ TRIGGER = "EXECUTE FUNCTION suppress_redundant_updates_trigger()"
 ALWAYS = [
     "CREATE POLICY culprit ON p FOR INSERT WITH CHECK (chr(id) > '')",
     f"CREATE TRIGGER culprit BEFORE UPDATE ON c FOR EACH ROW WHEN (chr(new.p) > '') {TRIGGER}",
-    "CREATE PUBLICATION culprit FOR TABLE c",
-    "CREATE PUBLICATION culprit FOR ALL TABLES",
     "CREATE MATERIALIZED VIEW culprit AS SELECT chr(id) FROM v",
     "CREATE MATERIALIZED VIEW m AS TABLE v; CREATE INDEX culprit ON m (chr(id))",
     "CREATE MATERIALIZED VIEW m AS TABLE v; CREATE INDEX culprit ON m USING brin (id int4_bloom_ops)",
@@ -35,6 +33,8 @@ ALWAYS = [
     "CREATE TABLE culprit (p int REFERENCES p) PARTITION BY RANGE ((p + 1))",
 ]
 WHEN_REKEYING = [
+    "CREATE PUBLICATION culprit FOR TABLE c",
+    "CREATE PUBLICATION culprit FOR ALL TABLES",
     "CREATE POLICY culprit ON p USING (id = current_setting('app.user')::int)",
     "CREATE TABLE o (n int); CREATE POLICY culprit ON o USING (n IN (SELECT id FROM v))",
     "CREATE POLICY culprit ON c USING (EXISTS (SELECT FROM p WHERE id = n))",

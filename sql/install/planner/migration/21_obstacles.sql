@@ -9,14 +9,7 @@ CREATE FUNCTION idgen_internal.plan_table_obstacles(job idgen_internal.plan_job)
     SELECT obstacle.*
     FROM idgen_internal.plan_tables(job) AS t JOIN pg_class AS c ON c.oid = t,
     LATERAL (
-        SELECT 'pg_publication'::regclass, p.oid, 0, format('would not send the change of %s', t::regclass)
-        FROM pg_publication AS p JOIN pg_publication_tables USING (pubname)
-        WHERE format('%I.%I', schemaname, tablename) = t::regclass::text
-        UNION ALL
-        SELECT 'pg_class', t, 0, 'is filled by a subscription' FROM pg_subscription_rel
-        WHERE srrelid = t
-        UNION ALL
-        SELECT 'pg_class', indexrelid, 0, 'is not valid'
+        SELECT 'pg_class'::regclass, indexrelid, 0, 'is not valid'
         FROM pg_index WHERE indrelid = t AND NOT indisvalid
         UNION ALL
         SELECT 'pg_class', t, 0, 'is a foreign table' WHERE c.relkind = 'f'
@@ -158,6 +151,7 @@ CREATE FUNCTION idgen_internal.plan_dependent_obstacles(job idgen_internal.plan_
     WHERE CASE catalog
         WHEN 'pg_trigger'::regclass THEN true
         WHEN 'pg_policy'::regclass THEN true
+        WHEN 'pg_publication_rel'::regclass THEN true
         WHEN 'pg_statistic_ext'::regclass THEN true
         WHEN 'pg_constraint'::regclass THEN col IS NOT NULL
             OR (SELECT rel IN (conrelid, confrelid) FROM pg_constraint WHERE oid = object)

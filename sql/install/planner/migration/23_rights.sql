@@ -9,6 +9,9 @@ CREATE FUNCTION idgen_internal.plan_owner_obstacles(job idgen_internal.plan_job)
         UNION ALL
         SELECT tableoid, oid, stxowner FROM pg_statistic_ext
         WHERE oid IN (SELECT idgen_internal.plan_dependents_in(job, 'pg_statistic_ext'))
+        UNION ALL
+        SELECT tableoid, oid, pubowner FROM pg_publication
+        WHERE oid IN (SELECT publication FROM idgen_internal.plan_memberships(job))
     ) AS owned (catalog, object, owner),
     LATERAL (
         SELECT format('belongs to %s, and %I cannot alter it', owner::regrole, current_user)

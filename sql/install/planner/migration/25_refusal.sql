@@ -12,6 +12,7 @@ DECLARE
             UNION ALL SELECT * FROM idgen_internal.plan_column_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_key_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_orphan_obstacles(job)
+            UNION ALL SELECT * FROM idgen_internal.plan_replication_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_moving_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_dependent_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_index_obstacles(job)

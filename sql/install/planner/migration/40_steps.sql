@@ -30,6 +30,7 @@ BEGIN
 
     RETURN QUERY SELECT * FROM idgen_internal.plan_search_path(job.kind, true) WHERE retypes;
     RETURN QUERY SELECT * FROM idgen_internal.plan_alter_policies(job, closed => true);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_unpublish(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_triggers(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_views(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_foreign_keys(job);
@@ -48,6 +49,7 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_internal.plan_create_views(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_restore_settings(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_create_triggers(job);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_publish(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_alter_policies(job, closed => false);
     RETURN QUERY SELECT * FROM idgen_internal.plan_search_path(job.kind, false) WHERE retypes;
     RETURN QUERY SELECT * FROM idgen_internal.plan_analyze(job, '{r, p}');
