@@ -82,11 +82,18 @@ def test_obstacle(db, obstacle):
         assert "culprit" in error.message_primary
 
 
-def test_every_obstacle_is_listed(db):
-    db.run(TABLES + "CREATE POLICY one ON p USING (chr(id) > '')")
+def test_every_obstacle_is_listed_once(db):
+    db.run(TABLES + "ALTER TABLE p ADD CONSTRAINT small CHECK (id < 1000000)")
+    db.run("ALTER TABLE c ADD CONSTRAINT tiny CHECK (p < 1000)")
+    message = db.error(plan("snowflake")).message_primary
+    assert "constraint small" in message and "constraint tiny" in message
+
+    db.run("CREATE POLICY one ON p USING (chr(id) > '')")
     db.run("CREATE MATERIALIZED VIEW two AS SELECT chr(p) FROM c")
-    detail = db.error(plan("snowflake")).message_detail
-    assert "policy one" in detail and "materialized view public.two" in detail
+    names = ["policy one", "materialized view public.two", "constraint small", "constraint tiny"]
+    for target in ("snowflake", "uuidv7"):
+        detail = db.error(plan(target)).message_detail
+        assert [detail.count(name) for name in names] == [1] * 4
 
 
 def test_the_hint_lists_the_types_that_a_target_takes(db):

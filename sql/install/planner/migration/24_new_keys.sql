@@ -29,17 +29,15 @@ COMMENT ON FUNCTION idgen_internal.plan_check_above IS
     'Internal: refuses new keys that would not exceed the stored integers';
 
 -- Below a table that is itself split by ranges of the key, most partitions get no new keys.
-CREATE FUNCTION idgen_internal.plan_check_room(job idgen_internal.plan_job)
-    RETURNS void LANGUAGE sql STABLE PARALLEL SAFE AS $$
+CREATE FUNCTION idgen_internal.plan_without_room(job idgen_internal.plan_job)
+    RETURNS SETOF regclass LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH split AS (
         SELECT tbl, partdefid, CASE WHEN base = 'uuid'::regtype
             THEN idgen_internal.plan_in_uuid(job.kind) ELSE job.kind END AS kind
         FROM unnest(job.family) JOIN pg_partitioned_table ON partrelid = tbl
         WHERE partnatts = 1 AND partattrs[0] = attnum AND partstrat <> 'h'
     )
-    SELECT idgen_internal.plan_require(count(*) = 0,
-        format('no partition of %s would take the new keys', min(tbl::text)),
-        'Add a default partition first, or use idgen_partition_plan().')
+    SELECT s.tbl
     FROM split AS s, idgen_internal.plan_key_rank(
         idgen_internal.plan_key_at((s.kind).next_key, now(), (s.kind).layout)) AS rank
     WHERE partdefid = 0
@@ -49,14 +47,12 @@ CREATE FUNCTION idgen_internal.plan_check_room(job idgen_internal.plan_job)
                         WHERE rank >= idgen_internal.plan_key_rank(low)
                             AND rank < idgen_internal.plan_key_rank(high))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_check_room IS
-    'Internal: refuses new keys that no partition would take';
+COMMENT ON FUNCTION idgen_internal.plan_without_room IS
+    'Internal: the tables that have no partition for the new keys';
 
-CREATE FUNCTION idgen_internal.plan_check_accepted(job idgen_internal.plan_job, next_key text)
-    RETURNS void LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
-    SELECT idgen_internal.plan_require(count(*) = 0,
-        format('%s would reject a new key such as %s', min(description), next_key),
-        'Drop or change it first.')
+CREATE FUNCTION idgen_internal.plan_rejecting(job idgen_internal.plan_job, next_key text)
+    RETURNS SETOF text LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT DISTINCT description
     FROM unnest(job.family) AS c,
     LATERAL (
         SELECT pg_describe_object('pg_constraint'::regclass, oid, 0), conbin, true
@@ -74,8 +70,8 @@ CREATE FUNCTION idgen_internal.plan_check_accepted(job idgen_internal.plan_job, 
             ::idgen_internal.plan_column,
         next_key, expression, is_check)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_check_accepted IS
-    'Internal: refuses new keys that a check, an index or a domain would reject';
+COMMENT ON FUNCTION idgen_internal.plan_rejecting IS
+    'Internal: the checks, indexes and domains that would reject a new key';
 
 CREATE FUNCTION idgen_internal.plan_check_spellings(job idgen_internal.plan_job) RETURNS void
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$

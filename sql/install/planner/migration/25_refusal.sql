@@ -1,7 +1,8 @@
 -- The refusal of a migration.
 
-CREATE FUNCTION idgen_internal.plan_refuse_obstacles(job idgen_internal.plan_job) RETURNS void
-    LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+-- next_key is NULL if the default stays as it is.
+CREATE FUNCTION idgen_internal.plan_refuse_obstacles(job idgen_internal.plan_job, next_key text)
+    RETURNS void LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     problems constant text[] := ARRAY(
         SELECT DISTINCT (pg_describe_object(catalog, object, attnum) || ' ' || reason) COLLATE "C"
@@ -20,13 +21,26 @@ DECLARE
             UNION ALL SELECT * FROM idgen_internal.plan_remake_obstacles(job)
         ) AS obstacles
         ORDER BY 1);
+    rejections constant text[] := ARRAY(
+        SELECT format('no partition of %s would take the new keys', tbl) COLLATE "C"
+        FROM idgen_internal.plan_without_room(job) AS tbl WHERE next_key IS NOT NULL
+        UNION ALL
+        SELECT format('%s would reject a new key such as %s', object, next_key)
+        FROM idgen_internal.plan_rejecting(job, next_key) AS object
+        WHERE next_key IS NOT NULL
+            AND NOT EXISTS (SELECT FROM unnest(problems) AS p WHERE starts_with(p, object || ' '))
+        ORDER BY 1);
 BEGIN
     IF cardinality(problems) > 0 THEN
         RAISE feature_not_supported USING
             MESSAGE = format('cannot migrate %s.%I: %s', (job.key).tbl, (job.key).col, problems[1]),
-            DETAIL = E'In the way:\n' || array_to_string(problems, E'\n'),
-            HINT = 'Drop or change these, plan again, and put them back once the plan has run.';
+            DETAIL = E'In the way:\n' || array_to_string(problems || rejections, E'\n'),
+            HINT = 'Change or drop these, and migrate. Then put back what you dropped.';
     END IF;
+    PERFORM idgen_internal.plan_require(cardinality(rejections) = 0,
+        array_to_string(rejections, '; '),
+        'First change or drop what rejects them. Where a partition is missing, add a default one, '
+        'or use idgen_partition_plan().');
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_refuse_obstacles IS

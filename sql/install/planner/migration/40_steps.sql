@@ -13,18 +13,18 @@ BEGIN
     IF NOT (retypes OR swaps) THEN
         RETURN;
     END IF;
-    PERFORM idgen_internal.plan_refuse_obstacles(job);
     IF swaps THEN
         next_key := idgen_internal.plan_key_at(
             (job.kind).next_key, clock_timestamp(), (job.kind).layout);
+    END IF;
+    PERFORM idgen_internal.plan_refuse_obstacles(job, next_key);
+    IF swaps THEN
         IF job.method = 'widen' THEN
             RETURN QUERY SELECT * FROM idgen_internal.plan_check_above(job, next_key::bigint);
         ELSIF job.method = 'convert' AND NOT job.keeps_values
             AND idgen_internal.plan_can_read((job.key).tbl) THEN
             PERFORM idgen_internal.plan_check_spellings(job);
         END IF;
-        PERFORM idgen_internal.plan_check_room(job);
-        PERFORM idgen_internal.plan_check_accepted(job, next_key);
         RETURN QUERY SELECT * FROM idgen_internal.plan_drop_default(job);
     END IF;
 
