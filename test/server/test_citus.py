@@ -102,3 +102,11 @@ def test_retention_of_ulids(db):
     assert len(run_plan(db, "idgen_retention_plan('t', '2024-02-01Z')")) == 1
     assert db.one("SELECT count(*) FROM t_p20240101") == 1000
     db.run("DROP TABLE t_p20240101")
+
+
+@pytest.mark.parametrize("target", GENERATORS)
+@pytest.mark.parametrize("type", ["serial", "bigserial"])
+def test_a_migration_is_refused(db, type, target):
+    db.run(f"CREATE TABLE t (id {type} PRIMARY KEY); SELECT create_distributed_table('t', 'id')")
+    error = db.error(f"SELECT * FROM idgen_migration_plan('t', 'id', '{target}')")
+    assert error.sqlstate == "0A000" and "public.t is a Citus table" in error.message_primary

@@ -31,6 +31,18 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_table_obstacles IS
     'Internal: what stops a table from changing';
 
+CREATE FUNCTION idgen_internal.plan_citus_obstacles(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+BEGIN
+    IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
+        RETURN QUERY SELECT 'pg_class'::regclass, logicalrelid::oid, 0, 'is a Citus table'::text
+        FROM pg_dist_partition WHERE logicalrelid IN (SELECT idgen_internal.plan_altered(job));
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_citus_obstacles IS
+    'Internal: the tables whose rows are on other servers';
+
 CREATE FUNCTION idgen_internal.plan_column_obstacles(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT 'pg_class'::regclass, c.tbl::oid, c.attnum::integer, reason

@@ -10,6 +10,7 @@ DECLARE
             SELECT * FROM idgen_internal.plan_owner_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_privilege_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_table_obstacles(job)
+            UNION ALL SELECT * FROM idgen_internal.plan_citus_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_column_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_key_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_orphan_obstacles(job)
