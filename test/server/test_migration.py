@@ -89,7 +89,6 @@ def test_shop(shop, new_database, table, target):
     assert [step[0] for step in plan] == list(range(1, len(plan) + 1))
     assert all(None not in step for step in plan)
     assert not any(re.search(r"^DROP .*CASCADE|pg_catalog\.pg_", step[1]) for step in plan)
-    assert any("guessable" in step[4] for step in plan) == (target != "snowflake")
     assert shop.one("SHOW search_path") == '"$user", public'
 
     old_key = "id" if target == "snowflake" else "id_old"
@@ -136,17 +135,6 @@ def test_new_keys_are_dated_from_created_at(shop):
     days = {1: 1, 3: 1, 10: 2, 13: 2, 17: 2, 49: 5, 50: 5, 51: 5, 52: 5, 53: 6, 300: 31}
     for old, day in days.items():
         assert times[old] == datetime(2023, 1, day, tzinfo=timezone.utc)
-
-
-def test_a_time_without_a_zone_is_read_in_the_planners(db):
-    db.run("CREATE TABLE t (id bigint, at timestamp); INSERT INTO t VALUES (-5, '2024-01-01')")
-    db.run("INSERT INTO t VALUES (9223372036854775807, NULL), (NULL, NULL)")
-    db.run("SET TimeZone = 'Asia/Tokyo'")
-    plan = db.column("SELECT sql FROM idgen_migration_plan('t', 'id', 'ulid', 'at') ORDER BY step")
-    db.run("SET TimeZone = 'UTC';" + ";".join(plan))
-    expected = datetime(2023, 12, 31, 15, tzinfo=timezone.utc)
-    rows = db.rows("SELECT id_old, idgen_timestamp(id) FROM t ORDER BY id")
-    assert rows == [(-5, expected), (2**63 - 1, expected), (None, None)]
 
 
 @pytest.mark.parametrize("target", GENERATORS)

@@ -11,20 +11,8 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_old_key_name IS
     'Internal: a free name for the column that keeps the old key';
 
--- A time without a zone is read in the planning session's, which the plan then states.
-CREATE FUNCTION idgen_internal.plan_row_time(job idgen_internal.plan_job) RETURNS text
-    LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT CASE
-        WHEN job.created_at IS NULL THEN 'NULL::timestamptz'
-        WHEN (idgen_internal.plan_column_of((job.key).tbl, job.created_at)).base
-            = 'timestamptz'::regtype THEN quote_ident(job.created_at)
-        ELSE format('%I::timestamp AT TIME ZONE %L', job.created_at, current_setting('TimeZone'))
-    END
-$$;
-COMMENT ON FUNCTION idgen_internal.plan_row_time IS 'Internal: the expression for a row''s time';
-
--- A running maximum of the times, in the old order, keeps that order through ties and disorder. A
--- time in the future would drag all later keys past new ones, so it counts as missing.
+-- Rows of the same microsecond share out the 62 bits below the time: each gets an equal range, in
+-- the old order, and a random number in it. The last 62 bits of a UUIDv4 are random.
 CREATE FUNCTION idgen_internal.plan_make_key_map(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
@@ -38,29 +26,26 @@ BEGIN
                 FROM pg_proc AS f JOIN pg_class AS t ON reltype = prorettype
                 WHERE t.oid = (job.key).tbl), ''));
 
-    RETURN NEXT idgen_internal.plan_seeing_all(idgen_internal.plan_light(format(
-$sql$CREATE TEMPORARY TABLE idgen_key_map AS
-WITH dated AS (
-    SELECT old_key::bigint,
-           min(at) FILTER (WHERE at BETWEEN 'epoch' AND pg_catalog.statement_timestamp()) AS at
-    FROM (SELECT %I, %s FROM %s) AS source (old_key, at)
-    WHERE old_key IS NOT NULL
-    GROUP BY old_key
-)
-SELECT old_key, %s.%s(
-           coalesce(max(at) OVER (ORDER BY old_key),
-                    (SELECT at FROM dated WHERE at IS NOT NULL ORDER BY old_key LIMIT 1),
-                    pg_catalog.statement_timestamp()),
-           row_number() OVER (ORDER BY old_key)) AS new_key
-FROM dated$sql$, (job.key).col, idgen_internal.plan_row_time(job), (job.key).tbl,
-        idgen_internal.plan_home(), (job.kind).rekeyer),
-        CASE WHEN job.created_at IS NULL
-             THEN 'Gives each row a new key, in the old order, dated now.'
-             ELSE format('Gives each row a new key, in the old order, dated from %I. A row whose '
-                         'time is missing, out of order or in the future takes its neighbour''s.',
-                         job.created_at)
-        END || ' Backfilled keys hold no random bits: they are guessable.', 'ACCESS SHARE'),
-        ARRAY[(job.key).tbl]);
+    RETURN NEXT idgen_internal.plan_light(
+        'CREATE FUNCTION pg_temp.idgen_in_order(keys bigint[], times timestamptz[]) '
+        'RETURNS SETOF bigint LANGUAGE plpgsql STRICT AS ' || idgen_internal.plan_quote_body(
+            (SELECT prosrc FROM pg_proc WHERE oid = 'idgen_internal.plan_in_order'::regproc)),
+        'Finds the rows that can keep their own time.');
+
+    RETURN NEXT idgen_internal.plan_seeing_all(idgen_internal.plan_light(
+        format($sql$CREATE TEMPORARY TABLE idgen_key_map AS%s
+SELECT old_key, %s.%s(at, (place - 1) * width + random %% width) AS new_key
+FROM (
+    SELECT old_key, at, row_number() OVER (PARTITION BY at ORDER BY old_key) AS place,
+           (1::bigint << 62) / count(*) OVER (PARTITION BY at) AS width,
+           (('x' || encode(substr(uuid_send(gen_random_uuid()), 9), 'hex'))::bit(64) << 2 >> 2)::bigint
+               AS random
+    FROM dated
+) AS shared$sql$, idgen_internal.plan_dating(job, 'pg_temp.idgen_in_order'),
+            idgen_internal.plan_home(), (job.kind).rekeyer),
+        format('Gives each row a new key with random bits, in the old order, dated %s.',
+               coalesce('from ' || quote_ident(job.created_at), 'now')),
+        'ACCESS SHARE'), ARRAY[(job.key).tbl]);
 
     RETURN NEXT idgen_internal.plan_light(
         'ALTER TABLE pg_temp.idgen_key_map ADD PRIMARY KEY (old_key)',
@@ -68,7 +53,8 @@ FROM dated$sql$, (job.key).col, idgen_internal.plan_row_time(job), (job.key).tbl
 
     RETURN NEXT idgen_internal.plan_light(format(
         'CREATE FUNCTION pg_temp.idgen_new_key(bigint) RETURNS %s '
-        'LANGUAGE plpgsql STABLE STRICT AS %L', (job.kind).type, format($body$
+        'LANGUAGE plpgsql STABLE STRICT AS %s', (job.kind).type,
+        idgen_internal.plan_quote_body(format($body$
 DECLARE
     found_key %s := (SELECT new_key FROM pg_temp.idgen_key_map WHERE old_key = $1);
 BEGIN
@@ -76,7 +62,7 @@ BEGIN
         RAISE foreign_key_violation USING MESSAGE = 'no row has the referenced key ' || $1;
     END IF;
     RETURN found_key;
-END$body$, (job.kind).type)), 'Looks up a new key, and fails rather than lose a link.');
+END$body$, (job.kind).type))), 'Looks up a new key, and fails rather than lose a link.');
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_make_key_map IS
@@ -86,7 +72,7 @@ CREATE FUNCTION idgen_internal.plan_drop_key_map() RETURNS SETOF idgen_internal.
     LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 BEGIN
     RETURN NEXT idgen_internal.plan_light(
-        'DROP FUNCTION pg_temp.idgen_new_key(bigint)', 'Made above.');
+        'DROP FUNCTION pg_temp.idgen_new_key, pg_temp.idgen_in_order', 'Made above.');
     RETURN NEXT idgen_internal.plan_light('DROP TABLE pg_temp.idgen_key_map', 'Made above.');
 END
 $$;

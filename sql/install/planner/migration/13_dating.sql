@@ -1,0 +1,78 @@
+-- The time that each re-keyed row gets. The new keys must keep the old order, so their times may
+-- never fall, and a row whose own time does not fit takes its neighbour's.
+
+-- A time without a zone is read in the planning session's, which the plan then states.
+CREATE FUNCTION idgen_internal.plan_row_time(job idgen_internal.plan_job) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT CASE
+        WHEN job.created_at IS NULL THEN 'NULL::timestamptz'
+        WHEN (idgen_internal.plan_column_of((job.key).tbl, job.created_at)).base
+            = 'timestamptz'::regtype THEN quote_ident(job.created_at)
+        ELSE format('%I::timestamp AT TIME ZONE %L', job.created_at, current_setting('TimeZone'))
+    END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_row_time IS 'Internal: the expression for a row''s time';
+
+-- A longest non-decreasing subsequence, by patience sorting. A plan copies this function, so that
+-- it can be stored and run under a later version of idgen.
+CREATE FUNCTION idgen_internal.plan_in_order(keys bigint[], times timestamptz[])
+    RETURNS SETOF bigint LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+DECLARE
+    ends integer[] := '{}';  -- by length, the run that ends at the earliest time
+    previous integer[];
+    low integer;
+    high integer;
+    place integer;
+BEGIN
+    FOR i IN 1 .. cardinality(times) LOOP
+        low := 1;
+        high := cardinality(ends) + 1;
+        place := high - 1;  -- most rows extend the longest run
+        WHILE low < high LOOP
+            IF times[ends[place]] <= times[i] THEN low := place + 1; ELSE high := place; END IF;
+            place := (low + high) / 2;
+        END LOOP;
+        ends[low] := i;
+        previous[i] := ends[low - 1];
+    END LOOP;
+    place := ends[cardinality(ends)];
+    WHILE place IS NOT NULL LOOP
+        RETURN NEXT keys[place];
+        place := previous[place];
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_in_order IS
+    'Internal: as many keys as can keep their own times';
+
+-- The rows that are in order are anchors, and a row dated after the next anchor is a stray. Without
+-- that, one late row would drag all that follow it. The anchors come from an even sample of at most
+-- 100,000 rows, so that memory stays flat. A time in the future would sort after new keys.
+CREATE FUNCTION idgen_internal.plan_dating(job idgen_internal.plan_job, in_order text) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format($sql$
+WITH now AS (
+    SELECT clock_timestamp()
+), given AS (
+    SELECT old_key::bigint, min(at) FILTER (WHERE at BETWEEN 'epoch' AND (TABLE now)) AS own
+    FROM (SELECT %I, %s FROM %s) AS source (old_key, at)
+    WHERE old_key IS NOT NULL
+    GROUP BY old_key
+), anchors AS (
+    SELECT %s(array_agg(old_key ORDER BY old_key), array_agg(own ORDER BY old_key))
+    FROM (SELECT *, row_number() OVER (ORDER BY old_key) AS place
+          FROM given WHERE own IS NOT NULL) AS numbered
+    WHERE place %% (SELECT count(own) / 100001 + 1 FROM given) = 0
+), kept AS (
+    SELECT *, CASE WHEN own > min(own) FILTER (WHERE old_key IN (TABLE anchors))
+                                       OVER (ORDER BY old_key DESC) THEN NULL ELSE own END AS at
+    FROM given
+), dated AS (
+    SELECT old_key, own, coalesce(max(at) OVER (ORDER BY old_key),
+                                  (SELECT at FROM kept WHERE at IS NOT NULL ORDER BY old_key LIMIT 1),
+                                  (TABLE now)) AS at
+    FROM kept
+)$sql$, (job.key).col, idgen_internal.plan_row_time(job), (job.key).tbl, in_order)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_dating IS
+    'Internal: a WITH clause whose last query gives each old key, its own time and its new time';

@@ -1,0 +1,77 @@
+"""Re-keyed rows keep their order, get random bits, and keep their time if they can."""
+
+import random
+from datetime import datetime, timezone
+
+import pytest
+from support import run_plan
+
+MISDATED = "SELECT id_old FROM t WHERE idgen_timestamp(id) IS DISTINCT FROM at ORDER BY id"
+
+
+def rekey(db, table="t", target="uuidv7"):
+    plan = run_plan(db, f"idgen_migration_plan('{table}', 'id', '{target}', 'at')")
+    order = db.column(f"SELECT id_old FROM {table} ORDER BY id")
+    assert order == sorted(order)
+    return plan
+
+
+def in_order(db, rows):
+    db.run(
+        "CREATE TABLE t AS SELECT id, timestamptz '2015-01-01Z' + id * interval '10 min' AS at "
+        f"FROM generate_series(1, {rows}) AS id"
+    )
+
+
+@pytest.mark.parametrize("target", ["uuidv7", "ulid"])
+def test_twin_tables_get_distinct_random_keys(db, target):
+    # The first thousand rows share one time.
+    in_order(db, 2000)
+    db.run("UPDATE t SET at = '2015-01-01Z' WHERE id <= 1000; CREATE TABLE twin AS TABLE t")
+    for table in ("t", "twin"):
+        rekey(db, table, target)
+    assert db.column(MISDATED) == []
+    assert db.one("SELECT count(*) FROM t JOIN twin USING (id)") == 0
+
+    keys = [key.int for key in db.column("SELECT id::uuid FROM t ORDER BY id")]
+    for group, bits in [(keys[:1000], 52), (keys[1000:], 62)]:
+        assert all(400 < sum(key >> bit & 1 for key in group) < 600 for bit in range(bits))
+
+
+@pytest.mark.parametrize(
+    "rows, late, early",
+    [(1000, [1], []), (1000, [*range(1, 301), 999], [500, 1000]), (120_000, [1, 2, 7], [9000])],
+)
+def test_only_stray_rows_are_misdated(db, rows, late, early):
+    in_order(db, rows)
+    db.run("UPDATE t SET at = current_date - 1 WHERE id = ANY (%s)", late)
+    db.run("UPDATE t SET at = '2001-01-01Z' WHERE id = ANY (%s::int[])", early)
+    rekey(db)
+    # The last row but one could as well keep its late time, since none in order follows it.
+    assert db.column(MISDATED) == sorted({*late, *early} - {999})
+
+
+def test_as_many_rows_as_possible_keep_their_time(db):
+    for seed in range(10):
+        days = random.Random(seed).choices(range(20), k=60)
+        db.run("DROP TABLE IF EXISTS t")
+        db.run(
+            "CREATE TABLE t AS SELECT id, timestamptz '2020-01-01Z' + day * interval '24 h' AS at "
+            f"FROM unnest(ARRAY{days}) WITH ORDINALITY AS days (day, id)"
+        )
+        rekey(db)
+        longest = []
+        for day in days:
+            longest.append(1 + max((n for n, d in zip(longest, days) if d <= day), default=0))
+        assert len(db.rows(MISDATED)) == len(days) - max(longest)
+
+
+def test_a_time_without_a_zone_is_read_in_the_planners(db):
+    db.run("CREATE TABLE t (id bigint, at timestamp); INSERT INTO t VALUES (-5, '2024-01-01')")
+    db.run("INSERT INTO t VALUES (9223372036854775807, NULL), (NULL, NULL)")
+    db.run("SET TimeZone = 'Asia/Tokyo'")
+    plan = db.column("SELECT sql FROM idgen_migration_plan('t', 'id', 'ulid', 'at') ORDER BY step")
+    db.run("SET TimeZone = 'UTC';" + ";".join(plan))
+    expected = datetime(2023, 12, 31, 15, tzinfo=timezone.utc)
+    rows = db.rows("SELECT id_old, idgen_timestamp(id) FROM t ORDER BY id")
+    assert rows == [(-5, expected), (2**63 - 1, expected), (None, None)]
