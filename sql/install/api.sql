@@ -64,7 +64,8 @@ CREATE OR REPLACE FUNCTION idgen_migration_plan(
     SET extra_float_digits = 3 SET row_security = off SET jit = off AS $$
     SELECT ordinality::integer, sql, lock, rewrites, note
     FROM idgen_internal.plan_migration_steps(
-        idgen_internal.plan_read_job(tbl, col, target, created_at, layout)) WITH ORDINALITY
+        idgen_internal.plan_read_job(tbl, col, target, created_at, layout), is_local => false)
+        WITH ORDINALITY
     ORDER BY ordinality
 $$;
 COMMENT ON FUNCTION idgen_migration_plan(regclass, name, text, name, text) IS

@@ -256,7 +256,7 @@ def test_a_bigint_key_needs_no_rewrite(db):
         "CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0)"
     )
     call = "idgen_migration_plan('t', 'id', 'snowflake', layout => 'js53')"
-    assert [step[3] for step in run_plan(db, call)] == [False, False]
+    assert [step[3] for step in run_plan(db, call)] == [False] * 3
     assert 2**32 < db.one("INSERT INTO t DEFAULT VALUES RETURNING id") < 2**53
     assert run_plan(db, call) == []
     assert run_plan(db, "idgen_migration_plan('t', 'id', 'snowflake')")
@@ -364,6 +364,16 @@ def test_functions_of_whole_rows_and_a_wide_domain(db):
     db.run("DROP TABLE c")
     notes = " ".join(db.column("SELECT note FROM idgen_migration_plan('t', 'id', 'uuidv7')"))
     assert "public.all_t()" in notes and "its results will change" in notes
+
+
+def test_a_rewrite_finds_functions_on_the_sessions_path(db):
+    db.run(
+        "CREATE SCHEMA app; SET search_path = app, public;"
+        "CREATE FUNCTION twice(int) RETURNS int RETURN $1 * 2;"
+        "CREATE FUNCTION ok(int) RETURNS bool LANGUAGE plpgsql AS 'BEGIN RETURN twice($1) > 0; END';"
+        "CREATE TABLE t (id serial, n int CHECK (id IS NULL OR ok(n))); INSERT INTO t VALUES (1, 1)"
+    )
+    assert run_plan(db, "idgen_migration_plan('t', 'id', 'ulid')")
 
 
 def test_a_remade_table_keeps_its_tablespaces(new_server):

@@ -15,6 +15,8 @@ CREATE TYPE idgen_internal.plan_job AS (
     kind idgen_internal.plan_kind,
     -- widen keeps integer values, rekey replaces them, convert casts them, keep does nothing.
     method text,
+    -- Whether the key gets a new default.
+    swaps boolean,
     -- A value that is widened, or goes from uuid to ulid, keeps its hash and its place in a range.
     keeps_values boolean,
     -- The key and all that references it, partitions included, and those of them that change type.
@@ -22,7 +24,8 @@ CREATE TYPE idgen_internal.plan_job AS (
     columns idgen_internal.plan_column[],
     -- The views to drop and create again, each after those that it uses.
     views regclass[],
-    -- One for each table that changes, and one for each of those views.
+    -- One for each table that changes, and one for each of those views. Probing takes locks, so
+    -- these are added once the steps are wanted.
     shapes idgen_internal.plan_shape[],
     created_at name
 );

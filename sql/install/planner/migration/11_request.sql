@@ -45,7 +45,7 @@ COMMENT ON FUNCTION idgen_internal.plan_check_key IS 'Internal: refuses a column
 
 CREATE FUNCTION idgen_internal.plan_read_job(
     tbl regclass, col name, target text, created_at name, layout text)
-    RETURNS idgen_internal.plan_job LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+    RETURNS idgen_internal.plan_job LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     job idgen_internal.plan_job;
 BEGIN
@@ -76,12 +76,14 @@ BEGIN
     PERFORM idgen_internal.plan_check_default_layout(tbl, col, job.kind)
     FROM idgen_internal.plan_default_layout(tbl, col, job.kind) WHERE NOT is_ours;
 
+    -- A default of ulid values can already be there on a text or uuid column.
+    job.swaps := (job.key).base <> (job.kind).type
+        OR NOT idgen_internal.plan_default_makes(tbl, col, job.kind);
     job.keeps_values := job.method = 'widen' OR (job.key).base = 'uuid'::regtype;
     job.family := ARRAY(SELECT idgen_internal.plan_family(job.key));
     job.columns := ARRAY(SELECT c FROM unnest(job.family) AS c WHERE c.base <> (job.kind).type);
     job.views := idgen_internal.plan_views_over(
         job.columns, ARRAY(SELECT p.tbl FROM idgen_internal.plan_parents(job) AS p));
-    job.shapes := idgen_internal.plan_shapes(job);
     RETURN job;
 END
 $$;

@@ -1,7 +1,7 @@
 -- The checks that the new keys will fit in.
 
 -- Where row security hides keys from the planner, the check becomes a step.
-CREATE FUNCTION idgen_internal.plan_check_above(job idgen_internal.plan_job, next_id bigint)
+CREATE FUNCTION idgen_internal.plan_check_above(job idgen_internal.plan_job, next_id text)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     statement constant text := 'DO ' || idgen_internal.plan_quote_body(format($body$

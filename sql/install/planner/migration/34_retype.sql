@@ -59,16 +59,19 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_analyze IS 'Internal: steps that gather statistics';
 
 -- Views, checks and indexes are parsed again from text, which names a type's operators without
--- their schema. The session's own path is kept in a placeholder setting meanwhile.
-CREATE FUNCTION idgen_internal.plan_search_path(kind idgen_internal.plan_kind, widened boolean)
+-- their schema. The session's own path is kept in a placeholder setting meanwhile. It also stays on
+-- the path, for the functions that a rewrite calls.
+CREATE FUNCTION idgen_internal.plan_search_path(
+    kind idgen_internal.plan_kind, widened boolean, is_local boolean)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT CASE WHEN widened THEN idgen_internal.plan_light(format(
-        'SELECT set_config(''idgen_plan.search_path'', current_setting(''search_path''), false), '
-        'set_config(''search_path'', %L, false)', 'pg_catalog, ' || typnamespace::regnamespace),
+        'SELECT set_config(''search_path'', concat_ws('', '', %L, nullif(set_config('
+        '''idgen_plan.search_path'', current_setting(''search_path''), %2$s), '''')), %2$s)',
+        'pg_catalog, ' || typnamespace::regnamespace, is_local::text),
         format('Lets views and checks find the operators of %s.', typname))
-    ELSE idgen_internal.plan_light(
-        'SELECT set_config(''search_path'', current_setting(''idgen_plan.search_path''), false)',
-        'Restores the search path.')
+    ELSE idgen_internal.plan_light(format(
+        'SELECT set_config(''search_path'', current_setting(''idgen_plan.search_path''), %s)',
+        is_local::text), 'Restores the search path.')
     END
     FROM pg_type WHERE oid = kind.type AND typnamespace <> 'pg_catalog'::regnamespace
 $$;

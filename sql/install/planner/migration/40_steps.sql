@@ -1,34 +1,51 @@
 -- The order of a migration's steps.
 
-CREATE FUNCTION idgen_internal.plan_migration_steps(job idgen_internal.plan_job)
+-- To drop a foreign key locks the table that it references. No step is there if the work is done.
+CREATE FUNCTION idgen_internal.plan_migration_lock(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_lock(ARRAY(
+        SELECT member
+        FROM (
+            SELECT idgen_internal.plan_altered(job)
+            UNION SELECT confrelid FROM pg_constraint
+                  WHERE oid IN (SELECT idgen_internal.plan_foreign_keys(job))
+        ) AS locked (rel), idgen_internal.plan_tree(rel)
+        UNION
+        SELECT s.oid FROM pg_depend JOIN pg_class AS s ON s.oid = objid AND relkind = 'S'
+        WHERE (classid, refclassid) = (s.tableoid, s.tableoid) AND (
+            (refobjid, refobjsubid) IN (SELECT tbl, attnum FROM unnest(job.key || job.columns))
+            OR refobjid IN (SELECT idgen_internal.plan_remade(job)))))
+    WHERE job.swaps OR job.columns <> '{}'
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_migration_lock IS
+    'Internal: the step that takes a migration''s locks';
+
+-- is_local says that the steps are sure to run in one transaction.
+CREATE FUNCTION idgen_internal.plan_migration_steps(job idgen_internal.plan_job, is_local boolean)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     retypes constant boolean := cardinality(job.columns) > 0;
     rekeys constant boolean := job.method = 'rekey';
-    -- A default of ulid values can already be there on a text or uuid column.
-    swaps constant boolean := (job.key).base <> (job.kind).type
-        OR NOT idgen_internal.plan_default_makes((job.key).tbl, (job.key).col, job.kind);
     next_key text;
 BEGIN
-    IF NOT (retypes OR swaps) THEN
-        RETURN;
-    END IF;
-    IF swaps THEN
+    IF job.swaps THEN
         next_key := idgen_internal.plan_key_at(
             (job.kind).next_key, clock_timestamp(), (job.kind).layout);
+    ELSIF NOT retypes THEN
+        RETURN;
     END IF;
+    job.shapes := idgen_internal.plan_shapes(job);
     PERFORM idgen_internal.plan_refuse_obstacles(job, next_key);
-    IF swaps THEN
-        IF job.method = 'widen' THEN
-            RETURN QUERY SELECT * FROM idgen_internal.plan_check_above(job, next_key::bigint);
-        ELSIF job.method = 'convert' AND NOT job.keeps_values
-            AND idgen_internal.plan_can_read((job.key).tbl) THEN
-            PERFORM idgen_internal.plan_check_spellings(job);
-        END IF;
-        RETURN QUERY SELECT * FROM idgen_internal.plan_drop_default(job);
-    END IF;
+    PERFORM idgen_internal.plan_check_spellings(job)
+    WHERE job.method = 'convert' AND NOT job.keeps_values
+        AND idgen_internal.plan_can_read((job.key).tbl);
 
-    RETURN QUERY SELECT * FROM idgen_internal.plan_search_path(job.kind, true) WHERE retypes;
+    RETURN QUERY SELECT * FROM idgen_internal.plan_migration_lock(job);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_check_above(job, next_key)
+    WHERE job.swaps AND job.method = 'widen';
+    RETURN QUERY SELECT * FROM idgen_internal.plan_drop_default(job) WHERE job.swaps;
+    RETURN QUERY SELECT * FROM idgen_internal.plan_search_path(job.kind, true, is_local)
+    WHERE retypes;
     RETURN QUERY SELECT * FROM idgen_internal.plan_alter_policies(job, closed => true);
     RETURN QUERY SELECT * FROM idgen_internal.plan_unpublish(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_triggers(job);
@@ -44,14 +61,15 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_internal.plan_move_in(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_set_default_keys(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_key_map() WHERE rekeys;
-    RETURN QUERY SELECT * FROM idgen_internal.plan_set_default(job) WHERE swaps;
+    RETURN QUERY SELECT * FROM idgen_internal.plan_set_default(job) WHERE job.swaps;
     RETURN QUERY SELECT * FROM idgen_internal.plan_add_foreign_keys(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_create_views(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_restore_settings(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_create_triggers(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_publish(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_alter_policies(job, closed => false);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_search_path(job.kind, false) WHERE retypes;
+    RETURN QUERY SELECT * FROM idgen_internal.plan_search_path(job.kind, false, is_local)
+    WHERE retypes;
     RETURN QUERY SELECT * FROM idgen_internal.plan_analyze(job, '{r, p}');
     RETURN QUERY SELECT * FROM idgen_internal.plan_refresh_views(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_analyze(job, '{m}');
