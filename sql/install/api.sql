@@ -1,6 +1,6 @@
 -- The public planners. An upgrade replaces each in place, so users' views and grants stay.
 --
--- Their settings make printed names and constants mean the same in whichever session runs a plan.
+-- The planners' settings make printed names and constants mean the same in whichever session runs a plan.
 -- With row_security off, a policy that would hide rows from a check raises an error.
 
 SELECT idgen_internal.plan_set_privileges();
@@ -70,3 +70,36 @@ CREATE OR REPLACE FUNCTION idgen_migration_plan(
 $$;
 COMMENT ON FUNCTION idgen_migration_plan(regclass, name, text, name, text) IS
     'the SQL that moves a key column to Snowflake, UUIDv7 or ULID';
+
+CREATE OR REPLACE FUNCTION idgen_migrate(
+    tbl regclass,
+    col name,
+    target text,
+    created_at name DEFAULT NULL,
+    layout text DEFAULT 'twitter')
+    RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
+    LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM idgen_internal.plan_run(
+        idgen_internal.plan_locked_migration(tbl, col, target, created_at, layout));
+END
+$$;
+COMMENT ON FUNCTION idgen_migrate(regclass, name, text, name, text) IS
+    'moves a key column to Snowflake, UUIDv7 or ULID, and returns the steps that it ran';
+
+CREATE OR REPLACE FUNCTION idgen_maintain_partitions(
+    tbl regclass,
+    every interval,
+    ahead interval,
+    keep interval DEFAULT NULL,
+    time_zone text DEFAULT 'UTC',
+    layout text DEFAULT 'twitter')
+    RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
+    LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM idgen_internal.plan_run(
+        idgen_internal.plan_locked_maintenance(tbl, every, ahead, keep, time_zone, layout));
+END
+$$;
+COMMENT ON FUNCTION idgen_maintain_partitions(regclass, interval, interval, interval, text, text) IS
+    'creates coming partitions, detaches old ones, and returns the steps that it ran';

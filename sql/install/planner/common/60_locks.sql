@@ -59,7 +59,7 @@ BEGIN
             END LOOP;
             PERFORM set_config('lock_timeout', timeout, true);
             RETURN;
-        EXCEPTION WHEN lock_not_available THEN
+        EXCEPTION WHEN lock_not_available OR undefined_table THEN
             EXECUTE holder_waits INTO trapped USING next.rel;
             IF trapped THEN
                 RAISE 'a transaction that uses %% waits for this one', next.rel

@@ -77,3 +77,27 @@ END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_migration_steps IS
     'Internal: a migration''s steps, in order';
+
+-- The plan is made under the locks, so that it fits the schema and the rows that it meets.
+CREATE FUNCTION idgen_internal.plan_locked_migration(
+    tbl regclass, col name, target text, created_at name, layout text)
+    RETURNS idgen_internal.plan_step[] LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE
+    SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
+    SET quote_all_identifiers = off SET DateStyle = ISO SET IntervalStyle = postgres
+    SET extra_float_digits = 3 SET row_security = off SET jit = off AS $$
+BEGIN
+    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        RAISE feature_not_supported USING
+            MESSAGE = format('cannot migrate at isolation level %s',
+                             current_setting('transaction_isolation')),
+            DETAIL = 'It would miss what others commit while it waits for its locks.',
+            HINT = 'Begin the transaction with ISOLATION LEVEL READ COMMITTED.';
+    END IF;
+    PERFORM idgen_internal.plan_run(ARRAY(SELECT idgen_internal.plan_migration_lock(
+        idgen_internal.plan_read_job(tbl, col, target, created_at, layout))));
+    RETURN ARRAY(SELECT idgen_internal.plan_migration_steps(
+        idgen_internal.plan_read_job(tbl, col, target, created_at, layout), is_local => true));
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_locked_migration IS
+    'Internal: takes a migration''s locks, and gives its steps';
