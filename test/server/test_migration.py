@@ -361,9 +361,6 @@ def test_functions_of_whole_rows_and_a_wide_domain(db):
     )
     run_plan(db, "idgen_migration_plan('t', 'id', 'snowflake')")
     assert db.one("SELECT v.id, label FROM v, w") == (1, "(1)")
-    db.run("DROP TABLE c")
-    notes = " ".join(db.column("SELECT note FROM idgen_migration_plan('t', 'id', 'uuidv7')"))
-    assert "public.all_t()" in notes and "its results will change" in notes
 
 
 def test_a_rewrite_finds_functions_on_the_sessions_path(db):

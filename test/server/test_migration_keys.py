@@ -30,7 +30,7 @@ def test_twin_tables_get_distinct_random_keys(db, target):
     db.run("UPDATE t SET at = '2015-01-01Z' WHERE id <= 1000; CREATE TABLE twin AS TABLE t")
     for table in ("t", "twin"):
         rekey(db, table, target)
-    assert db.column(MISDATED) == []
+    assert db.column(MISDATED) == db.notices == []
     assert db.one("SELECT count(*) FROM t JOIN twin USING (id)") == 0
 
     keys = [key.int for key in db.column("SELECT id::uuid FROM t ORDER BY id")]
@@ -46,9 +46,12 @@ def test_only_stray_rows_are_misdated(db, rows, late, early):
     in_order(db, rows)
     db.run("UPDATE t SET at = current_date - 1 WHERE id = ANY (%s)", late)
     db.run("UPDATE t SET at = '2001-01-01Z' WHERE id = ANY (%s::int[])", early)
-    rekey(db)
-    # The last row but one could as well keep its late time, since none in order follows it.
-    assert db.column(MISDATED) == sorted({*late, *early} - {999})
+    plan = rekey(db)
+    # Row 999 keeps its late time, since no row after it is in order.
+    strays = sorted({*late, *early} - {999})
+    assert db.column(MISDATED) == strays
+    (warning,) = db.notices
+    assert warning.startswith(f"{len(strays)} row") and warning in plan[0][4]
 
 
 def test_as_many_rows_as_possible_keep_their_time(db):

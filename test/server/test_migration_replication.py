@@ -38,6 +38,7 @@ def test_the_subscriber_first_and_then_the_publisher(new_server):
     copy.wait_for(f"SELECT ({rows}) = %s", source.one(rows))
     assert copy.one("SELECT count(*), max(id) > 1e12 FROM p") == (4, True)
     assert source.rows(published) == before
+    assert "publication everything will send keys of type bigint" in source.notices
 
 
 def test_a_column_that_is_not_published_may_be_rekeyed(db):

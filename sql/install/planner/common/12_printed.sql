@@ -30,3 +30,17 @@ CREATE FUNCTION idgen_internal.plan_arguments(expression text, callee text) RETU
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_arguments IS
     'Internal: the arguments of an expression''s first call of a function, or NULL if it has none';
+
+CREATE FUNCTION idgen_internal.plan_word(name text) RETURNS text
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+    SELECT '(?<!\w)' || regexp_replace(replace(name, '"', '""'), '\W', '\\\&', 'g') || '(?!\w)'
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_word IS 'Internal: a pattern for a name in SQL';
+
+-- The first test spares most calls the pattern, of which the server keeps only a few compiled.
+CREATE FUNCTION idgen_internal.plan_mentions(code text, name text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+    SELECT strpos(lower(code), lower(replace(name, '"', '""'))) > 0
+        AND code ~* idgen_internal.plan_word(name)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_mentions IS 'Internal: whether some code holds a name';

@@ -74,6 +74,16 @@ CREATE FUNCTION idgen_internal.plan_dependents_in(job idgen_internal.plan_job, c
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_dependents_in IS 'Internal: the dependents of one kind';
 
+-- The catalog records a view's dependencies under its rule.
+CREATE FUNCTION idgen_internal.plan_describe(catalog regclass, object oid, attnum integer)
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT coalesce(
+        (SELECT pg_describe_object('pg_class'::regclass, ev_class, 0) FROM pg_rewrite
+         WHERE (tableoid, oid, rulename) = (catalog, object, '_RETURN')),
+        pg_describe_object(catalog, object, attnum))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_describe IS 'Internal: an object as its user knows it';
+
 CREATE FUNCTION idgen_internal.plan_altered(job idgen_internal.plan_job) RETURNS SETOF oid
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT member::oid FROM idgen_internal.plan_tree((job.key).tbl)

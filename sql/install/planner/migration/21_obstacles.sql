@@ -20,12 +20,11 @@ CREATE FUNCTION idgen_internal.plan_table_obstacles(job idgen_internal.plan_job)
         FROM pg_inherits JOIN pg_class AS heir ON heir.oid = inhrelid
         WHERE t IN (inhrelid, inhparent) AND NOT heir.relispartition
         UNION ALL
-        SELECT 'pg_class', attrelid, attnum, format('holds whole rows of %s', t::regclass)
+        SELECT 'pg_class', objid, objsubid, format('holds whole rows of %s', t::regclass)
         FROM pg_type AS row_type
-        JOIN pg_attribute ON atttypid IN (row_type.oid, row_type.typarray)
-        JOIN pg_class AS holder ON holder.oid = attrelid AND holder.relkind <> 'v'
-            AND holder.oid <> ALL (job.views)
-        WHERE row_type.oid = c.reltype
+        JOIN pg_depend ON refclassid = row_type.tableoid AND refobjid IN (row_type.oid, typarray)
+        JOIN pg_class AS holder ON (holder.tableoid, holder.oid) = (classid, objid)
+        WHERE row_type.oid = c.reltype AND holder.relkind <> 'v' AND holder.oid <> ALL (job.views)
     ) AS obstacle
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_table_obstacles IS
@@ -154,12 +153,10 @@ COMMENT ON FUNCTION idgen_internal.plan_moving_obstacles IS
 -- of a remade relation, such as an index, comes back with it.
 CREATE FUNCTION idgen_internal.plan_dependent_obstacles(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT CASE WHEN r.rulename = '_RETURN' THEN 'pg_class' ELSE catalog END,
-           CASE WHEN r.rulename = '_RETURN' THEN r.ev_class ELSE object END, d.attnum,
+    SELECT catalog, object, d.attnum,
            CASE WHEN col IS NULL THEN format('depends on %s, which has to be made anew', rel)
                ELSE format('depends on column %I of %s', col, rel) END
     FROM idgen_internal.plan_dependents(job) AS d
-    LEFT JOIN pg_rewrite AS r ON (r.tableoid, r.oid) = (catalog, object)
     WHERE CASE catalog
         WHEN 'pg_trigger'::regclass THEN true
         WHEN 'pg_policy'::regclass THEN true
@@ -175,7 +172,9 @@ CREATE FUNCTION idgen_internal.plan_dependent_obstacles(job idgen_internal.plan_
             SELECT adrelid = rel AND rel <> ALL (job.views) AND coalesce(col = attname, true)
             FROM pg_attrdef JOIN pg_attribute AS a ON (attrelid, a.attnum) = (adrelid, adnum)
             WHERE oid = object)
-        WHEN 'pg_rewrite'::regclass THEN r.rulename = '_RETURN' AND r.ev_class = ANY (job.views)
+        WHEN 'pg_rewrite'::regclass THEN (
+            SELECT rulename = '_RETURN' AND ev_class = ANY (job.views)
+            FROM pg_rewrite WHERE oid = object)
     END IS NOT TRUE
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_dependent_obstacles IS

@@ -21,8 +21,6 @@ COMMENT ON FUNCTION idgen_internal.plan_drop_views IS 'Internal: steps that drop
 CREATE FUNCTION idgen_internal.plan_create_views(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
-    caution constant text := CASE WHEN job.method = 'rekey'
-        THEN ' Wherever it turns a key into text or JSON, its results will change.' ELSE '' END;
     v record;
 BEGIN
     FOR v IN SELECT * FROM idgen_internal.plan_views(job) ORDER BY place LOOP
@@ -31,7 +29,7 @@ BEGIN
                        ELSE 'CREATE VIEW %s%s AS%s' END,
                    v.view, idgen_internal.plan_storage(v.view),
                    rtrim(pg_get_viewdef(v.view::oid), ';')),
-            'The view as it was, over the new type.' || caution);
+            'The view as it was, over the new type.');
         RETURN QUERY SELECT * FROM idgen_internal.plan_restore_relation(v.view);
     END LOOP;
 END

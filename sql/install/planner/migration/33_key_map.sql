@@ -19,12 +19,7 @@ BEGIN
     RETURN NEXT idgen_internal.plan_exclusive(
         format('ALTER TABLE %s ADD COLUMN %I %s', (job.key).tbl,
                idgen_internal.plan_old_key_name(job.key), (job.key).base),
-        'Will keep the old key. New rows leave it NULL. Index it if you look rows up by it.'
-        || coalesce(
-            ' These functions return the table''s rows, and will need this column too: ' || (
-                SELECT string_agg(f.oid::regprocedure::text, ', ' ORDER BY f.oid)
-                FROM pg_proc AS f JOIN pg_class AS t ON reltype = prorettype
-                WHERE t.oid = (job.key).tbl), ''));
+        'Will keep the old key. New rows leave it NULL. Index it if you look rows up by it.');
 
     RETURN NEXT idgen_internal.plan_light(
         'CREATE FUNCTION pg_temp.idgen_in_order(keys bigint[], times timestamptz[]) '

@@ -38,8 +38,7 @@ CREATE FUNCTION idgen_internal.plan_alter_types(job idgen_internal.plan_job)
         format('ALTER TABLE %s %s', tbl, changes),
         CASE job.method
             WHEN 'widen' THEN 'Keeps the values, and makes room for Snowflakes.'
-            WHEN 'rekey' THEN
-                'Puts the new keys in place. Copies with no foreign key are not found.'
+            WHEN 'rekey' THEN 'Puts the new keys in place.'
             ELSE 'Keeps the values. A random UUID among them still carries no time.'
         END, rewrites)
     FROM idgen_internal.plan_type_changes(job)

@@ -7,8 +7,8 @@ CREATE FUNCTION idgen_internal.plan_drop_default(job idgen_internal.plan_job)
                CASE WHEN attidentity = '' THEN 'DEFAULT' ELSE 'IDENTITY' END),
         CASE WHEN attidentity = ''
             THEN format('It was %s.', idgen_internal.plan_default(attrelid::regclass, attname))
-                || coalesce(' Sequence ' || sequence || ' stays, for you to drop.', '')
-            ELSE format('Drops sequence %s. An INSERT may then give its own key.', sequence)
+            ELSE format('Drops sequence %s. An INSERT may then give its own key, and '
+                        'lastval() no longer tells the new one.', sequence)
         END)
     FROM pg_attribute, pg_get_serial_sequence((job.key).tbl::text, (job.key).col::text) AS sequence
     WHERE attrelid = (job.key).tbl AND attnum = (job.key).attnum

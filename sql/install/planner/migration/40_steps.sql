@@ -4,12 +4,15 @@
 CREATE FUNCTION idgen_internal.plan_migration_lock(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_internal.plan_lock(ARRAY(
-        SELECT member
-        FROM (
+        WITH locked (rel) AS (
             SELECT idgen_internal.plan_altered(job)
             UNION SELECT confrelid FROM pg_constraint
                   WHERE oid IN (SELECT idgen_internal.plan_foreign_keys(job))
-        ) AS locked (rel), idgen_internal.plan_tree(rel)
+        )
+        SELECT rel::regclass FROM locked
+        UNION
+        SELECT member
+        FROM locked JOIN pg_partitioned_table ON partrelid = rel, idgen_internal.plan_tree(partrelid)
         UNION
         SELECT s.oid FROM pg_depend JOIN pg_class AS s ON s.oid = objid AND relkind = 'S'
         WHERE (classid, refclassid) = (s.tableoid, s.tableoid) AND (
@@ -27,6 +30,7 @@ DECLARE
     retypes constant boolean := cardinality(job.columns) > 0;
     rekeys constant boolean := job.method = 'rekey';
     next_key text;
+    warnings text;
 BEGIN
     IF job.swaps THEN
         next_key := idgen_internal.plan_key_at(
@@ -35,12 +39,21 @@ BEGIN
         RETURN;
     END IF;
     job.shapes := idgen_internal.plan_shapes(job);
+    -- A missing foreign key may be why a view does not fit, so these come before a refusal.
+    warnings := idgen_internal.plan_warn(ARRAY(SELECT idgen_internal.plan_lookalike_warnings(job)));
     PERFORM idgen_internal.plan_refuse_obstacles(job, next_key);
     PERFORM idgen_internal.plan_check_spellings(job)
     WHERE job.method = 'convert' AND NOT job.keeps_values
         AND idgen_internal.plan_can_read((job.key).tbl);
+    warnings := warnings || idgen_internal.plan_warn(ARRAY(
+        SELECT idgen_internal.plan_function_warnings(job)
+        UNION ALL SELECT idgen_internal.plan_expression_warnings(job)
+        UNION ALL SELECT idgen_internal.plan_default_warnings(job)
+        UNION ALL SELECT idgen_internal.plan_subscriber_warnings(job)
+        UNION ALL SELECT idgen_internal.plan_dating_warnings(job)));
 
-    RETURN QUERY SELECT * FROM idgen_internal.plan_migration_lock(job);
+    RETURN QUERY SELECT sql, lock, rewrites, note || warnings
+    FROM idgen_internal.plan_migration_lock(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_check_above(job, next_key)
     WHERE job.swaps AND job.method = 'widen';
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_default(job) WHERE job.swaps;

@@ -1,0 +1,87 @@
+-- What a plan cannot prove, or cannot do for the user.
+
+CREATE TYPE idgen_internal.plan_warning AS (message text, hint text);
+COMMENT ON TYPE idgen_internal.plan_warning IS 'Internal: something to check, and how to mend it';
+
+-- Also gives them as lines for a note, since many clients show no warnings.
+CREATE FUNCTION idgen_internal.plan_warn(warnings idgen_internal.plan_warning[]) RETURNS text
+    LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+DECLARE
+    w record;
+    lines text[] := '{}';
+BEGIN
+    FOR w IN SELECT DISTINCT message COLLATE "C", hint FROM unnest(warnings) ORDER BY 1 LOOP
+        RAISE WARNING USING MESSAGE = w.message, HINT = w.hint;
+        lines := lines || format(E'\nWarning: %s. %s', w.message, w.hint);
+    END LOOP;
+    RETURN array_to_string(lines, '');
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_warn IS 'Internal: raises warnings';
+
+CREATE FUNCTION idgen_internal.plan_key_name(job idgen_internal.plan_job) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format('%s.%I', (job.key).tbl, (job.key).col)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_key_name IS 'Internal: the key, with its table';
+
+CREATE FUNCTION idgen_internal.plan_default_warnings(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format('sequence %s will no longer make the keys of %s',
+                  s.oid::regclass, idgen_internal.plan_key_name(job)),
+           format('Use INSERT ... RETURNING in place of currval() and lastval(), which would give '
+                  'another row''s key. Once nothing else uses the sequence, run: DROP SEQUENCE %s;',
+                  s.oid::regclass)
+    FROM pg_attrdef AS a
+    JOIN pg_depend ON (classid, objid) = (a.tableoid, a.oid)
+    JOIN pg_class AS s ON (s.tableoid, s.oid) = (refclassid, refobjid) AND relkind = 'S'
+    WHERE job.swaps AND (adrelid, adnum) = ((job.key).tbl, (job.key).attnum)
+    UNION ALL
+    SELECT format('the stored keys of %s have layout %L, and new ones will have %L',
+                  (job.key).tbl, layout, (job.kind).layout),
+           format('To keep their times readable in one way, pass layout => %L.', layout)
+    FROM idgen_internal.plan_default_layout((job.key).tbl, (job.key).col, job.kind)
+    WHERE NOT idgen_internal.plan_has_layout(job.kind, layout)
+    UNION ALL
+    SELECT format('column %I of %s will leave domain %s, whose checks will no longer apply',
+                  col, tbl, type),
+           'Add to the table those that still make sense.'
+    FROM unnest(job.columns) JOIN pg_class ON oid = tbl AND NOT relispartition
+    WHERE type <> base AND EXISTS (
+        SELECT FROM pg_constraint
+        WHERE contype = 'c' AND contypid = ANY (ARRAY(SELECT idgen_internal.plan_type_layers(type))))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_default_warnings IS
+    'Internal: what is lost with the old default and the old type';
+
+CREATE FUNCTION idgen_internal.plan_subscriber_warnings(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format('publication %I will send keys of type %s', pubname, (job.kind).type),
+           'Its subscribers will stop until they have that type too. On each, first run the same '
+           'migration, or: ' || string_agg(DISTINCT format('ALTER TABLE %s ALTER COLUMN %I TYPE %s;',
+               coalesce(pg_partition_root(tbl), tbl), col, (job.kind).type), ' ')
+    FROM idgen_internal.plan_published(job) JOIN pg_publication ON oid = publication
+    GROUP BY pubname
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_subscriber_warnings IS 'Internal: what subscribers need';
+
+-- A key shows its time to the millisecond, so a smaller shift does not count.
+CREATE FUNCTION idgen_internal.plan_dating_warnings(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_warning LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+BEGIN
+    IF job.method = 'rekey' AND job.created_at IS NOT NULL
+        AND idgen_internal.plan_can_read((job.key).tbl) THEN
+        RETURN QUERY EXECUTE idgen_internal.plan_dating(job, 'idgen_internal.plan_in_order') || $sql$
+            SELECT format('%s row%s of %s cannot be dated from %I, such as the one with key %s',
+                          count(*), CASE WHEN count(*) > 1 THEN 's' END, $1, $2, min(old_key)),
+                   'A time that is missing, out of order, before 1970 or in the future gives way '
+                   'to a neighbour''s. The column itself stays as it is.'
+            FROM dated
+            WHERE date_trunc('milliseconds', own) IS DISTINCT FROM date_trunc('milliseconds', at)
+            HAVING count(*) > 0
+        $sql$ USING (job.key).tbl, job.created_at;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_dating_warnings IS
+    'Internal: how many rows cannot keep their own time';

@@ -1,0 +1,99 @@
+-- The warnings about columns that may hold the key, though no foreign key says so.
+
+CREATE FUNCTION idgen_internal.plan_snake_case(name text) RETURNS text
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+    SELECT lower(regexp_replace(regexp_replace(name, '([[:lower:]\d])([[:upper:]])', '\1_\2', 'g'),
+                                '\W', '_', 'g'))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_snake_case IS
+    'Internal: a name in lower case, with nothing but underscores between its words';
+
+-- For the key auth_users.id it matches auth_user, user_id, last_user_id, userId and user_ids. It also
+-- matches the key's own name and those of its references, such as author_id, unless they say nothing.
+CREATE FUNCTION idgen_internal.plan_reference_pattern(job idgen_internal.plan_job) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH nouns AS (
+        SELECT DISTINCT regexp_replace(idgen_internal.plan_snake_case(relname), plural, singular)
+            AS noun
+        FROM pg_class, (VALUES ('$', ''), ('s$', ''), ('es$', ''), ('ies$', 'y'),
+                               ('people$', 'person')) AS endings (plural, singular)
+        WHERE oid = (job.key).tbl
+    )
+    SELECT concat_ws('|',
+        format('^(%s)$', string_agg(noun, '|')),
+        format('(^|_)(%s)_?(ids?|fk|key|%s)$',
+               string_agg(format('%s|%s', noun, regexp_replace(noun, '^[^_]+_(?=.)', '')), '|'),
+               idgen_internal.plan_snake_case((job.key).col)),
+        (SELECT '(^|_)(' || string_agg(DISTINCT name, '|') || ')s?$'
+         FROM unnest(job.family), idgen_internal.plan_snake_case(col) AS name
+         WHERE name ~ '.id$' AND name !~ '^(_|parent_?|uu|gu|ul)id$'))
+    FROM nouns WHERE noun <> ''
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_reference_pattern IS
+    'Internal: a pattern for the names that a reference to the key could have';
+
+-- The types that hold today's keys, and could not hold the new ones.
+CREATE FUNCTION idgen_internal.plan_is_outgrown(job idgen_internal.plan_job, type oid)
+    RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT EXISTS (
+        SELECT FROM pg_type AS t,
+            idgen_internal.plan_type_layers(CASE t.typcategory WHEN 'A' THEN typelem ELSE t.oid END)
+                AS layer
+        WHERE t.oid = type AND layer <> (job.kind).type
+            AND idgen_internal.plan_method(layer, job.kind) = job.method)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_is_outgrown IS
+    'Internal: whether a type, or its elements, would have to change with the key';
+
+CREATE FUNCTION idgen_internal.plan_is_users(catalog regclass, object oid, schema oid)
+    RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT schema::regnamespace::text !~ '^(pg_|information_schema$)' AND NOT EXISTS (
+        SELECT FROM pg_depend WHERE (classid, objid, deptype) = (catalog, object, 'e'))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_is_users IS
+    'Internal: whether an object is neither the server''s nor an extension''s';
+
+-- A pair such as owner_id and owner_type can refer to any table.
+CREATE FUNCTION idgen_internal.plan_lookalike_warnings(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH named AS MATERIALIZED (
+        SELECT t.oid::regclass AS tbl, attname AS col, attnum, atttypid,
+               idgen_internal.plan_snake_case(attname) AS name
+        FROM pg_class AS t JOIN pg_attribute ON attrelid = t.oid AND attnum > 0 AND NOT attisdropped
+        WHERE relkind IN ('r', 'p', 'f') AND NOT relispartition AND job.method <> 'keep'
+            AND idgen_internal.plan_is_users(t.tableoid, t.oid, relnamespace)
+    ), found AS MATERIALIZED (
+        SELECT *, true AS is_named FROM named
+        WHERE name ~ (SELECT idgen_internal.plan_reference_pattern(job))
+        UNION ALL
+        SELECT *, false FROM named
+        WHERE name !~ (SELECT idgen_internal.plan_reference_pattern(job))
+            AND (tbl, name) IN (SELECT tbl, left(name, -4) || 'id' FROM named WHERE name ~ '_type$')
+    )
+    SELECT format('%s.%I has no foreign key, but %s %s', tbl, col,
+                  CASE WHEN is_named THEN 'looks like a reference to' ELSE 'may refer to' END,
+                  idgen_internal.plan_key_name(job)),
+           CASE WHEN job.method = 'widen'
+               THEN format('If so, it is too narrow for the new keys. Run: '
+                           'ALTER TABLE %s ALTER COLUMN %I TYPE bigint%s;', tbl, col, brackets)
+               ELSE 'If so, it will keep the old keys.' || CASE WHEN is_named AND brackets = ''
+                   THEN format(' To have it follow, run this before you migrate: ALTER TABLE %s '
+                               'ADD FOREIGN KEY (%I) REFERENCES %s (%I);',
+                               tbl, col, (job.key).tbl, (job.key).col)
+                   ELSE '' END
+           END
+    FROM found JOIN pg_type ON oid = atttypid, repeat('[]', (typcategory = 'A')::integer) AS brackets
+    WHERE (tbl, col) NOT IN (SELECT tbl, col FROM unnest(job.family))
+        AND NOT EXISTS (SELECT FROM pg_constraint
+                        WHERE (conrelid, contype) = (tbl, 'f') AND attnum = ANY (conkey))
+        AND idgen_internal.plan_is_outgrown(job, atttypid)
+    UNION ALL
+    SELECT format('%s.%I has no foreign key, but will get new keys with the rest of %s',
+                  tbl, col, pg_partition_root(tbl)),
+           format('If it is no reference to %s, first detach the partition.', (job.key).tbl)
+    FROM idgen_internal.plan_followers(job) JOIN pg_class ON oid = tbl AND relkind = 'r'
+    WHERE job.method = 'rekey' AND NOT EXISTS (
+        SELECT FROM pg_constraint WHERE (conrelid, contype) = (tbl, 'f') AND attnum = ANY (conkey))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_lookalike_warnings IS
+    'Internal: the columns that look like references';

@@ -1,0 +1,152 @@
+"""A plan names what it cannot prove, and the statement that it offers mends it."""
+
+import re
+
+import pytest
+from support import run_plan
+
+USERS = """
+    CREATE TABLE users (id {} PRIMARY KEY, name text, updated_at timestamptz);
+    CREATE TABLE likes (fan_id {} REFERENCES users);
+    INSERT INTO users VALUES (1, 'first');
+"""
+TRIGGER = """
+    CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {}; RETURN NEW; END';
+    CREATE TRIGGER culprit BEFORE INSERT ON users FOR EACH ROW EXECUTE FUNCTION f({})
+"""
+
+
+def warnings(db, setup, target="snowflake", type="int"):
+    """Each warning's hint, by its message. All are in the plan's notes too."""
+    db.run(USERS.format(type, type.replace("serial", "int")) + setup)
+    found = {}
+    db.connection.add_notice_handler(lambda n: found.update({n.message_primary: n.message_hint}))
+    notes = " ".join(db.column(f"SELECT note FROM idgen_migration_plan('users', 'id', '{target}')"))
+    assert all(message in notes and hint in notes for message, hint in found.items())
+    return dict(found)
+
+
+def mend(db, hint):
+    db.run(re.search(r"(?s)(ALTER|DROP) .*;$", hint)[0])
+
+
+def migrate(db, target="snowflake"):
+    run_plan(db, f"idgen_migration_plan('users', 'id', '{target}')")
+
+
+@pytest.mark.parametrize("type", ["int", "bigint"])
+def test_a_narrow_column_with_no_foreign_key(db, type):
+    found = warnings(db, "CREATE TABLE posts (user_id int, user_ids int[])", type=type)
+    assert [message.split()[0] for message in found] == [
+        "public.posts.user_id",
+        "public.posts.user_ids",
+    ]
+    for hint in found.values():
+        mend(db, hint)
+    migrate(db)
+    db.run(
+        "WITH new AS (INSERT INTO users DEFAULT VALUES RETURNING id) "
+        "INSERT INTO posts SELECT id, ARRAY[id] FROM new"
+    )
+    assert db.one("SELECT count(*) FROM posts JOIN users ON id = user_id") == 1
+
+
+def test_a_column_with_no_foreign_key_can_be_made_to_follow(db):
+    (hint,) = warnings(db, "CREATE TABLE posts AS SELECT 1::bigint AS user_id", "uuidv7").values()
+    mend(db, hint)
+    migrate(db, "uuidv7")
+    assert db.one("SELECT name FROM posts JOIN users ON id = user_id") == "first"
+
+
+def test_which_columns_look_like_references(db):
+    named = ['"user"', "users_id", "last_user_id", '"userId"', "userid", "fan_id", "thing_id"]
+    others = "id int, abuser_id int, user_count int, wide_user_id bigint, text_user_id text,"
+    others += "thing_type text, other_user_id int REFERENCES other"
+    setup = "CREATE TABLE other (id int PRIMARY KEY);"
+    setup += f"CREATE TABLE t ({' int, '.join(named)} int, {others})"
+    assert {message.split()[0] for message in warnings(db, setup)} == {
+        f"public.t.{name}" for name in named
+    }
+
+
+def test_a_missing_foreign_key_is_named_before_the_view_that_it_stops(db):
+    db.run(USERS.format("int", "int") + "CREATE TABLE posts (user_id int)")
+    db.run("CREATE VIEW v AS SELECT name FROM posts JOIN users ON id = user_id")
+    assert db.error("SELECT idgen_migrate('users', 'id', 'ulid')").sqlstate == "0A000"
+    assert db.notices[0].startswith("public.posts.user_id has no foreign key")
+
+
+ALWAYS = [
+    "CREATE FUNCTION culprit(int) RETURNS text LANGUAGE sql AS 'SELECT name FROM users WHERE id=$1'",
+    "CREATE FUNCTION culprit(p_user_id int) RETURNS int LANGUAGE sql AS 'SELECT 1'",
+    "CREATE FUNCTION culprit() RETURNS int LANGUAGE sql AS 'SELECT max(fan_id) FROM \"likes\"'",
+    "CREATE FUNCTION culprit(int) RETURNS int LANGUAGE sql AS 'SELECT $1';"
+    "CREATE FUNCTION g() RETURNS text LANGUAGE sql AS 'SELECT culprit(id)::text FROM users'",
+    TRIGGER.format("INSERT INTO audit VALUES (NEW.id)", ""),
+    TRIGGER.format("INSERT INTO history SELECT NEW.*", ""),
+    TRIGGER.format("PERFORM TG_ARGV[1]", "'name', 'id'"),
+]
+BY_TARGET = [
+    ("snowflake", "bigint", "CREATE VIEW culprit AS SELECT id::integer FROM users"),
+    ("snowflake", "int", "CREATE VIEW culprit AS SELECT id::smallint FROM users"),
+    ("snowflake", "int", "CREATE VIEW v AS SELECT id AS \"My Key\" FROM users;"
+       "CREATE VIEW culprit AS SELECT \"My Key\"::real FROM v"),
+    ("snowflake", "bigint", "CREATE VIEW v AS SELECT id AS key FROM users;"
+     "CREATE MATERIALIZED VIEW culprit AS SELECT (key + 1)::int FROM v"),
+    ("uuidv7", "int", "CREATE VIEW culprit AS SELECT '/users/' || id AS path FROM users"),
+    ("uuidv7", "int", "CREATE VIEW culprit AS SELECT json_build_object('k', id) FROM users"),
+    ("uuidv7", "int", "CREATE POLICY culprit ON users USING (id::text = current_user)"),
+    ("uuidv7", "int", "CREATE FUNCTION culprit() RETURNS SETOF users LANGUAGE sql AS 'TABLE users'"),
+    ("ulid", "int", "CREATE VIEW culprit AS SELECT id IS DISTINCT FROM fan_id FROM users, likes"),
+    ("ulid", "int", "CREATE DOMAIN culprit AS int CHECK (VALUE > 0);"
+     "CREATE TABLE t (u culprit REFERENCES users)"),
+    ("ulid", "int", "CREATE TABLE t (u int, n int) PARTITION BY LIST (n);"
+     "CREATE TABLE t1 PARTITION OF t (FOREIGN KEY (u) REFERENCES users) FOR VALUES IN (1);"
+     "CREATE TABLE culprit PARTITION OF t DEFAULT"),
+]
+
+
+@pytest.mark.parametrize(
+    "target, type, setup",
+    [(target, "int", setup) for setup in ALWAYS for target in ("snowflake", "uuidv7")] + BY_TARGET,
+)
+def test_code_that_will_meet_the_new_keys(db, target, type, setup):
+    assert any("culprit" in message for message in warnings(db, setup, target, type))
+    migrate(db, target)
+
+
+@pytest.mark.parametrize("target", ["snowflake", "uuidv7", "ulid"])
+def test_code_that_does_not_care_gets_no_warning(db, target):
+    setup = TRIGGER.format("NEW.updated_at := now()", "") + (
+        ";CREATE FUNCTION twice(n int) RETURNS int LANGUAGE sql AS 'SELECT n * 2';"
+        "CREATE FUNCTION names() RETURNS SETOF text LANGUAGE sql AS 'SELECT name FROM users';"
+        "CREATE VIEW v AS SELECT id, length(name)::smallint, name || '!' FROM users;"
+        "CREATE POLICY p ON users USING (name = current_user AND id IS NOT NULL)"
+    )
+    assert warnings(db, setup, target) == {}
+
+
+def test_a_policy_that_casts_a_setting_to_integer(db):
+    setup = "ALTER TABLE users ENABLE ROW LEVEL SECURITY; GRANT SELECT ON users TO reader;"
+    setup += "CREATE POLICY mine ON users USING (id = current_setting('app.me')::int)"
+    (hint,) = warnings(db, setup).values()
+    mend(db, hint)
+    migrate(db)
+    new = db.one("INSERT INTO users DEFAULT VALUES RETURNING id")
+    reader = db.another("reader")
+    reader.run(f"SET app.me = {new}")
+    assert reader.column("SELECT id FROM users") == [new]
+
+
+def test_currval(db):
+    ((message, hint),) = warnings(db, "SELECT nextval('users_id_seq')", type="serial").items()
+    assert "public.users_id_seq" in message and "currval" in hint
+    migrate(db)
+    mend(db, hint)
+    assert db.error("SELECT currval('users_id_seq')").sqlstate == "42P01"
+
+
+def test_a_change_of_layout(db):
+    setup = "ALTER TABLE users ALTER id SET DEFAULT idgen_snowflake(1, 'js53')"
+    (hint,) = warnings(db, setup, type="bigint").values()
+    assert hint.endswith("pass layout => 'js53'.")
