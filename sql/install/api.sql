@@ -1,7 +1,7 @@
 -- The public planners. An upgrade replaces each in place, so users' views and grants stay.
 --
--- The planners' settings make printed names and constants mean the same in whichever session runs a plan.
--- With row_security off, a policy that would hide rows from a check raises an error.
+-- The planners' settings make printed names and constants mean the same in whichever session runs a
+-- plan. With row_security off, a policy that would hide rows from a check raises an error.
 
 SELECT idgen_internal.plan_set_privileges();
 

@@ -21,6 +21,7 @@ PGEDGE = (
     "RETURN idgen_snowflake(layout => 'pgedge')"
 )
 GUIDE = (ROOT / "docs/operating.md").read_text()
+WAITING = "SELECT count(*) > 0 FROM pg_locks WHERE pid = %s AND NOT granted"
 HOUR = timedelta(hours=1)
 SECOND = timedelta(seconds=1)
 # As far as IDs may lead after a start or a restore, with room for a busy machine's slow flush.

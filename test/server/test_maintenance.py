@@ -4,7 +4,8 @@ import re
 
 import pytest
 from harness.process import ROOT
-from support import GENERATORS, Session, in_background, in_parallel, needs_extension, run_plan
+from support import GENERATORS, WAITING, Session, in_background, in_parallel, needs_extension
+from support import run_plan
 
 MAINTAIN = "SELECT * FROM idgen_maintain_partitions('events', '1 day', {})"
 SPAN = (
@@ -62,18 +63,20 @@ def test_a_refusal_changes_nothing(db):
 def test_several_at_once(db):
     events(db)
     call = MAINTAIN.format("'20 days', '5 days'")
-    steps = [step[1] for ran in in_parallel(lambda _: db.another().rows(call), range(4)) for step in ran]
+    runs = in_parallel(lambda _: db.another().rows(call), range(4))
+    steps = [step[1] for ran in runs for step in ran]
     assert len(set(steps)) == len(steps) >= 26
 
 
 def test_it_makes_way_for_a_writer(db):
     events(db)
-    db.run("CREATE TABLE users (id int PRIMARY KEY); ALTER TABLE events ADD by int REFERENCES users")
+    db.run("CREATE TABLE users (id int PRIMARY KEY)")
+    db.run("ALTER TABLE events ADD by int REFERENCES users")
     keeper = db.another()
     db.run("BEGIN; INSERT INTO users VALUES (1)")
     with in_background(lambda: keeper.rows(MAINTAIN.format("'1 day', '5 days'"))) as steps:
         try:
-            db.wait_for("SELECT count(*) > 0 FROM pg_locks WHERE pid = %s AND NOT granted", keeper.pid)
+            db.wait_for(WAITING, keeper.pid)
             db.run("INSERT INTO events VALUES (idgen_uuidv7_at(now() - interval '2 days'), 1)")
         finally:
             db.run("COMMIT")
@@ -83,7 +86,9 @@ def test_it_makes_way_for_a_writer(db):
 def test_the_manuals_job_under_pg_cron(installation, new_server):
     needs_extension(installation, "pg_cron")
     # Background workers need no connection. A job for "@reboot" saves waiting for the next minute.
-    server = new_server({"shared_preload_libraries": "pg_cron", "cron.use_background_workers": "on"})
+    server = new_server(
+        {"shared_preload_libraries": "pg_cron", "cron.use_background_workers": "on"}
+    )
     server.psql("CREATE EXTENSION pg_cron; CREATE ROLE owner LOGIN")
     server.psql("GRANT USAGE ON SCHEMA cron TO owner; GRANT CREATE ON SCHEMA public TO owner")
     db = Session(server, user="owner")

@@ -367,7 +367,8 @@ def test_a_rewrite_finds_functions_on_the_sessions_path(db):
     db.run(
         "CREATE SCHEMA app; SET search_path = app, public;"
         "CREATE FUNCTION twice(int) RETURNS int RETURN $1 * 2;"
-        "CREATE FUNCTION ok(int) RETURNS bool LANGUAGE plpgsql AS 'BEGIN RETURN twice($1) > 0; END';"
+        "CREATE FUNCTION ok(int) RETURNS bool LANGUAGE plpgsql "
+        "AS 'BEGIN RETURN twice($1) > 0; END';"
         "CREATE TABLE t (id serial, n int CHECK (id IS NULL OR ok(n))); INSERT INTO t VALUES (1, 1)"
     )
     assert run_plan(db, "idgen_migration_plan('t', 'id', 'ulid')")

@@ -15,7 +15,8 @@ ALWAYS = [
     f"CREATE TRIGGER culprit BEFORE UPDATE ON c FOR EACH ROW WHEN (chr(new.p) > '') {TRIGGER}",
     "CREATE MATERIALIZED VIEW culprit AS SELECT chr(id) FROM v",
     "CREATE MATERIALIZED VIEW m AS TABLE v; CREATE INDEX culprit ON m (chr(id))",
-    "CREATE MATERIALIZED VIEW m AS TABLE v; CREATE INDEX culprit ON m USING brin (id int4_bloom_ops)",
+    "CREATE MATERIALIZED VIEW m AS TABLE v;"
+    "CREATE INDEX culprit ON m USING brin (id int4_bloom_ops)",
     "CREATE RULE culprit AS ON DELETE TO p DO ALSO DELETE FROM c WHERE c.p = old.id",
     "CREATE FUNCTION culprit() RETURNS int RETURN (SELECT max(id) FROM p)",
     "CREATE FUNCTION culprit() RETURNS SETOF v LANGUAGE sql AS 'TABLE v'",

@@ -15,7 +15,8 @@ INSERT INTO c SELECT id, id % 3 = 0 FROM p;
 CREATE POLICY anyone ON p USING (true);
 CREATE POLICY discreet ON p AS RESTRICTIVE USING (NOT secret AND id IS NOT NULL);
 CREATE POLICY anyone ON c USING (true);
-CREATE POLICY discreet ON c AS RESTRICTIVE USING (NOT secret AND EXISTS (SELECT FROM p WHERE id = p));
+CREATE POLICY discreet ON c AS RESTRICTIVE
+    USING (NOT secret AND EXISTS (SELECT FROM p WHERE id = p));
 ALTER TABLE p ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
 ALTER TABLE c ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
 """
@@ -39,7 +40,9 @@ def test_each_step_committed_on_its_own(db, clause, target):
     runner, owner, reader = db.another("owner"), db.another("owner"), db.another("reader")
     runner.run(TENANTS.format(clause))
     rows, visible = db.rows(ALL), reader.rows(ALL)
-    security = sorted(line for line in schema_of(db) if "ROW LEVEL" in line or "POLICY" in line[:14])
+    security = sorted(
+        line for line in schema_of(db) if "ROW LEVEL" in line or "POLICY" in line[:14]
+    )
 
     plan = f"SELECT sql FROM idgen_migration_plan('p', 'id', '{target}', 'at') ORDER BY step"
     for sql in runner.column(plan):
@@ -56,5 +59,7 @@ def test_a_hidden_key_that_is_too_large_stops_the_plan(db):
     owner = db.another("owner")
     owner.run("CREATE TABLE t AS SELECT 9000000000000000000 AS id")
     owner.run("ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
-    plan = owner.column("SELECT sql FROM idgen_migration_plan('t', 'id', 'snowflake') ORDER BY step")
+    plan = owner.column(
+        "SELECT sql FROM idgen_migration_plan('t', 'id', 'snowflake') ORDER BY step"
+    )
     assert "would not exceed 9000000000000000000" in owner.error(";".join(plan)).message_primary

@@ -77,7 +77,8 @@ def test_a_missing_foreign_key_is_named_before_the_view_that_it_stops(db):
 
 
 ALWAYS = [
-    "CREATE FUNCTION culprit(int) RETURNS text LANGUAGE sql AS 'SELECT name FROM users WHERE id=$1'",
+    "CREATE FUNCTION culprit(int) RETURNS text LANGUAGE sql "
+    "AS 'SELECT name FROM users WHERE id = $1'",
     "CREATE FUNCTION culprit(p_user_id int) RETURNS int LANGUAGE sql AS 'SELECT 1'",
     "CREATE FUNCTION culprit() RETURNS int LANGUAGE sql AS 'SELECT max(fan_id) FROM \"likes\"'",
     "CREATE FUNCTION culprit(int) RETURNS int LANGUAGE sql AS 'SELECT $1';"
@@ -89,20 +90,40 @@ ALWAYS = [
 BY_TARGET = [
     ("snowflake", "bigint", "CREATE VIEW culprit AS SELECT id::integer FROM users"),
     ("snowflake", "int", "CREATE VIEW culprit AS SELECT id::smallint FROM users"),
-    ("snowflake", "int", "CREATE VIEW v AS SELECT id AS \"My Key\" FROM users;"
-       "CREATE VIEW culprit AS SELECT \"My Key\"::real FROM v"),
-    ("snowflake", "bigint", "CREATE VIEW v AS SELECT id AS key FROM users;"
-     "CREATE MATERIALIZED VIEW culprit AS SELECT (key + 1)::int FROM v"),
+    (
+        "snowflake",
+        "int",
+        'CREATE VIEW v AS SELECT id AS "My Key" FROM users;'
+        'CREATE VIEW culprit AS SELECT "My Key"::real FROM v',
+    ),
+    (
+        "snowflake",
+        "bigint",
+        "CREATE VIEW v AS SELECT id AS key FROM users;"
+        "CREATE MATERIALIZED VIEW culprit AS SELECT (key + 1)::int FROM v",
+    ),
     ("uuidv7", "int", "CREATE VIEW culprit AS SELECT '/users/' || id AS path FROM users"),
     ("uuidv7", "int", "CREATE VIEW culprit AS SELECT json_build_object('k', id) FROM users"),
     ("uuidv7", "int", "CREATE POLICY culprit ON users USING (id::text = current_user)"),
-    ("uuidv7", "int", "CREATE FUNCTION culprit() RETURNS SETOF users LANGUAGE sql AS 'TABLE users'"),
+    (
+        "uuidv7",
+        "int",
+        "CREATE FUNCTION culprit() RETURNS SETOF users LANGUAGE sql AS 'TABLE users'",
+    ),
     ("ulid", "int", "CREATE VIEW culprit AS SELECT id IS DISTINCT FROM fan_id FROM users, likes"),
-    ("ulid", "int", "CREATE DOMAIN culprit AS int CHECK (VALUE > 0);"
-     "CREATE TABLE t (u culprit REFERENCES users)"),
-    ("ulid", "int", "CREATE TABLE t (u int, n int) PARTITION BY LIST (n);"
-     "CREATE TABLE t1 PARTITION OF t (FOREIGN KEY (u) REFERENCES users) FOR VALUES IN (1);"
-     "CREATE TABLE culprit PARTITION OF t DEFAULT"),
+    (
+        "ulid",
+        "int",
+        "CREATE DOMAIN culprit AS int CHECK (VALUE > 0);"
+        "CREATE TABLE t (u culprit REFERENCES users)",
+    ),
+    (
+        "ulid",
+        "int",
+        "CREATE TABLE t (u int, n int) PARTITION BY LIST (n);"
+        "CREATE TABLE t1 PARTITION OF t (FOREIGN KEY (u) REFERENCES users) FOR VALUES IN (1);"
+        "CREATE TABLE culprit PARTITION OF t DEFAULT",
+    ),
 ]
 
 

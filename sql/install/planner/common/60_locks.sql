@@ -3,7 +3,7 @@
 -- Writers lock tables in any order, so no order of ours is safe. Instead an attempt gives all its
 -- locks back before a writer that waits for one would look for a deadlock. The attempts differ:
 -- * The lock that stopped one comes first in the next.
--- * Their length is random. Short ones find a gap between writers, and long ones outlast slow queries.
+-- * Their length is random. Short ones find a gap between writers, and long ones outlast queries.
 -- * Every other one blocks writes first. That lets a transaction that has written go on to read, or
 --   to check a foreign key, but traps one that has read and goes on to write.
 --
@@ -53,7 +53,8 @@ BEGIN
                         IF trapped THEN RAISE lock_not_available; END IF;
                     END IF;
                     PERFORM set_config('lock_timeout',
-                        greatest(extract(epoch FROM stop - clock_timestamp()) * 1000, 1)::text, true);
+                        greatest(extract(epoch FROM stop - clock_timestamp()) * 1000, 1)::text,
+                        true);
                 END IF;
                 EXECUTE next.statement;
             END LOOP;

@@ -5,7 +5,9 @@ CREATE FUNCTION idgen_internal.plan_run(steps idgen_internal.plan_step[])
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE SET standard_conforming_strings = on AS $$
 BEGIN
-    FOR sql, lock, rewrites, note, step IN SELECT * FROM pg_catalog.unnest(steps) WITH ORDINALITY LOOP
+    FOR sql, lock, rewrites, note, step IN
+        SELECT * FROM pg_catalog.unnest(steps) WITH ORDINALITY
+    LOOP
         EXECUTE sql;
         RETURN NEXT;
     END LOOP;

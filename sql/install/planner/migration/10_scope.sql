@@ -73,7 +73,8 @@ CREATE FUNCTION idgen_internal.plan_links()
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_links IS 'Internal: each pair of columns in a foreign key';
 
--- A column has one type in a whole partitioned table, even if only one partition has the foreign key.
+-- A column has one type in a whole partitioned table, even if only one partition has the foreign
+-- key.
 CREATE FUNCTION idgen_internal.plan_family(key idgen_internal.plan_column)
     RETURNS SETOF idgen_internal.plan_column LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     WITH RECURSIVE family (tbl, col) AS (

@@ -47,7 +47,7 @@ CREATE FUNCTION idgen_internal.plan_remade(job idgen_internal.plan_job) RETURNS 
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT unnest(job.views) UNION ALL SELECT tbl FROM idgen_internal.plan_parents(job)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_remade IS 'Internal: the relations to drop and create again';
+COMMENT ON FUNCTION idgen_internal.plan_remade IS 'Internal: the relations to make anew';
 
 -- Each object depends on column `col` of `rel`, or on a remade relation if `col` is NULL.
 CREATE FUNCTION idgen_internal.plan_dependents(job idgen_internal.plan_job)

@@ -68,9 +68,10 @@ WITH now AS (
                                        OVER (ORDER BY old_key DESC) THEN NULL ELSE own END AS at
     FROM given
 ), dated AS (
-    SELECT old_key, own, coalesce(max(at) OVER (ORDER BY old_key),
-                                  (SELECT at FROM kept WHERE at IS NOT NULL ORDER BY old_key LIMIT 1),
-                                  (TABLE now)) AS at
+    SELECT old_key, own, coalesce(
+        max(at) OVER (ORDER BY old_key),
+        (SELECT at FROM kept WHERE at IS NOT NULL ORDER BY old_key LIMIT 1),
+        (TABLE now)) AS at
     FROM kept
 )$sql$, (job.key).col, idgen_internal.plan_row_time(job), (job.key).tbl, in_order)
 $$;

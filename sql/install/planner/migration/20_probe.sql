@@ -64,8 +64,8 @@ COMMENT ON FUNCTION idgen_internal.plan_rejects IS
     'Internal: whether a check, an index expression or the column''s type fails for a key';
 
 -- A WITH query hides a relation of the same name, provided that the name has no schema. So this
--- also puts those schemas on the path, for the caller to print its SQL with. It gives NULL if one of
--- the relations could not be probed.
+-- also puts those schemas on the path, for the caller to print its SQL with. It gives NULL if one
+-- of the relations could not be probed.
 CREATE FUNCTION idgen_internal.plan_hide(shapes idgen_internal.plan_shape[], used oid[])
     RETURNS text LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     SELECT idgen_internal.plan_widen_path(string_agg(relnamespace::regnamespace::text, ', '))
@@ -89,8 +89,8 @@ BEGIN
     RETURN (
         SELECT ROW(view, result::regtype[], error)::idgen_internal.plan_shape
         FROM idgen_internal.plan_probe(stand_ins || format(
-            ' SELECT ARRAY[%s]::oid[]::text '
-            'FROM (SELECT) AS one_row LEFT JOIN (SELECT * FROM (%s) AS v WHERE false) AS v ON false',
+            ' SELECT ARRAY[%s]::oid[]::text FROM (SELECT) AS one_row '
+            'LEFT JOIN (SELECT * FROM (%s) AS v WHERE false) AS v ON false',
             (SELECT string_agg(format('pg_typeof(v.%I)', attname), ', ' ORDER BY attnum)
              FROM pg_attribute WHERE attrelid = view AND attnum > 0),
             rtrim(pg_get_viewdef(view::oid), ';'))));
@@ -105,7 +105,8 @@ CREATE FUNCTION idgen_internal.plan_policy_error(policy oid, shapes idgen_intern
 DECLARE
     stand_ins constant text := idgen_internal.plan_hide(shapes, ARRAY(
         SELECT refobjid FROM pg_depend
-        WHERE (classid, objid, refclassid) = ('pg_policy'::regclass, policy, 'pg_class'::regclass)));
+        WHERE (classid, objid, refclassid)
+            = ('pg_policy'::regclass, policy, 'pg_class'::regclass)));
 BEGIN
     RETURN (
         SELECT error FROM pg_policy, idgen_internal.plan_probe(stand_ins || format(

@@ -74,7 +74,8 @@ COMMENT ON FUNCTION idgen_internal.plan_column_obstacles IS
 
 CREATE FUNCTION idgen_internal.plan_key_obstacles(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT 'pg_constraint'::regclass, l.fk, 0, format('takes the column''s values from %s', l.parent)
+    SELECT 'pg_constraint'::regclass, l.fk, 0,
+           format('takes the column''s values from %s', l.parent)
     FROM idgen_internal.plan_links() AS l
     WHERE job.method <> 'widen'
         AND NOT idgen_internal.plan_changes(job, l.parent::oid, l.parent_att::integer)
@@ -149,8 +150,8 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_moving_obstacles IS
     'Internal: what stops the change of a partition key';
 
--- Whatever depends on a change stops the plan, unless it is of a kind known to survive. What is part
--- of a remade relation, such as an index, comes back with it.
+-- Whatever depends on a change stops the plan, unless it is of a kind known to survive. What is
+-- part of a remade relation, such as an index, comes back with it.
 CREATE FUNCTION idgen_internal.plan_dependent_obstacles(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT catalog, object, d.attnum,

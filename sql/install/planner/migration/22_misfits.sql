@@ -3,7 +3,8 @@
 CREATE FUNCTION idgen_internal.plan_index_obstacles(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT 'pg_class'::regclass, i.indexrelid, 0,
-           format('has an operator class or a collation that does not suit type %s', types[k.attnum])
+           format('has an operator class or a collation that does not suit type %s',
+                  types[k.attnum])
     FROM unnest(job.shapes) JOIN pg_index AS i ON i.indrelid = rel,
     unnest(i.indkey::smallint[], i.indclass::oid[], i.indcollation::oid[])
         AS k (attnum, class, coll)

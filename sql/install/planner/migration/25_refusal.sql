@@ -5,8 +5,8 @@ CREATE FUNCTION idgen_internal.plan_refuse_obstacles(job idgen_internal.plan_job
     RETURNS void LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     problems constant text[] := ARRAY(
-        SELECT DISTINCT format('%s %s', idgen_internal.plan_describe(catalog, object, attnum), reason)
-            COLLATE "C"
+        SELECT DISTINCT
+            (idgen_internal.plan_describe(catalog, object, attnum) || ' ' || reason) COLLATE "C"
         FROM (
             SELECT * FROM idgen_internal.plan_owner_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_privilege_obstacles(job)
@@ -35,7 +35,8 @@ DECLARE
 BEGIN
     IF cardinality(problems) > 0 THEN
         RAISE feature_not_supported USING
-            MESSAGE = format('cannot migrate %s: %s', idgen_internal.plan_key_name(job), problems[1]),
+            MESSAGE = format('cannot migrate %s: %s',
+                             idgen_internal.plan_key_name(job), problems[1]),
             DETAIL = E'In the way:\n' || array_to_string(problems || rejections, E'\n'),
             HINT = 'Change or drop these, and migrate. Then put back what you dropped.';
     END IF;

@@ -48,8 +48,8 @@ CREATE FUNCTION idgen_internal.plan_default_warnings(job idgen_internal.plan_job
            'Add to the table those that still make sense.'
     FROM unnest(job.columns) JOIN pg_class ON oid = tbl AND NOT relispartition
     WHERE type <> base AND EXISTS (
-        SELECT FROM pg_constraint
-        WHERE contype = 'c' AND contypid = ANY (ARRAY(SELECT idgen_internal.plan_type_layers(type))))
+        SELECT FROM pg_constraint WHERE contype = 'c'
+            AND contypid = ANY (ARRAY(SELECT idgen_internal.plan_type_layers(type))))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_default_warnings IS
     'Internal: what is lost with the old default and the old type';
@@ -58,7 +58,8 @@ CREATE FUNCTION idgen_internal.plan_subscriber_warnings(job idgen_internal.plan_
     RETURNS SETOF idgen_internal.plan_warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('publication %I will send keys of type %s', pubname, (job.kind).type),
            'Its subscribers will stop until they have that type too. On each, first run the same '
-           'migration, or: ' || string_agg(DISTINCT format('ALTER TABLE %s ALTER COLUMN %I TYPE %s;',
+           'migration, or: ' || string_agg(DISTINCT format(
+               'ALTER TABLE %s ALTER COLUMN %I TYPE %s;',
                coalesce(pg_partition_root(tbl), tbl), col, (job.kind).type), ' ')
     FROM idgen_internal.plan_published(job) JOIN pg_publication ON oid = publication
     GROUP BY pubname
@@ -71,7 +72,8 @@ CREATE FUNCTION idgen_internal.plan_dating_warnings(job idgen_internal.plan_job)
 BEGIN
     IF job.method = 'rekey' AND job.created_at IS NOT NULL
         AND idgen_internal.plan_can_read((job.key).tbl) THEN
-        RETURN QUERY EXECUTE idgen_internal.plan_dating(job, 'idgen_internal.plan_in_order') || $sql$
+        RETURN QUERY EXECUTE idgen_internal.plan_dating(job, 'idgen_internal.plan_in_order')
+        || $sql$
             SELECT format('%s row%s of %s cannot be dated from %I, such as the one with key %s',
                           count(*), CASE WHEN count(*) > 1 THEN 's' END, $1, $2, min(old_key)),
                    'A time that is missing, out of order, before 1970 or in the future gives way '

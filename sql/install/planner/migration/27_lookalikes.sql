@@ -8,8 +8,9 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_snake_case IS
     'Internal: a name in lower case, with nothing but underscores between its words';
 
--- For the key auth_users.id it matches auth_user, user_id, last_user_id, userId and user_ids. It also
--- matches the key's own name and those of its references, such as author_id, unless they say nothing.
+-- For the key auth_users.id it matches auth_user, user_id, last_user_id, userId and user_ids. It
+-- also matches the key's own name and those of its references, such as author_id, unless they say
+-- nothing.
 CREATE FUNCTION idgen_internal.plan_reference_pattern(job idgen_internal.plan_job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH nouns AS (
@@ -82,7 +83,8 @@ CREATE FUNCTION idgen_internal.plan_lookalike_warnings(job idgen_internal.plan_j
                                tbl, col, (job.key).tbl, (job.key).col)
                    ELSE '' END
            END
-    FROM found JOIN pg_type ON oid = atttypid, repeat('[]', (typcategory = 'A')::integer) AS brackets
+    FROM found JOIN pg_type ON oid = atttypid,
+         repeat('[]', (typcategory = 'A')::integer) AS brackets
     WHERE (tbl, col) NOT IN (SELECT tbl, col FROM unnest(job.family))
         AND NOT EXISTS (SELECT FROM pg_constraint
                         WHERE (conrelid, contype) = (tbl, 'f') AND attnum = ANY (conkey))

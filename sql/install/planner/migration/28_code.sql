@@ -10,8 +10,8 @@ CREATE FUNCTION idgen_internal.plan_holders(job idgen_internal.plan_job)
     FROM unnest(idgen_internal.plan_views_over(job.family, '{}')) AS view
     JOIN pg_attribute ON attrelid = view AND attnum > 0
     LEFT JOIN unnest(job.shapes) ON rel = view
-    WHERE CASE WHEN types[attnum] <> atttypid THEN true
-              ELSE atttypid = (job.kind).type AND atttypid IN (SELECT base FROM unnest(job.family)) END
+    WHERE types[attnum] <> atttypid
+        OR (atttypid = (job.kind).type AND atttypid IN (SELECT base FROM unnest(job.family)))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_holders IS
     'Internal: the columns of tables and views that may hold the new keys';
@@ -23,7 +23,8 @@ CREATE FUNCTION idgen_internal.plan_function_warnings(job idgen_internal.plan_jo
                concat_ws(' ', pg_get_function_arguments(f.oid), pg_get_function_result(f.oid),
                          prosrc, pg_get_function_sqlbody(f.oid)) AS code,
                ARRAY(SELECT idgen_internal.plan_snake_case(coalesce(name, ''))
-                     FROM unnest(coalesce(proallargtypes, proargtypes), proargnames) AS a (type, name)
+                     FROM unnest(coalesce(proallargtypes, proargtypes), proargnames)
+                         AS a (type, name)
                      WHERE idgen_internal.plan_is_outgrown(job, type)) AS narrow
         FROM pg_proc AS f
         WHERE job.method <> 'keep' AND idgen_internal.plan_is_users(f.tableoid, f.oid, pronamespace)
@@ -46,7 +47,8 @@ CREATE FUNCTION idgen_internal.plan_function_warnings(job idgen_internal.plan_jo
             idgen_internal.plan_mentions(prosrc, col)
             OR idgen_internal.plan_mentions(replace(encode(tgargs, 'escape'), '\000', ' '), col)
             -- A whole row, as in NEW.* or to_json(NEW).
-            OR prosrc ~* '\m(new|old)\s*(\.\s*\*|[,)]|::)' OR num_nonnulls(tgoldtable, tgnewtable) > 0)
+            OR prosrc ~* '\m(new|old)\s*(\.\s*\*|[,)]|::)'
+            OR num_nonnulls(tgoldtable, tgnewtable) > 0)
     )
     SELECT format('%s may rely on the old keys of %s', pg_describe_object(catalog, object, 0),
                   (job.key).tbl),

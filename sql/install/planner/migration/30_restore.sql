@@ -65,7 +65,8 @@ CREATE FUNCTION idgen_internal.plan_storage(rel regclass) RETURNS text
         ' WITH (' || nullif(array_to_string(c.reloptions || ARRAY(
             SELECT 'toast.' || unnest(reloptions) FROM pg_class WHERE oid = c.reltoastrelid), ', '),
             '') || ')',
-        (SELECT ' TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace WHERE oid = reltablespace))
+        (SELECT ' TABLESPACE ' || quote_ident(spcname)
+         FROM pg_tablespace WHERE oid = reltablespace))
     FROM pg_class AS c WHERE c.oid = rel
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_storage IS

@@ -33,8 +33,8 @@ SELECT old_key, %s.%s(at, (place - 1) * width + random %% width) AS new_key
 FROM (
     SELECT old_key, at, row_number() OVER (PARTITION BY at ORDER BY old_key) AS place,
            (1::bigint << 62) / count(*) OVER (PARTITION BY at) AS width,
-           (('x' || encode(substr(uuid_send(gen_random_uuid()), 9), 'hex'))::bit(64) << 2 >> 2)::bigint
-               AS random
+           (('x' || encode(substr(uuid_send(gen_random_uuid()), 9), 'hex'))::bit(64)
+               << 2 >> 2)::bigint AS random
     FROM dated
 ) AS shared$sql$, idgen_internal.plan_dating(job, 'pg_temp.idgen_in_order'),
             idgen_internal.plan_home(), (job.kind).rekeyer),

@@ -103,7 +103,8 @@ CREATE FUNCTION idgen_internal.plan_move_in(job idgen_internal.plan_job)
     LATERAL (VALUES
         (1, idgen_internal.plan_seeing_all(ROW(
             format('WITH moved AS (DELETE FROM %s RETURNING *) INSERT INTO %s (%s) '
-                   'OVERRIDING SYSTEM VALUE SELECT %s FROM moved', holder, root, columns, row_values),
+                   'OVERRIDING SYSTEM VALUE SELECT %s FROM moved',
+                   holder, root, columns, row_values),
             'ROW EXCLUSIVE', true, 'Brings the rows back, with their new keys.'), ARRAY[root])),
         (2, idgen_internal.plan_drop_if_empty(holder, 'Made above.'))
     ) AS steps (place, step)

@@ -34,7 +34,8 @@ CREATE FUNCTION idgen_internal.plan_secure(tbl regclass)
 BEGIN
     RETURN QUERY SELECT step.*
     FROM pg_class,
-         LATERAL (VALUES ('ENABLE', relrowsecurity), ('FORCE', relforcerowsecurity)) AS s (verb, is_on),
+         LATERAL (VALUES ('ENABLE', relrowsecurity), ('FORCE', relforcerowsecurity))
+             AS s (verb, is_on),
          idgen_internal.plan_exclusive(
              format('ALTER TABLE %s %s ROW LEVEL SECURITY', tbl, verb), 'As it was.') AS step
     WHERE oid = tbl AND is_on

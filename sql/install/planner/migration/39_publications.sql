@@ -75,4 +75,5 @@ CREATE FUNCTION idgen_internal.plan_publish(job idgen_internal.plan_job)
     FROM idgen_internal.plan_memberships(job) JOIN pg_publication ON oid = publication
     ORDER BY pubname, tbl::text
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_publish IS 'Internal: steps that add tables to publications';
+COMMENT ON FUNCTION idgen_internal.plan_publish IS
+    'Internal: steps that add tables to publications';

@@ -12,7 +12,8 @@ CREATE FUNCTION idgen_internal.plan_migration_lock(job idgen_internal.plan_job)
         SELECT rel::regclass FROM locked
         UNION
         SELECT member
-        FROM locked JOIN pg_partitioned_table ON partrelid = rel, idgen_internal.plan_tree(partrelid)
+        FROM locked JOIN pg_partitioned_table ON partrelid = rel,
+             idgen_internal.plan_tree(partrelid)
         UNION
         SELECT s.oid FROM pg_depend JOIN pg_class AS s ON s.oid = objid AND relkind = 'S'
         WHERE (classid, refclassid) = (s.tableoid, s.tableoid) AND (

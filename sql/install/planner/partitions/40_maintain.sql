@@ -14,7 +14,8 @@ BEGIN
     PERFORM idgen_internal.plan_require(
         num_nulls(tbl, every, ahead, time_zone, layout) = 0, 'only keep may be NULL');
     PERFORM set_config('TimeZone', time_zone, true);
-    PERFORM idgen_internal.plan_require(now() + ahead >= now() AND coalesce(now() - keep <= now(), true),
+    PERFORM idgen_internal.plan_require(
+        now() + ahead >= now() AND coalesce(now() - keep <= now(), true),
         'neither ahead nor keep may be negative');
     kind := (idgen_internal.plan_range_key(tbl, layout)).kind;
 
