@@ -48,9 +48,7 @@ def migration(bench: Bench) -> Iterator[Table]:
             "ALTER TABLE child ADD FOREIGN KEY (id) REFERENCES parent; CREATE INDEX ON child (id);"
             "VACUUM ANALYZE parent, child; CHECKPOINT"
         )
-        plan = f"idgen_migration_plan('parent', 'id', '{target}', 'at')"
-        steps = bench.server.psql(f"SELECT string_agg(sql, E';\\n' ORDER BY step) FROM {plan}")
-        seconds = sum(bench.seconds("BEGIN", steps, "COMMIT"))
+        (seconds,) = bench.seconds(f"SELECT FROM idgen_migrate('parent', 'id', '{target}', 'at')")
         bench.server.psql("DROP TABLE child, parent")
         return seconds / rows * 1e6
 
