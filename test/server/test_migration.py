@@ -262,6 +262,18 @@ def test_a_bigint_key_needs_no_rewrite(db):
     assert run_plan(db, "idgen_migration_plan('t', 'id', 'snowflake')")
 
 
+def test_the_hint_for_a_range_partitioned_serial_key(db):
+    db.run(
+        "CREATE TABLE t (id serial) PARTITION BY RANGE (id);"
+        "CREATE TABLE old PARTITION OF t FOR VALUES FROM (0) TO (1000)"
+    )
+    migrate = "SELECT idgen_migrate('t', 'id', 'snowflake')"
+    assert "add a default one" in db.error(migrate).message_hint
+    db.run("CREATE TABLE rest PARTITION OF t DEFAULT")
+    db.run(f"{migrate}; SELECT idgen_maintain_partitions('t', '1 day', '2 days')")
+    assert db.one("INSERT INTO t DEFAULT VALUES RETURNING tableoid::regclass::text ~ '^t_p'")
+
+
 def test_a_pgedge_key_keeps_its_layout(db):
     db.run(f"{PGEDGE}; CREATE TABLE t (id bigint PRIMARY KEY DEFAULT snowflake.nextval())")
     db.run("INSERT INTO t DEFAULT VALUES")

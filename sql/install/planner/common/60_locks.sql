@@ -68,7 +68,8 @@ BEGIN
                         HINT = 'Run this first in its transaction, or in one of its own.';
             ELSIF clock_timestamp() >= deadline THEN
                 RAISE 'could not lock %% within lock_timeout', next.rel
-                    USING ERRCODE = 'lock_not_available';
+                    USING ERRCODE = 'lock_not_available',
+                        HINT = 'Look in pg_locks for a long transaction, or try at a quieter time.';
             END IF;
             wanted := next.rel || array_remove(wanted, next.rel);
             writes_first := NOT writes_first;

@@ -14,3 +14,17 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_run IS 'Internal: runs steps, and returns them numbered';
+
+-- The error is raised anew, or its context would be the whole text of the step.
+CREATE FUNCTION idgen_internal.plan_run_lock(step idgen_internal.plan_step[]) RETURNS void
+    LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+DECLARE
+    hint text;
+BEGIN
+    PERFORM idgen_internal.plan_run(step);
+EXCEPTION WHEN lock_not_available THEN
+    GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+    RAISE lock_not_available USING MESSAGE = SQLERRM, HINT = hint;
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_run_lock IS 'Internal: runs the step that takes locks';

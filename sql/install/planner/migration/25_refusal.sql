@@ -38,12 +38,13 @@ BEGIN
             MESSAGE = format('cannot migrate %s: %s',
                              idgen_internal.plan_key_name(job), problems[1]),
             DETAIL = E'In the way:\n' || array_to_string(problems || rejections, E'\n'),
-            HINT = 'Change or drop these, and migrate. Then put back what you dropped.';
+            HINT = 'Remove each cause, and try again. If you drop a view, a policy or a constraint '
+                'for this, create it again afterwards for the new type.';
     END IF;
     PERFORM idgen_internal.plan_require(cardinality(rejections) = 0,
         array_to_string(rejections, '; '),
-        'First change or drop what rejects them. Where a partition is missing, add a default one, '
-        'or use idgen_partition_plan().');
+        'First change the check, index or domain. Where a partition is missing, add a default one, '
+        'and run idgen_maintain_partitions() after the migration, in the same transaction.');
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_refuse_obstacles IS

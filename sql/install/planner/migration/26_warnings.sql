@@ -30,8 +30,8 @@ CREATE FUNCTION idgen_internal.plan_default_warnings(job idgen_internal.plan_job
     SELECT format('sequence %s will no longer make the keys of %s',
                   s.oid::regclass, idgen_internal.plan_key_name(job)),
            format('Use INSERT ... RETURNING in place of currval() and lastval(), which would give '
-                  'another row''s key. Once nothing else uses the sequence, run: DROP SEQUENCE %s;',
-                  s.oid::regclass)
+                  'another row''s key. After you migrate, if nothing else uses the sequence, run: '
+                  'DROP SEQUENCE %s;', s.oid::regclass)
     FROM pg_attrdef AS a
     JOIN pg_depend ON (classid, objid) = (a.tableoid, a.oid)
     JOIN pg_class AS s ON (s.tableoid, s.oid) = (refclassid, refobjid) AND relkind = 'S'
@@ -57,8 +57,9 @@ COMMENT ON FUNCTION idgen_internal.plan_default_warnings IS
 CREATE FUNCTION idgen_internal.plan_subscriber_warnings(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('publication %I will send keys of type %s', pubname, (job.kind).type),
-           'Its subscribers will stop until they have that type too. On each, first run the same '
-           'migration, or: ' || string_agg(DISTINCT format(
+           'Its subscribers will stop until they have that type too. On each, first repeat what you '
+           'did about the other warnings. Then run the same migration there or, if nothing depends '
+           'on the columns: ' || string_agg(DISTINCT format(
                'ALTER TABLE %s ALTER COLUMN %I TYPE %s;',
                coalesce(pg_partition_root(tbl), tbl), col, (job.kind).type), ' ')
     FROM idgen_internal.plan_published(job) JOIN pg_publication ON oid = publication

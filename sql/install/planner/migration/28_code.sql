@@ -53,7 +53,7 @@ CREATE FUNCTION idgen_internal.plan_function_warnings(job idgen_internal.plan_jo
     SELECT format('%s may rely on the old keys of %s', pg_describe_object(catalog, object, 0),
                   (job.key).tbl),
            format('Check that its arguments, its variables and the columns that it writes take '
-                  'type %s.', (job.kind).type)
+                  'type %s. Otherwise it will fail.', (job.kind).type)
     FROM (
         SELECT 'pg_trigger'::regclass, oid FROM triggers
         UNION
@@ -98,7 +98,8 @@ CREATE FUNCTION idgen_internal.plan_expression_warnings(job idgen_internal.plan_
          'may cast a key to a type that cannot hold a Snowflake', 'Cast to bigint instead.'),
         (job.method IN ('rekey', 'convert'),
          '%1$s"?(\)::(text|character)| \|\|)|(\|\| \S*|(json\w*|concat\w*|format)\(.*)%1$s',
-         'turns a key into text, so its results will change', 'Check whatever reads that text.'),
+         'turns a key into text, so its results will change',
+         'Check whatever reads that text. A policy may come to show or hide other rows.'),
         ((job.kind).name = 'ulid' AND job.columns <> '{}',
          '%1$s"? IS DISTINCT FROM|(IS DISTINCT FROM |NULLIF\()\S*%1$s',
          'will compare ULIDs in a way that does not restore from a dump',

@@ -40,7 +40,7 @@ COMMENT ON FUNCTION idgen_internal.plan_create_views IS 'Internal: steps that cr
 CREATE FUNCTION idgen_internal.plan_refresh_views(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_internal.plan_exclusive(format('REFRESH MATERIALIZED VIEW %s', view),
-        'Computes its rows anew, so they may be more recent than those it had.', true)
+        'Computes its rows anew, from those that its owner may see now.', true)
     FROM idgen_internal.plan_views(job) JOIN pg_class ON oid = view
     WHERE is_stored AND relispopulated
     ORDER BY place

@@ -39,7 +39,7 @@ CREATE FUNCTION idgen_internal.plan_alter_types(job idgen_internal.plan_job)
         CASE job.method
             WHEN 'widen' THEN 'Keeps the values, and makes room for Snowflakes.'
             WHEN 'rekey' THEN 'Puts the new keys in place.'
-            ELSE 'Keeps the values. A random UUID among them still carries no time.'
+            ELSE 'Keeps the values.'
         END, rewrites)
     FROM idgen_internal.plan_type_changes(job)
     WHERE tbl NOT IN (SELECT p.tbl FROM idgen_internal.plan_parents(job) AS p)

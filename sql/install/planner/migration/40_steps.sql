@@ -107,7 +107,7 @@ BEGIN
             DETAIL = 'It would miss what others commit while it waits for its locks.',
             HINT = 'Begin the transaction with ISOLATION LEVEL READ COMMITTED.';
     END IF;
-    PERFORM idgen_internal.plan_run(ARRAY(SELECT idgen_internal.plan_migration_lock(
+    PERFORM idgen_internal.plan_run_lock(ARRAY(SELECT idgen_internal.plan_migration_lock(
         idgen_internal.plan_read_job(tbl, col, target, created_at, layout))));
     RETURN ARRAY(SELECT idgen_internal.plan_migration_steps(
         idgen_internal.plan_read_job(tbl, col, target, created_at, layout), is_local => true));

@@ -20,7 +20,7 @@ BEGIN
     wanted := ceil(extract(epoch FROM until - since) / extract(epoch FROM every));
     PERFORM idgen_internal.plan_require(wanted <= most,
         format('this would take about %s partitions, and the limit is %s', wanted, most),
-        'Use a longer interval or a shorter period.');
+        'Make "every" longer, or plan for a shorter time.');
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_check_calendar IS

@@ -28,7 +28,7 @@ BEGIN
             WHERE keep IS NOT NULL);
 
     -- The server also locks the default partition, and the tables at the far end of foreign keys.
-    PERFORM idgen_internal.plan_run(ARRAY(SELECT idgen_internal.plan_lock(tbl || ARRAY(
+    PERFORM idgen_internal.plan_run_lock(ARRAY(SELECT idgen_internal.plan_lock(tbl || ARRAY(
         SELECT member
         FROM (
             SELECT partition FROM idgen_internal.plan_spans(tbl, kind)
