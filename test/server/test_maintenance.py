@@ -83,6 +83,15 @@ def test_it_makes_way_for_a_writer(db):
         assert steps.result()
 
 
+def test_a_reader_of_a_referenced_table_is_not_in_the_way(db):
+    events(db)
+    db.run("CREATE TABLE users (id int PRIMARY KEY); ALTER TABLE events ADD u int REFERENCES users")
+    keeper = db.another()
+    keeper.run("SET lock_timeout = '5s'")
+    db.run("BEGIN; TABLE users")
+    assert keeper.rows(MAINTAIN.format("'1 day', '5 days'"))
+
+
 def test_the_manuals_job_under_pg_cron(installation, new_server):
     needs_extension(installation, "pg_cron")
     # Background workers need no connection. A job for "@reboot" saves waiting for the next minute.

@@ -48,6 +48,7 @@ def test_it_runs_the_plan_and_leaves_the_session_as_it_was(owner, target):
         ("UPDATE c SET n = 1", "TABLE p"),
         ("UPDATE p SET n = 1", "UPDATE c SET n = 1"),
         ("TABLE m", "TABLE v"),
+        ("ANALYZE p", "SELECT pg_sleep(1.2); ANALYZE c"),
         ("SELECT nextval('p_id_seq')", "INSERT INTO p (name) VALUES (0)"),
     ],
 )
@@ -99,6 +100,35 @@ def test_it_plans_what_it_finds_once_it_has_the_locks(db, owner):
         db.run("COMMIT")
         assert steps.result()
     assert db.one("SELECT count(added) FROM v") == 2000
+
+
+def test_a_change_of_owner_that_it_waited_for_stays(db, owner):
+    admin = db.another()
+    db.run("BEGIN; ALTER VIEW v OWNER TO reader")
+    with in_background(lambda: admin.rows(MIGRATE.format("snowflake"))) as steps:
+        db.wait_for(WAITING, admin.pid)
+        db.run("COMMIT")
+        assert steps.result()
+    assert db.one("SELECT viewowner FROM pg_views WHERE viewname = 'v'") == "reader"
+
+
+def test_it_outlasts_slow_queries_that_overlap(db, owner):
+    done = threading.Event()
+
+    def read(n):
+        session = db.another()
+        done.wait(n * 0.3)
+        while not done.is_set():
+            session.run("SELECT pg_sleep(1) FROM p LIMIT 1")
+
+    with in_background(lambda: in_parallel(read, range(3))) as readers:
+        try:
+            db.wait_for("SELECT count(*) = 3 FROM pg_locks WHERE relation = 'p'::regclass")
+            owner.run("SET lock_timeout = '1min'")
+            assert owner.rows(MIGRATE.format("snowflake"))
+        finally:
+            done.set()
+    readers.result()
 
 
 def test_two_at_once(db, owner):

@@ -1,23 +1,26 @@
 -- The step that takes all of a plan's locks before anything changes.
 --
--- Writers lock tables in any order, so no order of ours is safe. Instead an attempt gives all its
--- locks back before a writer that waits for one would look for a deadlock. The attempts differ:
--- * The lock that stopped one comes first in the next.
--- * Their length is random. Short ones find a gap between writers, and long ones outlast queries.
--- * Every other one blocks writes first. That lets a transaction that has written go on to read, or
---   to check a foreign key, but traps one that has read and goes on to write.
---
--- An attempt ends at once if the holder of the next lock already waits for us. pg_locks is slow to
--- read, so only the first ten locks are tested, and the busy ones soon gather there.
+-- Writers lock tables in any order, so no order of ours is safe. Instead an attempt that holds a
+-- lock ends, and releases it, before a writer that waits for it would look for a deadlock.
+-- * The lock that stopped an attempt comes first in the next. We hold nothing while we wait for the
+--   first, so that wait may grow until it outlasts slow queries and stops an autovacuum.
+-- * The time for the other locks is random. Short attempts find a gap between writers sooner.
+-- * Every other attempt blocks writes first. That lets a transaction that has written go on to
+--   read, or to check a foreign key, but traps one that has read and goes on to write.
+-- * An attempt ends at once if the holder of the next lock already waits for us. pg_locks is slow
+--   to read, so only the first ten locks are tested, and the busy ones soon gather there.
 
-CREATE FUNCTION idgen_internal.plan_lock(relations regclass[])
+-- Those in `readable` stay open to readers.
+CREATE FUNCTION idgen_internal.plan_lock(relations regclass[], readable regclass[] DEFAULT '{}')
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_internal.plan_exclusive('DO ' || idgen_internal.plan_quote_body(format($body$
 DECLARE
     wanted regclass[] := ARRAY[%s];
+    readable constant regclass[] := %L;
     timeout constant text := current_setting('lock_timeout');
     deadline constant timestamptz := clock_timestamp() + nullif(timeout::interval, '0');
-    longest constant interval := least(current_setting('deadlock_timeout')::interval, '1 s') / 2;
+    safe constant interval := least(current_setting('deadlock_timeout')::interval, '1 s') / 2;
+    first_wait interval := safe;
     holder_waits constant text := 'SELECT count(*) > 0 FROM pg_locks WHERE relation = $1 '
         'AND granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))';
     writes_first boolean := false;
@@ -28,39 +31,41 @@ DECLARE
 BEGIN
     LOOP
         BEGIN
-            started := NULL;
-            -- Pass 0 blocks no reader or writer, and waits long enough to stop an autovacuum.
+            started := clock_timestamp();
+            stop := started + first_wait;
             -- What LOCK cannot take alone, such as a view, is given to the owner that it has.
             FOR next IN
-                SELECT rel, pass, place,
+                SELECT rel, place, row_number() OVER (ORDER BY pass * writes_first::integer, place)
+                           = 1 AS is_first,
+                       CASE WHEN NOT lockable THEN pg_class.xmin END AS version,
                        format(CASE WHEN lockable THEN 'LOCK ONLY %%s IN %%s MODE'
                                   ELSE 'ALTER TABLE %%s OWNER TO %%3$s' END,
                               rel, mode, relowner::regrole) AS statement
                 FROM unnest(wanted) WITH ORDINALITY AS w (rel, place) JOIN pg_class ON oid = rel,
                      CAST(relkind IN ('r', 'p') AND has_table_privilege(rel, 'UPDATE, DELETE')
                           AS boolean) AS lockable,
-                     (VALUES (0, 'SHARE UPDATE EXCLUSIVE'), (1, 'SHARE'), (2, 'ACCESS EXCLUSIVE'))
-                         AS modes (pass, mode)
-                WHERE pass = 2 OR (lockable AND (pass = 0 OR writes_first))
-                ORDER BY pass, pass * place, rel
+                     (VALUES (1, 'SHARE ROW EXCLUSIVE'), (2, 'ACCESS EXCLUSIVE')) AS m (pass, mode)
+                WHERE CASE WHEN rel = ANY (readable) THEN pass = 1
+                          ELSE pass = 2 OR (lockable AND writes_first) END
+                ORDER BY pass * writes_first::integer, place
             LOOP
-                IF next.pass > 0 THEN
-                    IF started IS NULL THEN
-                        started := clock_timestamp();
-                        stop := least(started + longest / 500 ^ random(), deadline);
-                    ELSIF next.place <= 10 THEN
-                        EXECUTE holder_waits INTO trapped USING next.rel;
-                        IF trapped THEN RAISE lock_not_available; END IF;
-                    END IF;
-                    PERFORM set_config('lock_timeout',
-                        greatest(extract(epoch FROM stop - clock_timestamp()) * 1000, 1)::text,
-                        true);
+                IF next.place <= 10 THEN
+                    EXECUTE holder_waits INTO trapped USING next.rel;
+                    IF trapped THEN RAISE lock_not_available; END IF;
                 END IF;
+                PERFORM set_config('lock_timeout', greatest(1, 1000 * extract(
+                    epoch FROM least(stop, deadline) - clock_timestamp()))::text, true);
                 EXECUTE next.statement;
+                -- Its owner may have changed while we waited.
+                IF next.version <> (SELECT xmin FROM pg_class WHERE oid = next.rel) THEN
+                    RAISE lock_not_available;
+                ELSIF next.is_first THEN
+                    stop := clock_timestamp() + safe / 500 ^ random();
+                END IF;
             END LOOP;
             PERFORM set_config('lock_timeout', timeout, true);
             RETURN;
-        EXCEPTION WHEN lock_not_available OR undefined_table THEN
+        EXCEPTION WHEN lock_not_available OR deadlock_detected OR undefined_table THEN
             EXECUTE holder_waits INTO trapped USING next.rel;
             IF trapped THEN
                 RAISE 'a transaction that uses %% waits for this one', next.rel
@@ -70,17 +75,20 @@ BEGIN
                 RAISE 'could not lock %% within lock_timeout', next.rel
                     USING ERRCODE = 'lock_not_available',
                         HINT = 'Look in pg_locks for a long transaction, or try at a quieter time.';
+            ELSIF next.is_first AND clock_timestamp() >= stop THEN
+                first_wait := least(first_wait * 3, '1 hour');
             END IF;
             wanted := next.rel || array_remove(wanted, next.rel);
             writes_first := NOT writes_first;
-            PERFORM pg_sleep_for(clock_timestamp() - started);
+            PERFORM pg_sleep_for(least(clock_timestamp() - started, deadline - clock_timestamp()));
         END;
     END LOOP;
 END$body$, string_agg(quote_literal(oid::regclass), ', '
-                      ORDER BY relkind IN ('r', 'p'), oid::regclass::text))),
-        'Takes every lock. While others hold one, it gives the rest back and tries again.')
+                      ORDER BY relkind IN ('r', 'p'), oid::regclass::text),
+           ARRAY(SELECT unnest(readable) EXCEPT SELECT unnest(relations)))),
+        'Takes every lock. While others hold one, it releases the rest and tries again.')
     FROM pg_class
-    WHERE oid = ANY (relations) AND (pg_has_role(relowner, 'USAGE')
+    WHERE oid = ANY (relations || readable) AND (pg_has_role(relowner, 'USAGE')
         OR (relkind IN ('r', 'p') AND has_table_privilege(oid, 'UPDATE, DELETE')))
     HAVING count(*) > 0
 $$;

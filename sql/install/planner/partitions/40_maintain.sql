@@ -1,6 +1,7 @@
 -- The upkeep of a partitioned table: both plans, ready to run.
 
--- The plans are made under a lock that keeps out only DDL, since the retention plan reads rows.
+-- The retention plan reads rows, so the plans are made before the table is locked. An advisory lock
+-- on the table's catalog and OID makes overlapping calls take turns.
 CREATE FUNCTION idgen_internal.plan_locked_maintenance(
     tbl regclass, every interval, ahead interval, keep interval, time_zone text, layout text)
     RETURNS idgen_internal.plan_step[] LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE
@@ -19,7 +20,7 @@ BEGIN
         'neither ahead nor keep may be negative');
     kind := (idgen_internal.plan_range_key(tbl, layout)).kind;
 
-    EXECUTE format('LOCK ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', tbl);
+    PERFORM pg_advisory_xact_lock('pg_class'::regclass::integer, tbl::integer);
     steps := ARRAY(
             SELECT idgen_internal.plan_partition_steps(
                 tbl, every, now(), now() + ahead, time_zone, layout))
@@ -28,15 +29,22 @@ BEGIN
             WHERE keep IS NOT NULL);
 
     -- The server also locks the default partition, and the tables at the far end of foreign keys.
-    PERFORM idgen_internal.plan_run_lock(ARRAY(SELECT idgen_internal.plan_lock(tbl || ARRAY(
-        SELECT member
-        FROM (
-            SELECT partition FROM idgen_internal.plan_spans(tbl, kind)
+    -- Those that reference the table are closed to readers only by a DETACH.
+    PERFORM idgen_internal.plan_run_lock(ARRAY(
+        WITH old AS (
+            SELECT partition, low FROM idgen_internal.plan_spans(tbl, kind)
             WHERE low IS NULL OR until <= now() - keep
-            UNION
-            SELECT CASE conrelid WHEN tbl THEN confrelid ELSE conrelid END FROM pg_constraint
+        ), locked (rel, is_readable) AS (
+            SELECT partition, false FROM old
+            UNION ALL
+            SELECT CASE conrelid WHEN tbl THEN confrelid ELSE conrelid END,
+                   conrelid = tbl OR NOT EXISTS (SELECT FROM old WHERE low IS NOT NULL)
+            FROM pg_constraint
             WHERE contype = 'f' AND conparentid = 0 AND (conrelid = tbl) <> (confrelid = tbl)
-        ) AS locked (rel), idgen_internal.plan_tree(rel)))))
+        )
+        SELECT idgen_internal.plan_lock(tbl || array_agg(member) FILTER (WHERE NOT is_readable),
+                                        array_agg(member) FILTER (WHERE is_readable))
+        FROM locked, idgen_internal.plan_tree(rel)))
     WHERE cardinality(steps) > 0;
     RETURN steps;
 END
