@@ -113,6 +113,12 @@ def test_a_key_that_is_a_foreign_key_points_to_the_end_of_its_chain(db):
     assert "references" in db.error(plan("ulid", "b")).message_primary
 
 
+def test_a_default_that_reads_the_identitys_sequence(db):
+    db.run("CREATE TABLE p (id bigint GENERATED ALWAYS AS IDENTITY)")
+    db.run("CREATE TABLE c (culprit bigint DEFAULT currval('p_id_seq'))")
+    assert "culprit" in db.error(plan("snowflake")).message_primary
+
+
 def test_missing_privileges(db):
     db.run("CREATE TABLE theirs (id int PRIMARY KEY); GRANT REFERENCES ON theirs TO owner")
     owner = db.another("owner")
@@ -121,6 +127,8 @@ def test_missing_privileges(db):
         + "CREATE TABLE o (p int REFERENCES p, t int REFERENCES theirs) PARTITION BY LIST (t);"
         f"CREATE TRIGGER same BEFORE UPDATE OF p ON c FOR EACH ROW {TRIGGER}"
     )
+    db.run("CREATE SCHEMA auth; CREATE FUNCTION auth.uid() RETURNS bool RETURN true")
+    db.run("CREATE POLICY mine ON p USING (id IS NULL OR auth.uid())")
     db.run("REVOKE EXECUTE ON FUNCTION suppress_redundant_updates_trigger FROM PUBLIC")
     db.run(
         f"REVOKE ALL ON theirs FROM owner; REVOKE TEMP ON DATABASE {db.database} FROM owner, PUBLIC"
@@ -128,6 +136,7 @@ def test_missing_privileges(db):
     detail = owner.error(plan("uuidv7")).message_detail
     assert "REFERENCES privilege on public.theirs" in detail and "temporary tables" in detail
     assert "trigger same on table public.c needs the EXECUTE privilege" in detail
+    assert "policy mine on table public.p needs the USAGE privilege on schema auth" in detail
 
 
 def test_objects_of_other_owners(db):

@@ -47,5 +47,5 @@ def test_a_column_that_is_not_published_may_be_rekeyed(db):
     db.run("CREATE TABLE p (id serial PRIMARY KEY); CREATE TABLE c (n int, p int REFERENCES p)")
     db.run("CREATE PUBLICATION numbers FOR TABLE c (n) WHERE (p IS NULL)")
     assert "row filter" in db.error(f"SELECT * FROM {PLAN.format('ulid')}").message_primary
-    db.run("ALTER PUBLICATION numbers SET TABLE c (n)")
+    db.run("ALTER PUBLICATION numbers SET TABLE c (n) WHERE (n > 0)")
     assert run_plan(db, PLAN.format("ulid"))

@@ -1,10 +1,12 @@
 -- Whether an expression or a view will still make sense once its columns have their new type. The
 -- server decides: it is asked to parse each over stand-ins that have those types, and no rows.
 
+-- The LIMIT keeps the server from working out expressions for these NULLs.
 CREATE FUNCTION idgen_internal.plan_stand_in(shape idgen_internal.plan_shape) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT 'SELECT '
         || string_agg(format('NULL::%s AS %I', shape.types[attnum], attname), ', ' ORDER BY attnum)
+        || ' LIMIT 0'
     FROM pg_attribute
     WHERE attrelid = shape.rel AND attnum > 0 AND NOT attisdropped AND shape.types IS NOT NULL
 $$;

@@ -61,6 +61,14 @@ CREATE FUNCTION idgen_internal.plan_column_obstacles(job idgen_internal.plan_job
                               WHERE job.keeps_values OR strategy = 'h')
     ) AS reasons (reason)
     UNION ALL
+    SELECT d.classid, d.objid, d.objsubid,
+           format('uses sequence %s, which goes with the identity', d.refobjid::regclass)
+    FROM pg_depend AS identity
+    JOIN pg_depend AS d ON (d.refclassid, d.refobjid) = (identity.classid, identity.objid)
+    WHERE job.swaps AND d.deptype = 'n'
+        AND (identity.refclassid, identity.refobjid, identity.refobjsubid, identity.deptype)
+            = ('pg_class'::regclass, (job.key).tbl, (job.key).attnum, 'i')
+    UNION ALL
     SELECT 'pg_class', c.tbl, c.attnum, 'has a default of the old type'
     FROM idgen_internal.plan_followers(job) AS c
     JOIN pg_attribute AS a ON a.attrelid = c.tbl AND a.attnum = c.attnum

@@ -9,6 +9,9 @@ CREATE FUNCTION idgen_internal.plan_owner_obstacles(job idgen_internal.plan_job)
         UNION ALL
         SELECT tableoid, oid, stxowner FROM pg_statistic_ext
         WHERE oid IN (SELECT idgen_internal.plan_dependents_in(job, 'pg_statistic_ext'))
+            -- From 15 the server rebuilds these for any caller, and forgets only their target.
+            AND (stxrelid IN (SELECT idgen_internal.plan_remade(job)) OR stxstattarget >= 0
+                OR current_setting('server_version_num')::integer < 150000)
         UNION ALL
         SELECT tableoid, oid, pubowner FROM pg_publication
         WHERE oid IN (SELECT publication FROM idgen_internal.plan_memberships(job))
@@ -35,6 +38,18 @@ CREATE FUNCTION idgen_internal.plan_privilege_obstacles(job idgen_internal.plan_
     FROM pg_trigger
     WHERE oid IN (SELECT idgen_internal.plan_triggers(job))
         AND NOT has_function_privilege(tgfoid, 'EXECUTE')
+    UNION ALL
+    -- These are parsed again from text, which names what they use.
+    SELECT catalog, object, 0, format('needs the USAGE privilege on schema %s', schemas.name)
+    FROM (
+        SELECT catalog, object FROM idgen_internal.plan_dependents(job)
+        UNION SELECT 'pg_trigger', idgen_internal.plan_triggers(job)
+    ) AS parsed
+    JOIN pg_depend ON (classid, objid) = (catalog, object),
+    pg_identify_object(refclassid, refobjid, 0) AS used,
+    LATERAL (SELECT CASE used.type WHEN 'schema' THEN used.identity ELSE used.schema END)
+        AS schemas (name)
+    WHERE NOT has_schema_privilege(to_regnamespace(schemas.name), 'USAGE')
     UNION ALL
     SELECT catalog, object, 0, 'is in a schema where its owner cannot create it again'
     FROM idgen_internal.plan_remade(job) AS rel,

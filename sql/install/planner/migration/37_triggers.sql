@@ -33,12 +33,15 @@ CREATE FUNCTION idgen_internal.plan_drop_triggers(job idgen_internal.plan_job)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_drop_triggers IS 'Internal: steps that drop triggers';
 
+-- A trigger's copies and its constraint come back under its name, which a rename may not have given
+-- them.
 CREATE FUNCTION idgen_internal.plan_create_triggers(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    WITH RECURSIVE copies (original, copy) AS (
-        SELECT t, t FROM idgen_internal.plan_triggers(job) AS t
+    WITH RECURSIVE copies (original, name, copy) AS (
+        SELECT oid, tgname, oid FROM pg_trigger
+        WHERE oid IN (SELECT idgen_internal.plan_triggers(job))
         UNION ALL
-        SELECT original, oid FROM copies JOIN pg_trigger ON tgparentid = copy
+        SELECT original, name, oid FROM copies JOIN pg_trigger ON tgparentid = copy
     )
     SELECT step
     FROM copies JOIN pg_trigger ON oid = copy,
@@ -50,13 +53,17 @@ CREATE FUNCTION idgen_internal.plan_create_triggers(job idgen_internal.plan_job)
         SELECT 2, idgen_internal.plan_light(
             format('ALTER TABLE ONLY %s %s TRIGGER %I', tgrelid::regclass, CASE tgenabled
                 WHEN 'D' THEN 'DISABLE' WHEN 'R' THEN 'ENABLE REPLICA' ELSE 'ENABLE ALWAYS' END,
-                tgname),
+                name),
             'Restores when it fires.', 'SHARE ROW EXCLUSIVE')
         WHERE tgenabled <> 'O'
         UNION ALL
-        SELECT 3, idgen_internal.plan_comment('pg_trigger'::regclass, oid)
-        UNION ALL
-        SELECT 4, idgen_internal.plan_comment('pg_constraint'::regclass, tgconstraint)
+        SELECT 3, idgen_internal.plan_light(
+            format('COMMENT ON %s %I ON %s IS %L', kind, name, tgrelid::regclass, comment),
+            'Restores a comment.', 'ACCESS SHARE')
+        FROM (VALUES ('TRIGGER', obj_description(oid, 'pg_trigger')),
+                     ('CONSTRAINT', obj_description(tgconstraint, 'pg_constraint')))
+            AS comments (kind, comment)
+        WHERE comment IS NOT NULL
     ) AS steps (place, step)
     ORDER BY original, place, copy
 $$;

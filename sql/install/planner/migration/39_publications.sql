@@ -37,14 +37,15 @@ COMMENT ON FUNCTION idgen_internal.plan_memberships IS
 CREATE FUNCTION idgen_internal.plan_replication_obstacles(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     SELECT 'pg_publication'::regclass, publication, 0,
-           format('would not send the new keys of %s', tbl)
+           format('would not send the new keys of %s, which subscribers must copy again', tbl)
     FROM idgen_internal.plan_published(job) WHERE NOT job.keeps_values
     UNION ALL
     -- A filter may use no type but the server's own.
     SELECT 'pg_publication', publication, 0,
            format('has a row filter on %s that relies on the old type', tbl)
     FROM idgen_internal.plan_memberships(job) JOIN unnest(job.shapes) AS shape ON rel = tbl
-    WHERE filter IS NOT NULL AND (job.method <> 'widen'
+    JOIN unnest(job.columns) AS c USING (tbl)
+    WHERE idgen_internal.plan_mentions(filter, c.col) AND (job.method <> 'widen'
         OR idgen_internal.plan_expression_error(shape, filter, 'stand_in') IS NOT NULL)
     UNION ALL
     SELECT 'pg_class', srrelid, 0, 'is filled by a subscription' FROM pg_subscription_rel
