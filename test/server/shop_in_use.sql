@@ -53,7 +53,6 @@ GRANT SELECT ON shop.totals TO reader;
 CREATE VIEW shop.regulars AS SELECT customer FROM shop.totals WHERE orders > 3;
 CREATE MATERIALIZED VIEW shop.mailing AS TABLE shop.regulars;
 CREATE MATERIALIZED VIEW shop.unfilled AS SELECT id FROM shop.payments WITH NO DATA;
-CREATE MATERIALIZED VIEW shop.cards AS SELECT to_jsonb(p) AS card FROM shop.profiles AS p;
 
 CREATE STATISTICS shop.totals_stats (ndistinct) ON customer, orders FROM shop.totals;
 CREATE STATISTICS shop.order_stats ON (customer IS NULL), code FROM shop.orders;

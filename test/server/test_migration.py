@@ -23,7 +23,6 @@ LINKS = [
     'ON "Order %s" = o.id LEFT JOIN shop.refunds ON payment = p.id',
     'SELECT name, orders FROM "Back Office"."Big Spenders" JOIN shop.names ON id = customer',
     "SELECT name, orders FROM shop.mailing JOIN shop.totals USING (customer)",
-    "SELECT bio FROM shop.cards JOIN shop.profiles ON card ->> 'customer' = customer::text",
     "SELECT matviewname, ispopulated FROM pg_matviews",
 ]
 # Each key, the column that tells its rows apart, its time, and the columns that follow it.
@@ -356,11 +355,34 @@ def test_a_partitions_copy_of_a_trigger_keeps_its_own_state(db):
         "CREATE TABLE t1 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 1);"
         "CREATE TRIGGER same BEFORE UPDATE ON t FOR EACH ROW "
         "EXECUTE FUNCTION suppress_redundant_updates_trigger();"
-        "ALTER TABLE ONLY t DISABLE TRIGGER same; ALTER TABLE t1 ENABLE REPLICA TRIGGER same"
+        "ALTER TABLE ONLY t DISABLE TRIGGER same; ALTER TABLE t1 ENABLE REPLICA TRIGGER same;"
+        "ALTER TRIGGER same ON t RENAME TO renamed"
     )
     run_plan(db, "idgen_migration_plan('t', 'id', 'snowflake')")
     states = "SELECT tgenabled FROM pg_trigger ORDER BY tgrelid::regclass::text"
     assert db.column(states) == ["D", "O", "R"]
+
+
+def test_a_renamed_constraint_trigger_and_expressions_that_fail_on_null(db):
+    db.run(
+        "CREATE TABLE t (id serial, n int CHECK (n IS NULL OR 100 / coalesce(n, 0) > id));"
+        "CREATE VIEW v AS SELECT id, CASE WHEN n <> 0 THEN 100 / coalesce(n, 0) END FROM t;"
+        "CREATE CONSTRAINT TRIGGER a AFTER UPDATE OF id ON t FOR EACH ROW "
+        "EXECUTE FUNCTION suppress_redundant_updates_trigger();"
+        "COMMENT ON CONSTRAINT a ON t IS 'kept'; ALTER TRIGGER a ON t RENAME TO b"
+    )
+    run_plan(db, "idgen_migration_plan('t', 'id', 'snowflake')")
+    assert db.one("SELECT obj_description(oid) FROM pg_constraint WHERE conname = 'b'") == "kept"
+
+
+def test_statistics_of_another_owner(db):
+    if db.server.installation.major < 15:
+        pytest.skip("before PostgreSQL 15 a change of type gives them to the caller")
+    owner = db.another("owner")
+    owner.run("CREATE TABLE t (id serial, n int)")
+    db.run("CREATE STATISTICS s ON id, n FROM t")
+    run_plan(owner, "idgen_migration_plan('t', 'id', 'snowflake')")
+    assert db.one("SELECT stxowner::regrole::text FROM pg_statistic_ext") == "postgres"
 
 
 def test_functions_of_whole_rows_and_a_wide_domain(db):

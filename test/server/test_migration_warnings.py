@@ -27,7 +27,7 @@ def warnings(db, setup, target="snowflake", type="int"):
 
 
 def mend(db, hint):
-    db.run(re.search(r"(?s)(ALTER|DROP) .*;$", hint)[0])
+    db.run(re.search(r"(?s)(ALTER|DROP|REFRESH) .*;$", hint)[0])
 
 
 def migrate(db, target="snowflake"):
@@ -87,7 +87,19 @@ ALWAYS = [
     TRIGGER.format("INSERT INTO history SELECT NEW.*", ""),
     TRIGGER.format("PERFORM TG_ARGV[1]", "'name', 'id'"),
 ]
+VIEW = "CREATE VIEW culprit AS SELECT {} AS x FROM users"
+ME = "current_setting('app.me')::int"
+WHEN_WIDENING = [
+    *map(VIEW.format, ["lpad(id::text, 8)", "id::varchar(10)", "id::numeric(10)", "id * 1000"]),
+    f"CREATE POLICY culprit ON users USING (id = CASE WHEN name = '' THEN NULL ELSE {ME} END)",
+    f"CREATE FUNCTION culprit() RETURNS int RETURN {ME};"
+    "CREATE POLICY mine ON likes USING (fan_id = culprit())",
+    f"CREATE TABLE culprit (u int REFERENCES users DEFAULT {ME})",
+    "CREATE SEQUENCE culprit; CREATE DOMAIN d AS int DEFAULT nextval('culprit');"
+    "ALTER TABLE users ALTER id TYPE d",
+]
 BY_TARGET = [
+    *(("snowflake", "int", setup) for setup in WHEN_WIDENING),
     ("snowflake", "bigint", "CREATE VIEW culprit AS SELECT id::integer FROM users"),
     ("snowflake", "int", "CREATE VIEW culprit AS SELECT id::smallint FROM users"),
     (
@@ -157,6 +169,31 @@ def test_a_policy_that_casts_a_setting_to_integer(db):
     reader = db.another("reader")
     reader.run(f"SET app.me = {new}")
     assert reader.column("SELECT id FROM users") == [new]
+
+
+def test_no_statement_is_offered_that_could_do_harm(db):
+    setup = f"CREATE POLICY mine ON users USING (id = {ME} OR updated_at::date - {ME} < now());"
+    setup += "CREATE DOMAIN d AS int NOT NULL; CREATE TABLE posts (user_id d)"
+    hints = warnings(db, setup).values()
+    assert len(hints) == 2 and not any("ALTER" in hint for hint in hints)
+
+
+def test_a_materialized_view_of_whole_rows(db):
+    setup = "CREATE VIEW v AS SELECT to_json(users) AS card FROM users;"
+    found = warnings(db, setup + "CREATE MATERIALIZED VIEW m AS TABLE v", "uuidv7")
+    migrate(db, "uuidv7")
+    mend(db, *found.values())
+    assert db.one("SELECT card ->> 'id' = id::text FROM m, users")
+
+
+def test_a_materialized_view_under_row_security(db):
+    setup = "ALTER TABLE users ENABLE ROW LEVEL SECURITY;"
+    setup += "CREATE MATERIALIZED VIEW m AS TABLE users"
+    owner = db.another("owner")
+    assert warnings(owner, setup) == {}
+    owner.run("ALTER TABLE users FORCE ROW LEVEL SECURITY")
+    migrate(owner)
+    assert "public.m will hold only the rows" in owner.notices[0]
 
 
 def test_currval(db):

@@ -1,7 +1,6 @@
 -- What depends on the columns that change, or on the relations that have to be made anew.
 
--- A view over a function that returns a table's rows uses every column. 14 omits that. A
--- materialized view that reads a whole row, as in to_json(t), may hold a copy of every column.
+-- A view over a function that returns a table's rows uses every column. 14 omits that.
 CREATE FUNCTION idgen_internal.plan_view_uses() RETURNS TABLE (view oid, used oid, attnum integer)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT v.oid, used, attnum
@@ -15,10 +14,6 @@ CREATE FUNCTION idgen_internal.plan_view_uses() RETURNS TABLE (view oid, used oi
         FROM pg_proc AS f JOIN pg_type AS t ON t.oid = prorettype
         JOIN pg_attribute ON attrelid = typrelid
         WHERE d.refclassid = 'pg_proc'::regclass AND f.oid = d.refobjid
-        UNION ALL
-        SELECT attrelid, attnum FROM pg_attribute
-        WHERE (d.refclassid, d.refobjid) = ('pg_class'::regclass, attrelid)
-            AND v.relkind = 'm' AND r.ev_action::text ~ ' :varattno 0 '
     ) AS uses (used, attnum)
     WHERE used <> v.oid
 $$;
@@ -37,8 +32,7 @@ CREATE FUNCTION idgen_internal.plan_views_over(
         -- The limit ends the search if views refer to each other in a circle.
         SELECT uses.view, depth + 1 FROM found JOIN uses ON used = found.view WHERE depth < 1000
     )
-    SELECT ARRAY(SELECT view::regclass FROM found GROUP BY view
-                 ORDER BY max(depth), view::regclass::text)
+    SELECT ARRAY(SELECT found.view::regclass FROM found GROUP BY 1 ORDER BY max(depth), 1)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_views_over IS
     'Internal: the views that lead to some columns or tables, each after those that it uses';

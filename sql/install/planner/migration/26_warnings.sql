@@ -32,10 +32,15 @@ CREATE FUNCTION idgen_internal.plan_default_warnings(job idgen_internal.plan_job
            format('Use INSERT ... RETURNING in place of currval() and lastval(), which would give '
                   'another row''s key. After you migrate, if nothing else uses the sequence, run: '
                   'DROP SEQUENCE %s;', s.oid::regclass)
-    FROM pg_attrdef AS a
-    JOIN pg_depend ON (classid, objid) = (a.tableoid, a.oid)
+    FROM (
+        SELECT tableoid, oid FROM pg_attrdef
+        WHERE (adrelid, adnum) = ((job.key).tbl, (job.key).attnum)
+        UNION ALL
+        SELECT 'pg_type'::regclass, (job.key).type
+    ) AS defaults (catalog, object)
+    JOIN pg_depend ON (classid, objid) = (catalog, object)
     JOIN pg_class AS s ON (s.tableoid, s.oid) = (refclassid, refobjid) AND relkind = 'S'
-    WHERE job.swaps AND (adrelid, adnum) = ((job.key).tbl, (job.key).attnum)
+    WHERE job.swaps
     UNION ALL
     SELECT format('the stored keys of %s have layout %L, and new ones will have %L',
                   (job.key).tbl, layout, (job.kind).layout),
@@ -57,15 +62,43 @@ COMMENT ON FUNCTION idgen_internal.plan_default_warnings IS
 CREATE FUNCTION idgen_internal.plan_subscriber_warnings(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('publication %I will send keys of type %s', pubname, (job.kind).type),
-           'Its subscribers will stop until they have that type too. On each, first repeat what you '
-           'did about the other warnings. Then run the same migration there or, if nothing depends '
-           'on the columns: ' || string_agg(DISTINCT format(
-               'ALTER TABLE %s ALTER COLUMN %I TYPE %s;',
-               coalesce(pg_partition_root(tbl), tbl), col, (job.kind).type), ' ')
+           'Its subscribers will stop until they have that type too. On each, first repeat what '
+           'you did about the other warnings, and run the same migration.'
+           || CASE WHEN job.method = 'widen' THEN ' If one lacks idgen, run: ' || string_agg(
+               DISTINCT format('ALTER TABLE %s ALTER COLUMN %I TYPE bigint;',
+                               coalesce(pg_partition_root(tbl), tbl), col), ' ') ELSE '' END
     FROM idgen_internal.plan_published(job) JOIN pg_publication ON oid = publication
     GROUP BY pubname
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_subscriber_warnings IS 'Internal: what subscribers need';
+
+-- A view that reads whole rows, as to_json(t) does, depends on no column.
+CREATE FUNCTION idgen_internal.plan_refresh_warnings(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format('materialized view %s may keep old keys, because it reads whole rows', view),
+           format('After you migrate, run: REFRESH MATERIALIZED VIEW %s;', view)
+    FROM (
+        SELECT array_agg(ev_class::regclass) FROM pg_rewrite
+        WHERE ev_class = ANY (idgen_internal.plan_views_over(
+                '{}', ARRAY(SELECT tbl FROM unnest(job.columns))))
+            AND ev_action::text ~ ' :varattno 0 '
+    ) AS whole (views), unnest(views || idgen_internal.plan_views_over('{}', views)) AS view
+    JOIN pg_class AS m ON m.oid = view AND relkind = 'm' AND relispopulated
+    WHERE job.method <> 'widen' AND view <> ALL (job.views)
+    UNION ALL
+    SELECT format('materialized view %s will hold only the rows that row security lets %s see in '
+                  'this session', view, relowner::regrole),
+           'If a policy reads a setting, set it before you migrate.'
+    FROM idgen_internal.plan_views(job) JOIN pg_class AS m ON m.oid = view
+    JOIN pg_roles AS r ON r.oid = relowner
+    WHERE is_stored AND relispopulated AND NOT (rolsuper OR rolbypassrls)
+        AND view = ANY (idgen_internal.plan_views_over('{}', ARRAY(
+            SELECT t.oid::regclass FROM pg_class AS t
+            WHERE t.relrowsecurity
+                AND (t.relforcerowsecurity OR NOT pg_has_role(r.oid, t.relowner, 'USAGE')))))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_refresh_warnings IS
+    'Internal: the materialized views whose rows may not be those that the user expects';
 
 -- A key shows its time to the millisecond, so a smaller shift does not count.
 CREATE FUNCTION idgen_internal.plan_dating_warnings(job idgen_internal.plan_job)

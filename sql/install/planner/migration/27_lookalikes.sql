@@ -74,7 +74,10 @@ CREATE FUNCTION idgen_internal.plan_lookalike_warnings(job idgen_internal.plan_j
     SELECT format('%s.%I has no foreign key, but %s %s', tbl, col,
                   CASE WHEN is_named THEN 'looks like a reference to' ELSE 'may refer to' END,
                   idgen_internal.plan_key_name(job)),
-           CASE WHEN job.method = 'widen'
+           CASE WHEN job.method = 'widen' AND EXISTS (
+                   SELECT FROM pg_type AS d WHERE d.oid IN (t.oid, t.typelem) AND d.typtype = 'd')
+               THEN 'If so, it is too narrow for the new keys. Give it a domain over bigint.'
+               WHEN job.method = 'widen'
                THEN format('If so, it is too narrow for the new keys. Run: '
                            'ALTER TABLE %s ALTER COLUMN %I TYPE bigint%s;', tbl, col, brackets)
                ELSE 'If so, it will keep the old keys.' || CASE WHEN is_named AND brackets = ''
@@ -83,7 +86,7 @@ CREATE FUNCTION idgen_internal.plan_lookalike_warnings(job idgen_internal.plan_j
                                tbl, col, (job.key).tbl, (job.key).col)
                    ELSE '' END
            END
-    FROM found JOIN pg_type ON oid = atttypid,
+    FROM found JOIN pg_type AS t ON t.oid = atttypid,
          repeat('[]', (typcategory = 'A')::integer) AS brackets
     WHERE (tbl, col) NOT IN (SELECT tbl, col FROM unnest(job.family))
         AND NOT EXISTS (SELECT FROM pg_constraint

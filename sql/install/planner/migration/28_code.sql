@@ -79,23 +79,40 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_function_warnings IS
     'Internal: the functions and triggers that may not take the new keys';
 
--- In each pattern %1$s stands for a column. The server prints each of a view's columns and clauses
--- on a line of its own.
+-- The server prints each of a view's columns and clauses on a line of its own, so a view is taken
+-- line by line. A reference's default counts as using its column.
+CREATE FUNCTION idgen_internal.plan_key_expressions(job idgen_internal.plan_job)
+    RETURNS TABLE (catalog regclass, object oid, col name, printed text)
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT DISTINCT classid::regclass, objid, col, printed
+    FROM idgen_internal.plan_holders(job)
+    JOIN pg_depend ON (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, tbl, attnum),
+    unnest(CASE classid
+        WHEN 'pg_rewrite'::regclass THEN string_to_array(pg_get_ruledef(objid), E'\n')
+        WHEN 'pg_policy'::regclass THEN ARRAY[idgen_internal.plan_policy_clauses(objid, false)]
+        WHEN 'pg_trigger'::regclass THEN ARRAY[idgen_internal.plan_trigger_condition(objid)]
+        WHEN 'pg_constraint'::regclass THEN ARRAY[pg_get_constraintdef(objid)]
+        WHEN 'pg_attrdef'::regclass THEN ARRAY(
+            SELECT format('%I = %s', col, pg_get_expr(adbin, adrelid)) FROM pg_attrdef
+            WHERE oid = objid
+                AND (coalesce(pg_partition_root(tbl), tbl), col) <> ((job.key).tbl, (job.key).col))
+    END) AS printed
+    WHERE idgen_internal.plan_mentions(printed, col)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_key_expressions IS
+    'Internal: the parts of views, policies, conditions and defaults that use the key';
+
+-- In each pattern %1$s stands for the column.
 CREATE FUNCTION idgen_internal.plan_expression_warnings(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH uses AS MATERIALIZED (
-        SELECT DISTINCT classid::regclass AS catalog, objid AS object, col, CASE classid
-            WHEN 'pg_rewrite'::regclass THEN pg_get_ruledef(objid)
-            WHEN 'pg_policy'::regclass THEN idgen_internal.plan_policy_clauses(objid, false)
-            WHEN 'pg_trigger'::regclass THEN idgen_internal.plan_trigger_condition(objid)
-            WHEN 'pg_constraint'::regclass THEN pg_get_constraintdef(objid)
-        END AS printed
-        FROM idgen_internal.plan_holders(job)
-        JOIN pg_depend ON (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, tbl, attnum)
+        SELECT * FROM idgen_internal.plan_key_expressions(job)
     ), dangers (applies, pattern, danger, hint) AS (VALUES
         (job.method = 'widen',
-         '%1$s.*\)::(smallint|integer|real|double)|\)::(smallint|integer|real|double).*%1$s',
-         'may cast a key to a type that cannot hold a Snowflake', 'Cast to bigint instead.'),
+         '\)::(smallint|integer|real|double)|%1$s"?\)::(numeric|character[a-z ]*)\('
+         '|(pad|to_char)\(\S*%1$s|%1$s"? \* |\* \S*%1$s',
+         'may leave no room for a key of 19 digits',
+         'Cast to bigint, and neither multiply a key nor give it a fixed width.'),
         (job.method IN ('rekey', 'convert'),
          '%1$s"?(\)::(text|character)| \|\|)|(\|\| \S*|(json\w*|concat\w*|format)\(.*)%1$s',
          'turns a key into text, so its results will change',
@@ -106,14 +123,26 @@ CREATE FUNCTION idgen_internal.plan_expression_warnings(job idgen_internal.plan_
          'After you migrate, cast both sides of IS DISTINCT FROM or NULLIF to uuid.')
     )
     SELECT format('%s %s', idgen_internal.plan_describe(catalog, object, 0), danger),
+           -- Among several casts, there is no telling which are keys.
            hint || coalesce((
                SELECT format(' Run: ALTER POLICY %I ON %s%s;', polname, polrelid::regclass,
-                             regexp_replace(printed, '\)::(smallint|integer)\M', ')::bigint', 'g'))
+                             replace(printed, ')::integer', ')::bigint'))
                FROM pg_policy AS p
                WHERE (p.tableoid, p.oid) = (catalog, object) AND job.method = 'widen'
-                   AND printed ~ '\)::(smallint|integer)\M'), '')
-    FROM uses JOIN dangers
-        ON applies AND printed ~ ('(?n)' || format(pattern, idgen_internal.plan_word(col)))
+                   AND printed ~ '\)::integer' AND NOT EXISTS (
+                       SELECT FROM (VALUES (polqual), (polwithcheck)) AS clauses (clause)
+                       WHERE pg_get_expr(clause, polrelid) ~ '(\)::integer.*){2}')), '')
+    FROM uses JOIN dangers ON applies AND printed ~ format(pattern, idgen_internal.plan_word(col))
+    UNION ALL
+    SELECT format('%s uses a key beside function %s, which returns %s',
+                  idgen_internal.plan_describe(catalog, object, 0), f.oid::regprocedure,
+                  prorettype::regtype),
+           format('If the function returns a key, make it return %s.', (job.kind).type)
+    FROM uses JOIN pg_depend ON (classid, objid) = (catalog, object)
+    JOIN pg_proc AS f ON (f.tableoid, f.oid) = (refclassid, refobjid)
+    WHERE job.method = 'widen' AND idgen_internal.plan_mentions(printed, proname)
+        AND idgen_internal.plan_is_outgrown(job, prorettype)
+        AND idgen_internal.plan_is_users(f.tableoid, f.oid, pronamespace)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_expression_warnings IS
     'Internal: the views, policies and conditions that parse, but may not take the new keys';

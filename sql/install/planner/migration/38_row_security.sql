@@ -1,5 +1,5 @@
--- The steps that carry row security over. No step leaves a role seeing more than it did, even if
--- each step commits on its own.
+-- The steps that carry row security over. Even if each step commits on its own, no table is ever
+-- without its policies.
 
 CREATE FUNCTION idgen_internal.plan_policy_clauses(policy oid, closed boolean) RETURNS text
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$

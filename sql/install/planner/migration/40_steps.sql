@@ -50,6 +50,7 @@ BEGIN
         SELECT idgen_internal.plan_function_warnings(job)
         UNION ALL SELECT idgen_internal.plan_expression_warnings(job)
         UNION ALL SELECT idgen_internal.plan_default_warnings(job)
+        UNION ALL SELECT idgen_internal.plan_refresh_warnings(job)
         UNION ALL SELECT idgen_internal.plan_subscriber_warnings(job)
         UNION ALL SELECT idgen_internal.plan_dating_warnings(job)));
 
