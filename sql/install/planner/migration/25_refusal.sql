@@ -39,7 +39,7 @@ BEGIN
                              idgen_internal.plan_key_name(job), problems[1]),
             DETAIL = E'In the way:\n' || array_to_string(problems || rejections, E'\n'),
             HINT = 'Remove each cause, and try again. If you drop a view, a policy or a constraint '
-                'for this, create it again afterwards for the new type.';
+                'for this, create it again for the new type in the same transaction.';
     END IF;
     PERFORM idgen_internal.plan_require(cardinality(rejections) = 0,
         array_to_string(rejections, '; '),
