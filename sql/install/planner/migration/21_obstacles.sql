@@ -176,6 +176,8 @@ CREATE FUNCTION idgen_internal.plan_dependent_obstacles(job idgen_internal.plan_
         WHEN 'pg_class'::regclass THEN object = ANY (job.views) OR (
             SELECT relkind IN ('i', 'I') OR (relkind = 'S' AND rel <> ALL (job.views))
                 OR (relispartition AND d.attnum = 0)
+                -- On 14 a generated column depends on its own table.
+                OR (oid = rel AND col IS NULL)
             FROM pg_class WHERE oid = object)
         WHEN 'pg_attrdef'::regclass THEN (
             SELECT adrelid = rel AND rel <> ALL (job.views) AND coalesce(col = attname, true)
