@@ -29,7 +29,7 @@ pytestmark = each_release
 CALLS = [f"idgen_{kind}()" for kind in GENERATORS]
 # Ten streams, so that some share a word.
 CALLS += [f"idgen_snowflake({node}, 'js53')" for node in range(9)]
-PLAN = "SELECT count(*) FROM idgen_migration_plan('t_ulid', 'n', 'snowflake')"
+PLAN = "SELECT count(*) FROM idgen_migration_plan('t_ulid', 'n', 'snowflake') WHERE rewrites"
 
 
 @pytest.fixture
@@ -139,7 +139,7 @@ def test_install_and_update_under_load(start, install_new_files, release, preloa
     assert all(map(runs_replaced_library, old))
     # A preloaded library stays until a restart.
     assert [runs_replaced_library(db) for db in new] == [bool(preload)] * 3
-    assert old[2].one(PLAN) == new[2].one(PLAN) == steps
+    assert old[2].one(PLAN) == new[2].one(PLAN) == steps == 1
     for kind in GENERATORS:
         assert old[2].one(f"SELECT count(DISTINCT id) FROM t_{kind}") == rows
     assert "ERROR" not in server.log()
