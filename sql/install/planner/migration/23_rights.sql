@@ -9,9 +9,9 @@ CREATE FUNCTION idgen_internal.plan_owner_obstacles(job idgen_internal.plan_job)
         UNION ALL
         SELECT tableoid, oid, stxowner FROM pg_statistic_ext
         WHERE oid IN (SELECT idgen_internal.plan_dependents_in(job, 'pg_statistic_ext'))
-            -- From 15 the server rebuilds these for any caller, and forgets only their target.
-            AND (stxrelid IN (SELECT idgen_internal.plan_remade(job)) OR stxstattarget >= 0
-                OR current_setting('server_version_num')::integer < 150000)
+            -- The server rebuilds these for any caller. Only some minor releases keep their owner,
+            -- and on the others the step that restores it fails.
+            AND (stxrelid IN (SELECT idgen_internal.plan_remade(job)) OR stxstattarget >= 0)
         UNION ALL
         SELECT tableoid, oid, pubowner FROM pg_publication
         WHERE oid IN (SELECT publication FROM idgen_internal.plan_memberships(job))
