@@ -54,13 +54,14 @@ COMMENT ON FUNCTION idgen_internal.plan_expression_error IS
 
 -- Only an expression that uses this column alone can be tried.
 CREATE FUNCTION idgen_internal.plan_rejects(
-    c idgen_internal.plan_column, key text, expression pg_node_tree, is_check boolean)
+    c idgen_internal.plan_column, new_type regtype, key text, expression pg_node_tree,
+    is_check boolean)
     RETURNS boolean LANGUAGE sql VOLATILE PARALLEL UNSAFE
     SET search_path = pg_catalog, pg_temp AS $$
     SELECT idgen_internal.plan_widen_path();
     SELECT error IS NOT NULL OR (is_check AND result = '(f)')
     FROM idgen_internal.plan_probe(format('SELECT ROW(%s)::text FROM (SELECT %L::%s AS %I) AS t',
-        coalesce(pg_get_expr(expression, c.tbl), quote_ident(c.col)), key, c.type, c.col))
+        coalesce(pg_get_expr(expression, c.tbl), quote_ident(c.col)), key, new_type, c.col))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_rejects IS
     'Internal: whether a check, an index expression or the column''s type fails for a key';

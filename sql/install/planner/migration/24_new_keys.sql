@@ -65,9 +65,7 @@ CREATE FUNCTION idgen_internal.plan_rejecting(job idgen_internal.plan_job, next_
         FROM pg_type WHERE oid = c.type AND typtype = 'd'
     ) AS tests (description, expression, is_check)
     WHERE idgen_internal.plan_rejects(
-        ROW(c.tbl, c.col, c.attnum,
-            CASE WHEN c = ANY (job.columns) THEN (job.kind).type ELSE c.type END, (job.kind).type)
-            ::idgen_internal.plan_column,
+        c, CASE WHEN c = ANY (job.columns) THEN (job.kind).type ELSE c.type END,
         next_key, expression, is_check)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_rejecting IS
