@@ -104,10 +104,16 @@ CREATE FUNCTION idgen_internal.plan_tables(job idgen_internal.plan_job) RETURNS 
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_tables IS 'Internal: the tables that change';
 
+CREATE FUNCTION idgen_internal.plan_is_key(job idgen_internal.plan_job, tbl regclass, col name)
+    RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT (coalesce(pg_partition_root(tbl), tbl), col) = ((job.key).tbl, (job.key).col)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_is_key IS
+    'Internal: whether a column is the key, in its table or in a partition';
+
 CREATE FUNCTION idgen_internal.plan_followers(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_column LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT * FROM unnest(job.columns)
-    WHERE (coalesce(pg_partition_root(tbl), tbl), col) <> ((job.key).tbl, (job.key).col)
+    SELECT * FROM unnest(job.columns) WHERE NOT idgen_internal.plan_is_key(job, tbl, col)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_followers IS
     'Internal: the columns that change besides the key itself';

@@ -54,6 +54,15 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_is_users IS
     'Internal: whether an object is neither the server''s nor an extension''s';
 
+-- Unlike plan_links(), this counts the copy that a partition has of its parent's.
+CREATE FUNCTION idgen_internal.plan_has_foreign_key(tbl regclass, attnum smallint)
+    RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT EXISTS (
+        SELECT FROM pg_constraint WHERE (conrelid, contype) = (tbl, 'f') AND attnum = ANY (conkey))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_has_foreign_key IS
+    'Internal: whether a column is part of a foreign key';
+
 -- A pair such as owner_id and owner_type can refer to any table.
 CREATE FUNCTION idgen_internal.plan_lookalike_warnings(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
@@ -64,12 +73,12 @@ CREATE FUNCTION idgen_internal.plan_lookalike_warnings(job idgen_internal.plan_j
         WHERE relkind IN ('r', 'p', 'f') AND NOT relispartition AND job.method <> 'keep'
             AND idgen_internal.plan_is_users(t.tableoid, t.oid, relnamespace)
     ), found AS MATERIALIZED (
-        SELECT *, true AS is_named FROM named
-        WHERE name ~ (SELECT idgen_internal.plan_reference_pattern(job))
-        UNION ALL
-        SELECT *, false FROM named
-        WHERE name !~ (SELECT idgen_internal.plan_reference_pattern(job))
-            AND (tbl, name) IN (SELECT tbl, left(name, -4) || 'id' FROM named WHERE name ~ '_type$')
+        SELECT * FROM (
+            SELECT *, name ~ (SELECT idgen_internal.plan_reference_pattern(job)) AS is_named
+            FROM named
+        ) AS matched
+        WHERE is_named
+            OR (tbl, name) IN (SELECT tbl, left(name, -4) || 'id' FROM named WHERE name ~ '_type$')
     )
     SELECT format('%s.%I has no foreign key, but %s %s', tbl, col,
                   CASE WHEN is_named THEN 'looks like a reference to' ELSE 'may refer to' END,
@@ -89,16 +98,14 @@ CREATE FUNCTION idgen_internal.plan_lookalike_warnings(job idgen_internal.plan_j
     FROM found JOIN pg_type AS t ON t.oid = atttypid,
          repeat('[]', (typcategory = 'A')::integer) AS brackets
     WHERE (tbl, col) NOT IN (SELECT tbl, col FROM unnest(job.family))
-        AND NOT EXISTS (SELECT FROM pg_constraint
-                        WHERE (conrelid, contype) = (tbl, 'f') AND attnum = ANY (conkey))
+        AND NOT idgen_internal.plan_has_foreign_key(tbl, attnum)
         AND idgen_internal.plan_is_outgrown(job, atttypid)
     UNION ALL
     SELECT format('%s.%I has no foreign key, but will get new keys with the rest of %s',
                   tbl, col, pg_partition_root(tbl)),
            format('If it is no reference to %s, first detach the partition.', (job.key).tbl)
     FROM idgen_internal.plan_followers(job) JOIN pg_class ON oid = tbl AND relkind = 'r'
-    WHERE job.method = 'rekey' AND NOT EXISTS (
-        SELECT FROM pg_constraint WHERE (conrelid, contype) = (tbl, 'f') AND attnum = ANY (conkey))
+    WHERE job.method = 'rekey' AND NOT idgen_internal.plan_has_foreign_key(tbl, attnum)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_lookalike_warnings IS
     'Internal: the columns that look like references';

@@ -94,8 +94,7 @@ CREATE FUNCTION idgen_internal.plan_key_expressions(job idgen_internal.plan_job)
         WHEN 'pg_constraint'::regclass THEN ARRAY[pg_get_constraintdef(objid)]
         WHEN 'pg_attrdef'::regclass THEN ARRAY(
             SELECT format('%I = %s', col, pg_get_expr(adbin, adrelid)) FROM pg_attrdef
-            WHERE oid = objid
-                AND (coalesce(pg_partition_root(tbl), tbl), col) <> ((job.key).tbl, (job.key).col))
+            WHERE oid = objid AND NOT idgen_internal.plan_is_key(job, tbl, col))
     END) AS printed
     WHERE idgen_internal.plan_mentions(printed, col)
 $$;
