@@ -9,18 +9,24 @@
 --   read, or to check a foreign key, but traps one that has read and goes on to write.
 -- * An attempt ends at once if the holder of the next lock already waits for us. pg_locks is slow
 --   to read, so only the first ten locks are tested, and the busy ones soon gather there.
+-- * Once the first wait is as long as it may get, the pause after it grows instead.
 
--- Those in `readable` stay open to readers.
-CREATE FUNCTION idgen_internal.plan_lock(relations regclass[], readable regclass[] DEFAULT '{}')
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_exclusive('DO ' || idgen_internal.plan_quote_body(format($body$
+-- Those in `readable` stay open to readers. `longest` is an expression for the longest wait. `work`
+-- is PL/pgSQL to run under the locks, and a wait of its own also ends the attempt.
+CREATE FUNCTION idgen_internal.plan_lock_block(
+    relations regclass[], readable regclass[], longest text, work text)
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format($body$
 DECLARE
     wanted regclass[] := ARRAY[%s];
     readable constant regclass[] := %L;
     timeout constant text := current_setting('lock_timeout');
     deadline constant timestamptz := clock_timestamp() + nullif(timeout::interval, '0');
-    safe constant interval := least(current_setting('deadlock_timeout')::interval, '1 s') / 2;
+    longest constant interval := %s;
+    safe constant interval :=
+        least(current_setting('deadlock_timeout')::interval, '1 s', longest) / 2;
     first_wait interval := safe;
+    pause interval := '0';
     holder_waits constant text := 'SELECT count(*) > 0 FROM pg_locks WHERE relation = $1 '
         'AND granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))';
     writes_first boolean := false;
@@ -62,9 +68,9 @@ BEGIN
                 ELSIF next.is_first THEN
                     stop := clock_timestamp() + safe / 500 ^ random();
                 END IF;
-            END LOOP;
+            END LOOP;%s
             PERFORM set_config('lock_timeout', timeout, true);
-            RETURN;
+            EXIT;
         EXCEPTION WHEN lock_not_available OR deadlock_detected OR undefined_table THEN
             EXECUTE holder_waits INTO trapped USING next.rel;
             IF trapped THEN
@@ -75,22 +81,36 @@ BEGIN
                 RAISE 'could not lock %% within lock_timeout', next.rel
                     USING ERRCODE = 'lock_not_available',
                         HINT = 'Look in pg_locks for a long transaction, or try at a quieter time.';
-            ELSIF next.is_first AND clock_timestamp() >= stop THEN
-                first_wait := least(first_wait * 3, '1 hour');
+            ELSIF NOT next.is_first OR clock_timestamp() < stop THEN
+                pause := '0';
+            ELSIF first_wait < longest THEN
+                first_wait := least(first_wait * 3, longest);
+            ELSE
+                IF pause = '0' THEN RAISE NOTICE 'waiting to lock %%', next.rel; END IF;
+                pause := least(pause + longest, longest * 10);
             END IF;
             wanted := next.rel || array_remove(wanted, next.rel);
             writes_first := NOT writes_first;
-            PERFORM pg_sleep_for(least(clock_timestamp() - started, deadline - clock_timestamp()));
+            PERFORM pg_sleep_for(
+                least(clock_timestamp() - started + pause, deadline - clock_timestamp()));
         END;
     END LOOP;
 END$body$, string_agg(quote_literal(oid::regclass), ', '
                       ORDER BY relkind IN ('r', 'p'), oid::regclass::text),
-           ARRAY(SELECT unnest(readable) EXCEPT SELECT unnest(relations)))),
-        'Takes every lock. While others hold one, it releases the rest and tries again.')
+           ARRAY(SELECT unnest(readable) EXCEPT SELECT unnest(relations)), longest, work)
     FROM pg_class
     WHERE oid = ANY (relations || readable) AND (pg_has_role(relowner, 'USAGE')
         OR (relkind IN ('r', 'p') AND has_table_privilege(oid, 'UPDATE, DELETE')))
     HAVING count(*) > 0
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_lock IS
-    'Internal: the step that locks those of some relations that the caller may lock';
+COMMENT ON FUNCTION idgen_internal.plan_lock_block IS
+    'Internal: PL/pgSQL that locks those of some relations that the caller may lock';
+
+CREATE FUNCTION idgen_internal.plan_lock(relations regclass[], readable regclass[] DEFAULT '{}')
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_exclusive('DO ' || idgen_internal.plan_quote_body(block),
+        'Takes every lock. While others hold one, it releases the rest and tries again.')
+    FROM idgen_internal.plan_lock_block(relations, readable, '''1 hour''', '') AS block
+    WHERE block IS NOT NULL
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_lock IS 'Internal: the step that takes a plan''s locks';
