@@ -375,6 +375,15 @@ def test_a_renamed_constraint_trigger_and_expressions_that_fail_on_null(db):
     assert db.one("SELECT obj_description(oid) FROM pg_constraint WHERE conname = 'b'") == "kept"
 
 
+def test_a_foreign_key_whose_index_only_includes_the_key(db):
+    db.run(
+        "CREATE TABLE t (id serial PRIMARY KEY, code text, UNIQUE (code) INCLUDE (id));"
+        "CREATE TABLE u (code text REFERENCES t (code));"
+        "SELECT idgen_migrate('t', 'id', 'snowflake')"
+    )
+    assert db.error("INSERT INTO u VALUES ('none')").constraint_name == "u_code_fkey"
+
+
 def test_statistics_of_another_owner(db):
     owner = db.another("owner")
     owner.run("CREATE TABLE t (id serial, n int)")

@@ -144,12 +144,15 @@ CREATE FUNCTION idgen_internal.plan_moves(job idgen_internal.plan_job)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_moves IS 'Internal: the tables whose rows change partition';
 
--- Partitions are detached, which takes all of their table's foreign keys away.
+-- Partitions are detached, which takes all of their table's foreign keys away. A foreign key also
+-- goes with its unique index, which may only INCLUDE a changing column.
 CREATE FUNCTION idgen_internal.plan_foreign_keys(job idgen_internal.plan_job) RETURNS SETOF oid
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT DISTINCT fk FROM idgen_internal.plan_links()
+    JOIN pg_constraint ON oid = fk JOIN pg_index ON indexrelid = conindid,
+    unnest(indkey) AS indexed
     WHERE (child, child_att) IN (SELECT tbl, attnum FROM unnest(job.columns))
-        OR (parent, parent_att) IN (SELECT tbl, attnum FROM unnest(job.columns))
+        OR (parent, indexed) IN (SELECT tbl, attnum FROM unnest(job.columns))
         OR ARRAY[child, parent] && ARRAY(
             SELECT tbl FROM unnest(job.columns) JOIN pg_partitioned_table ON partrelid = tbl)
 $$;
