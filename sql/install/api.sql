@@ -58,10 +58,7 @@ CREATE OR REPLACE FUNCTION idgen_migration_plan(
     created_at name DEFAULT NULL,
     layout text DEFAULT 'twitter')
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
-    LANGUAGE sql VOLATILE PARALLEL UNSAFE
-    SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
-    SET quote_all_identifiers = off SET DateStyle = ISO SET IntervalStyle = postgres
-    SET extra_float_digits = 3 SET row_security = off SET jit = off AS $$
+    LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     SELECT ordinality::integer, sql, lock, rewrites, note
     FROM idgen_internal.plan_migration_steps(
         idgen_internal.plan_read_job(tbl, col, target, created_at, layout), is_local => false)
@@ -86,6 +83,24 @@ END
 $$;
 COMMENT ON FUNCTION idgen_migrate(regclass, name, text, name, text) IS
     'moves a key column to Snowflake, UUIDv7 or ULID, and returns the steps that it ran';
+
+-- All that plans a migration has the same settings.
+DO $$
+DECLARE
+    planner pg_catalog.regprocedure;
+BEGIN
+    FOREACH planner IN ARRAY ARRAY[
+        'idgen_migration_plan(regclass, name, text, name, text)',
+        'idgen_internal.plan_locked_migration(regclass, name, text, name, text)']
+    LOOP
+        EXECUTE pg_catalog.format(
+            'ALTER FUNCTION %s SET search_path = pg_catalog, pg_temp '
+            'SET standard_conforming_strings = on SET quote_all_identifiers = off '
+            'SET DateStyle = ISO SET IntervalStyle = postgres SET extra_float_digits = 3 '
+            'SET row_security = off SET jit = off', planner);
+    END LOOP;
+END
+$$;
 
 CREATE OR REPLACE FUNCTION idgen_maintain_partitions(
     tbl regclass,

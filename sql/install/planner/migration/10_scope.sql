@@ -27,9 +27,18 @@ CREATE TYPE idgen_internal.plan_job AS (
     -- One for each table that changes, and one for each of those views. Probing takes locks, so
     -- these are added once the steps are wanted.
     shapes idgen_internal.plan_shape[],
-    created_at name
+    created_at name,
+    -- NULL unless the migration is online. Then it ends the name of all that is made for the work.
+    tag text
 );
 COMMENT ON TYPE idgen_internal.plan_job IS 'Internal: one migration';
+
+CREATE FUNCTION idgen_internal.plan_tag_of(name name) RETURNS text
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+    SELECT substring(name::text FROM 'idgen_[0-9a-f]{6}$')
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_tag_of IS
+    'Internal: the online migration that made an object, or NULL';
 
 CREATE FUNCTION idgen_internal.plan_method(type regtype, kind idgen_internal.plan_kind) RETURNS text
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$

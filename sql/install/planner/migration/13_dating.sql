@@ -48,15 +48,17 @@ COMMENT ON FUNCTION idgen_internal.plan_in_order IS
 -- The rows that are in order are anchors, and a row dated after the next anchor is a stray. Without
 -- that, one late row would drag all that follow it. The anchors come from an even sample of at most
 -- 100,000 rows, so that memory stays flat. A time in the future would sort after new keys.
-CREATE FUNCTION idgen_internal.plan_dating(job idgen_internal.plan_job, in_order text) RETURNS text
-    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+CREATE FUNCTION idgen_internal.plan_dating(
+    job idgen_internal.plan_job, in_order text, now text DEFAULT 'clock_timestamp()',
+    wanted text DEFAULT 'old_key IS NOT NULL')
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format($sql$
 WITH now AS (
-    SELECT clock_timestamp()
+    SELECT %s
 ), given AS (
     SELECT old_key::bigint, min(at) FILTER (WHERE at BETWEEN 'epoch' AND (TABLE now)) AS own
     FROM (SELECT %I, %s FROM %s) AS source (old_key, at)
-    WHERE old_key IS NOT NULL
+    WHERE %s
     GROUP BY old_key
 ), anchors AS (
     SELECT %s(array_agg(old_key ORDER BY old_key), array_agg(own ORDER BY old_key))
@@ -73,7 +75,7 @@ WITH now AS (
         (SELECT at FROM kept WHERE at IS NOT NULL ORDER BY old_key LIMIT 1),
         (TABLE now)) AS at
     FROM kept
-)$sql$, (job.key).col, idgen_internal.plan_row_time(job), (job.key).tbl, in_order)
+)$sql$, now, (job.key).col, idgen_internal.plan_row_time(job), (job.key).tbl, wanted, in_order)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_dating IS
     'Internal: a WITH clause whose last query gives each old key, its own time and its new time';

@@ -10,7 +10,12 @@ CREATE FUNCTION idgen_internal.plan_table_obstacles(job idgen_internal.plan_job)
     FROM idgen_internal.plan_tables(job) AS t JOIN pg_class AS c ON c.oid = t,
     LATERAL (
         SELECT 'pg_class'::regclass, indexrelid, 0, 'is not valid'
-        FROM pg_index WHERE indrelid = t AND NOT indisvalid
+        FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid
+        WHERE indrelid = t AND NOT indisvalid AND idgen_internal.plan_tag_of(i.relname) IS NULL
+        UNION ALL
+        SELECT 'pg_class', t, 0, 'is in an online migration, which must be finished or undone first'
+        FROM pg_trigger, idgen_internal.plan_tag_of(tgname) AS tag
+        WHERE tgrelid = t AND tag <> coalesce(job.tag, '')
         UNION ALL
         SELECT 'pg_class', t, 0, 'is a foreign table' WHERE c.relkind = 'f'
         UNION ALL

@@ -11,7 +11,8 @@ CREATE FUNCTION idgen_internal.plan_owner_obstacles(job idgen_internal.plan_job)
         WHERE oid IN (SELECT idgen_internal.plan_dependents_in(job, 'pg_statistic_ext'))
             -- The server rebuilds these for any caller. Only some minor releases keep their owner,
             -- and on the others the step that restores it fails.
-            AND (stxrelid IN (SELECT idgen_internal.plan_remade(job)) OR stxstattarget >= 0)
+            AND (stxrelid IN (SELECT idgen_internal.plan_remade(job)) OR stxstattarget >= 0
+                OR job.tag IS NOT NULL)
         UNION ALL
         SELECT tableoid, oid, pubowner FROM pg_publication
         WHERE oid IN (SELECT publication FROM idgen_internal.plan_memberships(job))

@@ -1,7 +1,8 @@
 -- The refusal of a migration.
 
 -- next_key is NULL if the default stays as it is.
-CREATE FUNCTION idgen_internal.plan_refuse_obstacles(job idgen_internal.plan_job, next_key text)
+CREATE FUNCTION idgen_internal.plan_refuse_obstacles(
+    job idgen_internal.plan_job, next_key text, others idgen_internal.plan_obstacle[])
     RETURNS void LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     problems constant text[] := ARRAY(
@@ -21,6 +22,7 @@ DECLARE
             UNION ALL SELECT * FROM idgen_internal.plan_index_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_expression_obstacles(job)
             UNION ALL SELECT * FROM idgen_internal.plan_remake_obstacles(job)
+            UNION ALL SELECT * FROM unnest(others)
         ) AS obstacles
         ORDER BY 1);
     rejections constant text[] := ARRAY(

@@ -28,6 +28,7 @@ CREATE FUNCTION idgen_internal.plan_function_warnings(job idgen_internal.plan_jo
                      WHERE idgen_internal.plan_is_outgrown(job, type)) AS narrow
         FROM pg_proc AS f
         WHERE job.method <> 'keep' AND idgen_internal.plan_is_users(f.tableoid, f.oid, pronamespace)
+            AND idgen_internal.plan_tag_of(proname) IS NULL
     ), holders AS MATERIALIZED (
         SELECT tbl, relname, col, relispartition
         FROM idgen_internal.plan_holders(job) JOIN pg_class ON oid = tbl
@@ -43,7 +44,7 @@ CREATE FUNCTION idgen_internal.plan_function_warnings(job idgen_internal.plan_jo
         SELECT DISTINCT t.oid, tgfoid, prosrc AS code
         FROM holders JOIN pg_trigger AS t ON tgrelid = tbl AND NOT tgisinternal AND tgparentid = 0
         JOIN pg_proc AS f ON f.oid = tgfoid
-        WHERE job.method <> 'keep' AND (
+        WHERE job.method <> 'keep' AND idgen_internal.plan_tag_of(tgname) IS NULL AND (
             idgen_internal.plan_mentions(prosrc, col)
             OR idgen_internal.plan_mentions(replace(encode(tgargs, 'escape'), '\000', ' '), col)
             -- A whole row, as in NEW.* or to_json(NEW).

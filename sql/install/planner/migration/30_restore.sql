@@ -1,7 +1,9 @@
 -- The steps that give a remade object its old owner, privileges, comments, indexes and settings.
 
-CREATE FUNCTION idgen_internal.plan_comment(catalog regclass, object oid)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+-- Here and in plan_grants, `columns` can limit the steps to some of a table's columns.
+CREATE FUNCTION idgen_internal.plan_comment(
+    catalog regclass, object oid, columns smallint[] DEFAULT NULL)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_internal.plan_light(
         format('COMMENT ON %s %s IS %L',
                CASE WHEN objsubid > 0 THEN 'COLUMN'
@@ -12,7 +14,7 @@ CREATE FUNCTION idgen_internal.plan_comment(catalog regclass, object oid)
         CASE WHEN catalog = 'pg_class'::regclass THEN 'SHARE UPDATE EXCLUSIVE'
             ELSE 'ACCESS SHARE' END)
     FROM pg_description, pg_identify_object(classoid, objoid, objsubid) AS o
-    WHERE classoid = catalog AND objoid = object
+    WHERE classoid = catalog AND objoid = object AND coalesce(objsubid = ANY (columns), true)
     ORDER BY objsubid
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_comment IS
@@ -26,14 +28,14 @@ COMMENT ON FUNCTION idgen_internal.plan_grantee IS 'Internal: a role as GRANT na
 
 -- A new relation gets the creator's default privileges, which the old one may not have had. So
 -- unless both have the built-in ones, it starts from nothing.
-CREATE FUNCTION idgen_internal.plan_grants(rel regclass)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+CREATE FUNCTION idgen_internal.plan_grants(rel regclass, columns smallint[] DEFAULT NULL)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH v AS (
         SELECT relowner, relacl, ARRAY(
             SELECT (aclexplode(defaclacl)).grantee FROM pg_default_acl
             WHERE defaclobjtype = 'r' AND defaclnamespace IN (0, relnamespace)) AS by_default
         FROM pg_class WHERE oid = rel
-    ), lists (attnum, columns, acl) AS (
+    ), lists (attnum, suffix, acl) AS (
         SELECT 0, '', coalesce(relacl, acldefault('r', relowner))
         FROM v WHERE relacl IS NOT NULL OR by_default <> '{}'
         UNION ALL
@@ -47,13 +49,14 @@ CREATE FUNCTION idgen_internal.plan_grants(rel regclass)
         HAVING EXISTS (SELECT FROM lists WHERE attnum = 0)
         UNION ALL
         SELECT attnum, min(place), format('GRANT %s ON %s TO %s%s',
-            string_agg(privilege || columns, ', ' ORDER BY place), rel,
+            string_agg(privilege || suffix, ', ' ORDER BY place), rel,
             idgen_internal.plan_grantee(grantee),
             CASE WHEN grantable THEN ' WITH GRANT OPTION' END)
         FROM lists, aclexplode(acl)
             WITH ORDINALITY AS g (grantor, grantee, privilege, grantable, place)
         GROUP BY attnum, grantee, grantable
     ) AS statements (attnum, place, sql)
+    WHERE coalesce(attnum = ANY (columns), true)
     ORDER BY attnum, place
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_grants IS 'Internal: steps that restore privileges';
@@ -100,6 +103,21 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_create_indexes IS
     'Internal: steps that index a remade relation';
 
+CREATE FUNCTION idgen_internal.plan_create_statistics(statistics oid[])
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT step
+    FROM unnest(statistics) AS oid,
+    LATERAL (
+        SELECT 1, idgen_internal.plan_light(
+            pg_get_statisticsobjdef(oid), 'As it was.', 'SHARE UPDATE EXCLUSIVE')
+        UNION ALL
+        SELECT 2, idgen_internal.plan_comment('pg_statistic_ext'::regclass, oid)
+    ) AS steps (place, step)
+    ORDER BY oid, place
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_create_statistics IS
+    'Internal: steps that create extended statistics';
+
 CREATE FUNCTION idgen_internal.plan_restore_relation(rel regclass)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $$
 BEGIN
@@ -111,27 +129,20 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_internal.plan_grants(rel);
     RETURN QUERY SELECT * FROM idgen_internal.plan_comment('pg_class'::regclass, rel);
     RETURN QUERY SELECT * FROM idgen_internal.plan_create_indexes(rel);
-    RETURN QUERY SELECT (step).*
-    FROM pg_statistic_ext,
-    LATERAL (
-        SELECT 1, idgen_internal.plan_light(
-            pg_get_statisticsobjdef(oid), 'As it was.', 'SHARE UPDATE EXCLUSIVE')
-        UNION ALL
-        SELECT 2, idgen_internal.plan_comment('pg_statistic_ext'::regclass, oid)
-    ) AS steps (place, step)
-    WHERE stxrelid = rel
-    ORDER BY oid, place;
+    RETURN QUERY SELECT * FROM idgen_internal.plan_create_statistics(
+        ARRAY(SELECT oid FROM pg_statistic_ext WHERE stxrelid = rel));
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_restore_relation IS
     'Internal: steps that restore what belongs to a remade relation';
 
--- The settings that a change of type, or a relation made anew, would forget.
+-- The settings that a change of type, or a relation made anew, would forget. Online, columns and
+-- indexes are made anew, so all of their table's settings are stated again.
 CREATE FUNCTION idgen_internal.plan_restore_settings(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH relations AS (
         SELECT rel, types, relkind, relreplident,
-               rel IN (SELECT idgen_internal.plan_remade(job)) AS remade
+               job.tag IS NOT NULL OR rel IN (SELECT idgen_internal.plan_remade(job)) AS remade
         FROM unnest(job.shapes) JOIN pg_class ON oid = rel
     ), rebuilt AS MATERIALIZED (
         SELECT idgen_internal.plan_dependents_in(job, 'pg_statistic_ext')
@@ -166,7 +177,7 @@ CREATE FUNCTION idgen_internal.plan_restore_settings(job idgen_internal.plan_job
                'ACCESS EXCLUSIVE'
         FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid
         JOIN pg_tablespace AS s ON s.oid = i.reltablespace
-        WHERE remade AND indrelid = rel
+        WHERE remade AND indrelid = rel AND idgen_internal.plan_tag_of(i.relname) IS NULL
         UNION ALL
         SELECT format('ALTER TABLE %s CLUSTER ON %I', rel, relname), 'SHARE UPDATE EXCLUSIVE'
         FROM pg_index JOIN pg_class ON oid = indexrelid

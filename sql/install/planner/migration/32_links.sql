@@ -11,6 +11,18 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_drop_foreign_keys IS
     'Internal: steps that drop foreign keys';
 
+-- Online, the rows are checked after the swap.
+CREATE FUNCTION idgen_internal.plan_add_constraint(job idgen_internal.plan_job, original oid)
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format('ALTER TABLE %s ADD CONSTRAINT %I %s%s', conrelid::regclass, conname,
+                  pg_get_constraintdef(oid),
+                  CASE WHEN job.tag IS NOT NULL AND convalidated AND contype IN ('c', 'f')
+                      THEN ' NOT VALID' END)
+    FROM pg_constraint WHERE oid = original
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_add_constraint IS
+    'Internal: the statement that adds a constraint again';
+
 -- A partition's copy of a key comes first if it has a name or a comment of its own. The parent's
 -- key then adopts it. Otherwise they keep their order, which is the order of their actions.
 CREATE FUNCTION idgen_internal.plan_add_foreign_keys(job idgen_internal.plan_job)
@@ -27,8 +39,7 @@ CREATE FUNCTION idgen_internal.plan_add_foreign_keys(job idgen_internal.plan_job
     FROM keys JOIN pg_constraint ON oid = fk,
     LATERAL (
         SELECT 1, idgen_internal.plan_seeing_all(idgen_internal.plan_light(
-            format('ALTER TABLE %s ADD CONSTRAINT %I %s', conrelid::regclass, conname,
-                   pg_get_constraintdef(oid)),
+            idgen_internal.plan_add_constraint(job, oid),
             concat('The foreign key as it was.', CASE WHEN convalidated
                 THEN ' Checks each row.' END),
             CASE WHEN EXISTS (SELECT FROM keys AS own WHERE own.root = keys.root AND own.is_distinct

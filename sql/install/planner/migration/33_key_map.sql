@@ -11,8 +11,47 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_old_key_name IS
     'Internal: a free name for the column that keeps the old key';
 
+-- The last 62 bits of a UUIDv4 are random.
+CREATE FUNCTION idgen_internal.plan_random_bits() RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT '((''x'' || encode(substr(uuid_send(gen_random_uuid()), 9), ''hex''))::bit(64) '
+        '<< 2 >> 2)::bigint'
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_random_bits IS 'Internal: an expression for 62 random bits';
+
+CREATE FUNCTION idgen_internal.plan_copy_in_order() RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT 'CREATE FUNCTION pg_temp.idgen_in_order(keys bigint[], times timestamptz[]) '
+        'RETURNS SETOF bigint LANGUAGE plpgsql STRICT AS ' || idgen_internal.plan_quote_body(prosrc)
+    FROM pg_proc WHERE oid = 'idgen_internal.plan_in_order'::regproc
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_copy_in_order IS
+    'Internal: the statement that gives a plan its own copy of plan_in_order';
+
 -- Rows of the same microsecond share out the 62 bits below the time: each gets an equal range, in
--- the old order, and a random number in it. The last 62 bits of a UUIDv4 are random.
+-- the old order, and a random number in it.
+CREATE FUNCTION idgen_internal.plan_new_keys(job idgen_internal.plan_job, dating text) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format($sql$%s
+SELECT old_key, %s.%s(at, (place - 1) * width + random %% width) AS new_key
+FROM (
+    SELECT old_key, at, row_number() OVER (PARTITION BY at ORDER BY old_key) AS place,
+           (1::bigint << 62) / count(*) OVER (PARTITION BY at) AS width,
+           %s AS random
+    FROM dated
+) AS shared$sql$,
+        dating, idgen_internal.plan_home(), (job.kind).rekeyer, idgen_internal.plan_random_bits())
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_new_keys IS
+    'Internal: a query that gives each old key its new one';
+
+CREATE FUNCTION idgen_internal.plan_new_keys_note(job idgen_internal.plan_job) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format('Gives each row a new key with random bits, in the old order, dated %s.',
+                  coalesce('from ' || quote_ident(job.created_at), 'now'))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_new_keys_note IS 'Internal: what that query does';
+
 CREATE FUNCTION idgen_internal.plan_make_key_map(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
@@ -22,25 +61,12 @@ BEGIN
         'Will keep the old key. New rows leave it NULL. Index it if you look rows up by it.');
 
     RETURN NEXT idgen_internal.plan_light(
-        'CREATE FUNCTION pg_temp.idgen_in_order(keys bigint[], times timestamptz[]) '
-        'RETURNS SETOF bigint LANGUAGE plpgsql STRICT AS ' || idgen_internal.plan_quote_body(
-            (SELECT prosrc FROM pg_proc WHERE oid = 'idgen_internal.plan_in_order'::regproc)),
-        'Finds the rows that can keep their own time.');
+        idgen_internal.plan_copy_in_order(), 'Finds the rows that can keep their own time.');
 
     RETURN NEXT idgen_internal.plan_seeing_all(idgen_internal.plan_light(
-        format($sql$CREATE TEMPORARY TABLE idgen_key_map AS%s
-SELECT old_key, %s.%s(at, (place - 1) * width + random %% width) AS new_key
-FROM (
-    SELECT old_key, at, row_number() OVER (PARTITION BY at ORDER BY old_key) AS place,
-           (1::bigint << 62) / count(*) OVER (PARTITION BY at) AS width,
-           (('x' || encode(substr(uuid_send(gen_random_uuid()), 9), 'hex'))::bit(64)
-               << 2 >> 2)::bigint AS random
-    FROM dated
-) AS shared$sql$, idgen_internal.plan_dating(job, 'pg_temp.idgen_in_order'),
-            idgen_internal.plan_home(), (job.kind).rekeyer),
-        format('Gives each row a new key with random bits, in the old order, dated %s.',
-               coalesce('from ' || quote_ident(job.created_at), 'now')),
-        'ACCESS SHARE'), ARRAY[(job.key).tbl]);
+        'CREATE TEMPORARY TABLE idgen_key_map AS' || idgen_internal.plan_new_keys(
+            job, idgen_internal.plan_dating(job, 'pg_temp.idgen_in_order')),
+        idgen_internal.plan_new_keys_note(job), 'ACCESS SHARE'), ARRAY[(job.key).tbl]);
 
     RETURN NEXT idgen_internal.plan_light(
         'ALTER TABLE pg_temp.idgen_key_map ADD PRIMARY KEY (old_key)',

@@ -49,12 +49,14 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_drop_default_keys IS
     'Internal: steps that drop the defaults that name a row';
 
-CREATE FUNCTION idgen_internal.plan_set_default_keys(job idgen_internal.plan_job)
+-- new_key names the function that looks a new key up.
+CREATE FUNCTION idgen_internal.plan_set_default_keys(job idgen_internal.plan_job, new_key text)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_internal.plan_exclusive(
         'DO ' || idgen_internal.plan_quote_body(format(
-            'BEGIN EXECUTE %L || quote_literal(pg_temp.idgen_new_key(%s)); END',
-            format('ALTER TABLE ONLY %s ALTER COLUMN %I SET DEFAULT ', tbl, col), old_key)),
+            'BEGIN EXECUTE %L || quote_literal(%s(%s)); END',
+            format('ALTER TABLE ONLY %s ALTER COLUMN %I SET DEFAULT ', tbl, col),
+            new_key, old_key)),
         format('The default was %s. It names the same row by its new key.', old_key))
     FROM idgen_internal.plan_default_keys(job) ORDER BY tbl::text, col
 $$;

@@ -1,9 +1,9 @@
 -- The order of a migration's steps.
 
--- To drop a foreign key locks the table that it references. No step is there if the work is done.
-CREATE FUNCTION idgen_internal.plan_migration_lock(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_lock(ARRAY(
+-- To drop a foreign key locks the table that it references.
+CREATE FUNCTION idgen_internal.plan_locked(job idgen_internal.plan_job) RETURNS regclass[]
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT ARRAY(
         WITH locked (rel) AS (
             SELECT idgen_internal.plan_altered(job)
             UNION SELECT confrelid FROM pg_constraint
@@ -18,11 +18,50 @@ CREATE FUNCTION idgen_internal.plan_migration_lock(job idgen_internal.plan_job)
         SELECT s.oid FROM pg_depend JOIN pg_class AS s ON s.oid = objid AND relkind = 'S'
         WHERE (classid, refclassid) = (s.tableoid, s.tableoid) AND (
             (refobjid, refobjsubid) IN (SELECT tbl, attnum FROM unnest(job.key || job.columns))
-            OR refobjid IN (SELECT idgen_internal.plan_remade(job)))))
+            OR refobjid IN (SELECT idgen_internal.plan_remade(job))))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_locked IS 'Internal: the relations that a migration locks';
+
+-- No step is there if the work is done.
+CREATE FUNCTION idgen_internal.plan_migration_lock(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_lock(idgen_internal.plan_locked(job))
     WHERE job.swaps OR job.columns <> '{}'
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_migration_lock IS
     'Internal: the step that takes a migration''s locks';
+
+-- Refuses, or raises the warnings and gives them as lines for a note.
+CREATE FUNCTION idgen_internal.plan_review(
+    job idgen_internal.plan_job, next_key text, others idgen_internal.plan_obstacle[] DEFAULT '{}')
+    RETURNS text LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+DECLARE
+    -- A missing foreign key may be why a view does not fit, so these come before a refusal.
+    lookalikes constant text :=
+        idgen_internal.plan_warn(ARRAY(SELECT idgen_internal.plan_lookalike_warnings(job)));
+BEGIN
+    PERFORM idgen_internal.plan_refuse_obstacles(job, next_key, others);
+    PERFORM idgen_internal.plan_check_spellings(job)
+    WHERE job.method = 'convert' AND NOT job.keeps_values
+        AND idgen_internal.plan_can_read((job.key).tbl);
+    RETURN lookalikes || idgen_internal.plan_warn(ARRAY(
+        SELECT idgen_internal.plan_function_warnings(job)
+        UNION ALL SELECT idgen_internal.plan_expression_warnings(job)
+        UNION ALL SELECT idgen_internal.plan_default_warnings(job)
+        UNION ALL SELECT idgen_internal.plan_refresh_warnings(job)
+        UNION ALL SELECT idgen_internal.plan_subscriber_warnings(job)
+        UNION ALL SELECT idgen_internal.plan_dating_warnings(job)));
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_review IS 'Internal: checks a migration, and warns';
+
+CREATE FUNCTION idgen_internal.plan_next_key(job idgen_internal.plan_job) RETURNS text
+    LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT idgen_internal.plan_key_at((job.kind).next_key, clock_timestamp(), (job.kind).layout)
+    WHERE job.swaps
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_next_key IS
+    'Internal: a key that the new default could make, or NULL if the default stays';
 
 -- is_local says that the steps are sure to run in one transaction.
 CREATE FUNCTION idgen_internal.plan_migration_steps(job idgen_internal.plan_job, is_local boolean)
@@ -30,29 +69,14 @@ CREATE FUNCTION idgen_internal.plan_migration_steps(job idgen_internal.plan_job,
 DECLARE
     retypes constant boolean := cardinality(job.columns) > 0;
     rekeys constant boolean := job.method = 'rekey';
-    next_key text;
+    next_key constant text := idgen_internal.plan_next_key(job);
     warnings text;
 BEGIN
-    IF job.swaps THEN
-        next_key := idgen_internal.plan_key_at(
-            (job.kind).next_key, clock_timestamp(), (job.kind).layout);
-    ELSIF NOT retypes THEN
+    IF NOT (job.swaps OR retypes) THEN
         RETURN;
     END IF;
     job.shapes := idgen_internal.plan_shapes(job);
-    -- A missing foreign key may be why a view does not fit, so these come before a refusal.
-    warnings := idgen_internal.plan_warn(ARRAY(SELECT idgen_internal.plan_lookalike_warnings(job)));
-    PERFORM idgen_internal.plan_refuse_obstacles(job, next_key);
-    PERFORM idgen_internal.plan_check_spellings(job)
-    WHERE job.method = 'convert' AND NOT job.keeps_values
-        AND idgen_internal.plan_can_read((job.key).tbl);
-    warnings := warnings || idgen_internal.plan_warn(ARRAY(
-        SELECT idgen_internal.plan_function_warnings(job)
-        UNION ALL SELECT idgen_internal.plan_expression_warnings(job)
-        UNION ALL SELECT idgen_internal.plan_default_warnings(job)
-        UNION ALL SELECT idgen_internal.plan_refresh_warnings(job)
-        UNION ALL SELECT idgen_internal.plan_subscriber_warnings(job)
-        UNION ALL SELECT idgen_internal.plan_dating_warnings(job)));
+    warnings := idgen_internal.plan_review(job, next_key);
 
     RETURN QUERY SELECT sql, lock, rewrites, note || warnings
     FROM idgen_internal.plan_migration_lock(job);
@@ -74,7 +98,7 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_internal.plan_alter_types(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_attach(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_move_in(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_set_default_keys(job);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_set_default_keys(job, 'pg_temp.idgen_new_key');
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_key_map() WHERE rekeys;
     RETURN QUERY SELECT * FROM idgen_internal.plan_set_default(job) WHERE job.swaps;
     RETURN QUERY SELECT * FROM idgen_internal.plan_add_foreign_keys(job);
@@ -93,13 +117,11 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_migration_steps IS
     'Internal: a migration''s steps, in order';
 
--- The plan is made under the locks, so that it fits the schema and the rows that it meets.
+-- The plan is made under the locks, so that it fits the schema and the rows that it meets. api.sql
+-- gives this the planners' settings.
 CREATE FUNCTION idgen_internal.plan_locked_migration(
     tbl regclass, col name, target text, created_at name, layout text)
-    RETURNS idgen_internal.plan_step[] LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE
-    SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
-    SET quote_all_identifiers = off SET DateStyle = ISO SET IntervalStyle = postgres
-    SET extra_float_digits = 3 SET row_security = off SET jit = off AS $$
+    RETURNS idgen_internal.plan_step[] LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 BEGIN
     IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
         RAISE feature_not_supported USING
