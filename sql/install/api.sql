@@ -84,6 +84,32 @@ $$;
 COMMENT ON FUNCTION idgen_migrate(regclass, name, text, name, text) IS
     'moves a key column to Snowflake, UUIDv7 or ULID, and returns the steps that it ran';
 
+CREATE OR REPLACE FUNCTION idgen_online_migration_plan(
+    tbl regclass,
+    col name,
+    target text,
+    created_at name DEFAULT NULL,
+    layout text DEFAULT 'twitter')
+    RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text, phase text)
+    LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT ordinality::integer, sql, lock, rewrites, note, phase
+    FROM idgen_internal.plan_online_steps(
+        idgen_internal.plan_read_job(tbl, col, target, created_at, layout)) WITH ORDINALITY
+    ORDER BY ordinality
+$$;
+COMMENT ON FUNCTION idgen_online_migration_plan(regclass, name, text, name, text) IS
+    'the remaining steps that move an integer key to Snowflake, UUIDv7 or ULID while it is in use';
+
+CREATE OR REPLACE FUNCTION idgen_online_undo_plan(tbl regclass, col name)
+    RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
+    LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT ordinality::integer, sql, lock, rewrites, note
+    FROM idgen_internal.plan_undo_steps(tbl, col) WITH ORDINALITY
+    ORDER BY ordinality
+$$;
+COMMENT ON FUNCTION idgen_online_undo_plan(regclass, name) IS
+    'the SQL that takes an online migration back, before its swap';
+
 -- All that plans a migration has the same settings.
 DO $$
 DECLARE
@@ -91,6 +117,8 @@ DECLARE
 BEGIN
     FOREACH planner IN ARRAY ARRAY[
         'idgen_migration_plan(regclass, name, text, name, text)',
+        'idgen_online_migration_plan(regclass, name, text, name, text)',
+        'idgen_online_undo_plan(regclass, name)',
         'idgen_internal.plan_locked_migration(regclass, name, text, name, text)']
     LOOP
         EXECUTE pg_catalog.format(

@@ -11,6 +11,7 @@ from harness.server import throwaway_server
 from harness.slow_disk import SlowDisk
 
 pytest.register_assert_rewrite("support")
+from online import FAMILY  # noqa: E402
 from support import Session  # noqa: E402
 
 _names = itertools.count()
@@ -62,6 +63,14 @@ def db(new_database):
     session = new_database()
     session.run("CREATE EXTENSION idgen")
     return session
+
+
+@pytest.fixture
+def family(new_database):
+    """300 parents with a child each, as their owner."""
+    db = new_database("owner")
+    db.run(f"CREATE EXTENSION idgen; {FAMILY}")
+    return db
 
 
 @pytest.fixture

@@ -1,0 +1,125 @@
+-- An online migration, and what it remembers between steps.
+--
+-- Each changing column gets a *shadow* of the new type, which a trigger keeps in step and a
+-- backfill fills. Each index on those columns gets a *twin* on the shadows. The *swap* drops the
+-- old columns and gives the shadows their names. All that is made for this is *scaffolding*.
+--
+-- How far the work has come is read from the catalog, and each step leaves a mark there. So a plan
+-- holds only the steps that remain. What the catalog cannot tell is in the *record*.
+--
+-- A migration may begin under one version of idgen and end under a later one. So the record's
+-- fields and the names of the scaffolding are a stored format.
+
+-- The record is a function of the table's row type, whose body is a JSON constant. A function is
+-- dumped, follows its table through a rename, and is in no publication. It is read, never run.
+CREATE FUNCTION idgen_internal.plan_record(tbl regclass, col name)
+    RETURNS TABLE (tag text, schema regnamespace, fields jsonb)
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 1 AS $$
+    WITH records AS MATERIALIZED (
+        SELECT proname::text, pronamespace::regnamespace, prosrc
+        FROM pg_class AS t
+        JOIN pg_depend ON (classid, refclassid, refobjid)
+            = ('pg_proc'::regclass, 'pg_type'::regclass, reltype)
+        JOIN pg_proc AS f ON f.oid = objid AND proowner = relowner
+        WHERE t.oid = tbl AND proname = idgen_internal.plan_tag_of(proname)
+    )
+    SELECT proname, pronamespace, fields
+    FROM records, CAST(substring(prosrc FROM '\{.*\}') AS jsonb) AS fields
+    WHERE fields ->> 'col' = col
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_record IS
+    'Internal: the record of a key''s online migration, if one has begun';
+
+CREATE FUNCTION idgen_internal.plan_request(job idgen_internal.plan_job) RETURNS jsonb
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT jsonb_build_object('col', (job.key).col, 'target', (job.kind).name,
+                              'layout', (job.kind).layout, 'created_at', job.created_at)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_request IS 'Internal: a job''s arguments, for its record';
+
+-- A name that has to be cut gets a hash, so that it stays distinct.
+CREATE FUNCTION idgen_internal.plan_tagged(job idgen_internal.plan_job, base text) RETURNS name
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_name(base, concat(
+        CASE WHEN whole::name::text <> whole THEN '_' || left(md5(base), 6) END, '_', job.tag))
+    FROM concat(base, '_', job.tag) AS whole
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_tagged IS 'Internal: a name for a piece of scaffolding';
+
+CREATE FUNCTION idgen_internal.plan_workplace(job idgen_internal.plan_job) RETURNS regnamespace
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT coalesce((SELECT schema FROM idgen_internal.plan_record((job.key).tbl, (job.key).col)),
+                    relnamespace::regnamespace)
+    FROM pg_class WHERE oid = (job.key).tbl
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_workplace IS
+    'Internal: the schema for a migration''s own tables and functions';
+
+CREATE FUNCTION idgen_internal.plan_scaffold(job idgen_internal.plan_job, base text) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format('%s.%I', idgen_internal.plan_workplace(job),
+                  idgen_internal.plan_tagged(job, base))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_scaffold IS
+    'Internal: the full name of one of those tables or functions';
+
+-- Whoever runs a step, the table's owner can carry on after it.
+CREATE FUNCTION idgen_internal.plan_hand_over(job idgen_internal.plan_job, kind text, name text)
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format('ALTER %s %s OWNER TO %s;', kind, name, relowner::regrole) || CASE kind
+        -- Default privileges may have opened it to other roles.
+        WHEN 'TABLE' THEN format(E'\nALTER TABLE %s ENABLE ROW LEVEL SECURITY', name)
+        ELSE format(E'\nREVOKE ALL ON FUNCTION %s FROM PUBLIC', name) END
+    FROM pg_class WHERE oid = (job.key).tbl
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_hand_over IS
+    'Internal: statements that keep a new table or function to the key''s owner';
+
+CREATE FUNCTION idgen_internal.plan_create_function(
+    job idgen_internal.plan_job, signature text, options text, body text)
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format(E'CREATE OR REPLACE FUNCTION %s %s AS %s;\n%s', signature, options,
+                  idgen_internal.plan_quote_body(body),
+                  idgen_internal.plan_hand_over(job, 'FUNCTION', signature))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_create_function IS
+    'Internal: statements that create a function of the scaffolding';
+
+CREATE FUNCTION idgen_internal.plan_record_name(job idgen_internal.plan_job) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format('%s.%I(%s)', idgen_internal.plan_workplace(job), job.tag, reltype::regtype)
+    FROM pg_class WHERE oid = (job.key).tbl
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_record_name IS 'Internal: the record''s signature';
+
+CREATE FUNCTION idgen_internal.plan_write_record(job idgen_internal.plan_job, fields jsonb)
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_create_function(
+        job, idgen_internal.plan_record_name(job), 'RETURNS jsonb LANGUAGE sql',
+        format('SELECT %s::jsonb', idgen_internal.plan_quote_body(fields::text)))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_write_record IS
+    'Internal: statements that write the record';
+
+-- To go on with other arguments would mix two kinds of key. created_at need not be repeated.
+CREATE FUNCTION idgen_internal.plan_take_up(job idgen_internal.plan_job)
+    RETURNS idgen_internal.plan_job LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    begun record;
+BEGIN
+    SELECT * INTO begun FROM idgen_internal.plan_record((job.key).tbl, (job.key).col);
+    job.tag := coalesce(begun.tag, 'idgen_' || left(md5(idgen_internal.plan_key_name(job)), 6));
+    job.created_at := CASE WHEN (job.kind).rekeyer IS NOT NULL
+        THEN coalesce(job.created_at, begun.fields ->> 'created_at') END;
+    PERFORM idgen_internal.plan_require(
+        begun.tag IS NULL OR begun.fields @> idgen_internal.plan_request(job),
+        format('an online migration of %s has begun with other arguments',
+               idgen_internal.plan_key_name(job)),
+        format('To go on, pass %s. To start again before the swap, run idgen_online_undo_plan().',
+               string_agg(format('%s => %L', key, value), ', ')))
+    FROM jsonb_each_text(jsonb_strip_nulls(begun.fields))
+    WHERE key IN ('target', 'created_at', 'layout');
+    RETURN job;
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_take_up IS 'Internal: a job, as an online migration';

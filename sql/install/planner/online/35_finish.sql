@@ -1,0 +1,109 @@
+-- The steps after the swap, and those that undo the work before it.
+
+-- After the swap the catalog cannot tell these from what the user left unchecked or unfilled. So
+-- the swap writes them into the record.
+CREATE FUNCTION idgen_internal.plan_leftovers(job idgen_internal.plan_job) RETURNS jsonb
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT jsonb_build_object(
+        'refresh', ARRAY(
+            SELECT view::text FROM idgen_internal.plan_views(job) JOIN pg_class ON oid = view
+            WHERE is_stored AND relispopulated ORDER BY place),
+        'validate', ARRAY(
+            SELECT jsonb_build_array(conrelid::regclass::text, conname) FROM pg_constraint
+            WHERE convalidated AND oid IN (
+                SELECT idgen_internal.plan_foreign_keys(job)
+                UNION ALL
+                SELECT oid FROM idgen_internal.plan_column_constraints(job) WHERE contype = 'c')
+            ORDER BY oid),
+        'analyze', ARRAY(
+            SELECT t::regclass::text FROM idgen_internal.plan_tables(job) AS t ORDER BY 1))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_leftovers IS 'Internal: the work that the swap leaves';
+
+CREATE FUNCTION idgen_internal.plan_drop_record(job idgen_internal.plan_job) RETURNS text[]
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT ARRAY[
+        'SET LOCAL client_min_messages = warning',
+        format('DROP FUNCTION IF EXISTS %s(bigint)', idgen_internal.plan_scaffold(job, 'new_key')),
+        format('DROP TABLE IF EXISTS %s, %s', idgen_internal.plan_scaffold(job, 'old_rows'),
+               idgen_internal.plan_scaffold(job, 'new_rows')),
+        'DROP FUNCTION ' || idgen_internal.plan_record_name(job)]
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_drop_record IS
+    'Internal: statements that drop the record, and the map of keys if there is one';
+
+CREATE FUNCTION idgen_internal.plan_finish(
+    job idgen_internal.plan_job, leftovers jsonb, is_swapped boolean)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+BEGIN
+    RETURN QUERY SELECT step.*
+    FROM jsonb_array_elements_text(leftovers -> 'refresh') WITH ORDINALITY AS views (name, place)
+    JOIN pg_class ON oid = to_regclass(name),
+    idgen_internal.plan_exclusive(format('REFRESH MATERIALIZED VIEW %s', oid::regclass),
+        'The swap left it empty. Only its own readers wait.', true) AS step
+    WHERE NOT (is_swapped AND relispopulated)
+    ORDER BY place;
+
+    RETURN QUERY SELECT step.*
+    FROM jsonb_array_elements(leftovers -> 'validate') WITH ORDINALITY AS names (name, place)
+    JOIN pg_constraint ON conrelid = to_regclass(name ->> 0) AND conname = name ->> 1,
+    idgen_internal.plan_light(
+        format('ALTER TABLE %s VALIDATE CONSTRAINT %I', conrelid::regclass, conname),
+        'Checks the stored rows. It has held for new ones since the swap.',
+        'SHARE UPDATE EXCLUSIVE') AS step
+    WHERE NOT (is_swapped AND convalidated)
+    ORDER BY place;
+
+    RETURN NEXT idgen_internal.plan_guarded(idgen_internal.plan_again(job),
+        ARRAY(SELECT 'ANALYZE ' || rel
+              FROM jsonb_array_elements_text((leftovers -> 'analyze') || (leftovers -> 'refresh'))
+                  AS name, to_regclass(name) AS rel
+              WHERE rel IS NOT NULL ORDER BY 1) || idgen_internal.plan_drop_record(job),
+        'Gathers statistics, and drops what the migration made for itself.');
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_finish IS 'Internal: the remaining steps after the swap';
+
+-- A shadow takes its checks and twins with it.
+CREATE FUNCTION idgen_internal.plan_undo_steps(tbl regclass, col name)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    job idgen_internal.plan_job;
+    fields jsonb;
+BEGIN
+    PERFORM idgen_internal.plan_require(num_nulls(tbl, col) = 0, 'no argument may be NULL');
+    SELECT r.tag, r.fields INTO job.tag, fields FROM idgen_internal.plan_record(tbl, col) AS r;
+    IF NOT FOUND THEN
+        PERFORM idgen_internal.plan_require(
+            (idgen_internal.plan_column_of(tbl, col)).attnum IS NOT NULL,
+            format('%s has no column %I', tbl, col));
+        RETURN;
+    ELSIF fields ? 'swapped' THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('cannot undo the migration of %s.%I after its swap', tbl, col),
+            HINT = 'Run the steps that idgen_online_migration_plan() still gives.';
+    END IF;
+    -- The column may have been renamed, and then has only its name here.
+    job.key := ROW(tbl, col, NULL, NULL, NULL);
+    job.family := ARRAY(SELECT idgen_internal.plan_family(job.key));
+
+    RETURN NEXT idgen_internal.plan_guarded(
+        format('%s.idgen_online_undo_plan(%L::regclass, %L::name)',
+               idgen_internal.plan_home(), tbl, col),
+        ARRAY(SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
+              FROM idgen_internal.plan_own_triggers(job.tag) ORDER BY 1)
+        -- A function outlives its trigger if that, or its table, was dropped.
+        || ARRAY(SELECT 'DROP FUNCTION ' || oid::regprocedure FROM pg_proc
+                 WHERE pronamespace = idgen_internal.plan_workplace(job)
+                     AND prorettype = 'trigger'::regtype
+                     AND idgen_internal.plan_tag_of(proname) = job.tag ORDER BY 1)
+        || ARRAY(SELECT format('ALTER TABLE %s DROP COLUMN %I', c.tbl, shadow)
+                 FROM idgen_internal.plan_own_columns(job) AS c ORDER BY 1)
+        || idgen_internal.plan_drop_record(job),
+        'Drops all that the migration has made, in one short transaction.',
+        ARRAY(SELECT tgrelid::regclass FROM idgen_internal.plan_own_triggers(job.tag)
+              UNION SELECT c.tbl FROM idgen_internal.plan_own_columns(job) AS c));
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_undo_steps IS
+    'Internal: the steps that remove the scaffolding';

@@ -1,0 +1,48 @@
+"""Steps that the tests of online migrations share."""
+
+import re
+
+FAMILY = """
+    CREATE TABLE parent (id serial PRIMARY KEY, n int, at timestamptz DEFAULT clock_timestamp());
+    CREATE TABLE child (
+        parent int REFERENCES parent ON UPDATE CASCADE DEFERRABLE INITIALLY DEFERRED, n int);
+    CREATE INDEX ON child (parent);
+    INSERT INTO parent (n) SELECT generate_series(1, 300);
+    INSERT INTO child SELECT id, n FROM parent
+"""
+LINKED = "SELECT count(*) FILTER (WHERE p.n = c.n) FROM child c JOIN parent p ON id = parent"
+
+
+def call(table, target, *more, home="public"):
+    arguments = ", ".join(f"'{argument}'" for argument in (table, "id", target, *more))
+    return f"{home}.idgen_online_migration_plan({arguments})"
+
+
+def steps(db, plan, where="true"):
+    return db.column(f"SELECT sql FROM {plan} WHERE {where} ORDER BY step")
+
+
+def run(db, plan, where="true"):
+    for sql in steps(db, plan, where):
+        db.run(sql)
+
+
+def prepare(db, plan):
+    run(db, plan, "phase = 'prepare'")
+
+
+def undo(db, table, home="public"):
+    run(db, f"{home}.idgen_online_undo_plan('{table}', 'id')")
+
+
+def in_any_column_order(dump):
+    """The statements of a dump, with the columns of each table and statistics object sorted."""
+    text = re.sub(
+        r"(?m)(?<=^CREATE STATISTICS )(.* ON )(.*)(?= FROM)",
+        lambda match: match[1] + ", ".join(sorted(match[2].split(", "))),
+        "\n".join(dump),
+    )
+    statements = re.sub(r"(?m),$", "", text).split(";\n")
+    return sorted(
+        "\n".join(sorted(s.splitlines())) if s.startswith("CREATE TABLE") else s for s in statements
+    )

@@ -1,0 +1,245 @@
+"""Online plans under writers, held locks, killed clients and crashes."""
+
+import contextlib
+import itertools
+import random
+import subprocess
+import threading
+
+import psycopg
+import pytest
+from harness.process import environment, wait_until
+from online import LINKED, call, prepare, run, steps, undo
+from support import GENERATORS, WAITING, Session, in_background, schema_of
+
+# Each write also changes the ledger, which has no foreign key, and so tells what the rows must be.
+SCHEMA = """
+    CREATE TABLE parent (id serial PRIMARY KEY, n int UNIQUE, writes int DEFAULT 0,
+                         stamps int DEFAULT 0, at timestamptz DEFAULT clock_timestamp());
+    CREATE TABLE child (parent int NOT NULL REFERENCES parent ON DELETE CASCADE, n int UNIQUE);
+    CREATE INDEX ON child (parent);
+    CREATE VIEW pairs AS
+        SELECT c.n AS child, p.n AS parent FROM child c JOIN parent p ON p.id = c.parent;
+    CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS
+        'BEGIN NEW.stamps := NEW.stamps + 1; RETURN NEW; END';
+    CREATE TRIGGER stamp BEFORE UPDATE ON parent FOR EACH ROW EXECUTE FUNCTION stamp();
+    INSERT INTO parent (n) SELECT generate_series(1, {rows});
+    INSERT INTO child SELECT id, n FROM parent;
+    CREATE TABLE ledger AS TABLE pairs;
+    CREATE INDEX ON ledger (child);
+    CREATE INDEX ON ledger (parent)
+"""
+WRITES = [
+    [
+        "INSERT INTO parent (n) VALUES ({new})",
+        "INSERT INTO child (parent, n) SELECT id, n FROM parent WHERE n = {new}",
+        "INSERT INTO ledger VALUES ({new}, {new})",
+    ],
+    ["UPDATE parent SET writes = writes + 1 WHERE n = {a}"],
+    [
+        "UPDATE child SET parent = p.id FROM parent p WHERE p.n = {b} AND child.n = {a}",
+        "UPDATE ledger SET parent = p.n FROM parent p WHERE p.n = {b} AND child = {a}",
+    ],
+    ["DELETE FROM parent WHERE n = {a}", "DELETE FROM ledger WHERE parent = {a}"],
+    ["SELECT parent FROM pairs WHERE child = {a}"],
+]
+WRITERS = 3
+# Holds a step in its middle, once it has changed the catalog.
+PAUSE = """
+    CREATE FUNCTION pause() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+        PERFORM pg_sleep(100) WHERE current_setting('application_name') = 'doomed';
+    END $$;
+    CREATE EVENT TRIGGER pause ON ddl_command_end EXECUTE FUNCTION pause()
+"""
+DOOMED = "FROM pg_stat_activity WHERE application_name = 'doomed'"
+
+
+@contextlib.contextmanager
+def writing(db, rows, crashes=False):
+    """Fails if a transaction does. Each writer has rows of its own, so they cannot deadlock."""
+    stop = threading.Event()
+
+    def write(writer):
+        rng, session, commits = random.Random(writer), None, 0
+        for new in itertools.count(rows * WRITERS + writer, WRITERS):
+            if stop.wait(0.004):
+                return commits
+            a, b = (rng.randrange(writer, rows, WRITERS) for _ in "ab")
+            try:
+                session = session or db.another("owner")
+                with session.connection.transaction():
+                    for sql in rng.choice(WRITES):
+                        session.run(sql.format(new=new, a=a, b=b))
+                commits += 1
+            except psycopg.OperationalError:
+                if not crashes or (session and not session.connection.closed):
+                    raise
+                session = None
+
+    with contextlib.ExitStack() as stack:
+        writers = [
+            stack.enter_context(in_background(lambda writer=writer: write(writer)))
+            for writer in range(WRITERS)
+        ]
+        stack.callback(stop.set)
+        yield
+    assert all(writer.result() > 10 for writer in writers)
+
+
+def assert_whole(db):
+    assert sorted(db.rows("TABLE pairs")) == sorted(db.rows("TABLE ledger"))
+    assert db.one("SELECT count(*) FROM child") == db.one("SELECT count(*) FROM ledger")
+    assert db.one("SELECT sum(writes) > 0 AND bool_and(stamps = writes) FROM parent")
+
+
+@pytest.mark.parametrize("target", GENERATORS)
+def test_writers_notice_nothing(new_database, target):
+    db = new_database("owner")
+    db.run(f"CREATE EXTENSION idgen; {SCHEMA.format(rows=20000)}")
+    with writing(db, 20000):
+        run(db, call("parent", target, "at"))
+    assert_whole(db)
+    assert db.one("SELECT pg_typeof(parent)::text FROM child LIMIT 1") == GENERATORS[target]
+
+
+@pytest.fixture
+def fragile(new_server):
+    server = new_server({"fsync": "off", "client_connection_check_interval": "10ms"})
+    server.psql("CREATE ROLE owner LOGIN; GRANT ALL ON SCHEMA public TO owner")
+    server.psql(PAUSE)
+    db = Session(server, user="owner")
+    db.run(SCHEMA.format(rows=1500))
+    return db
+
+
+def interrupt(db, sql, fault):
+    """Stops a step in its middle, and returns a new session."""
+    psql = [db.server.installation.bindir / "psql", "-Xq", db.server.conninfo(user="owner")]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(
+        [*psql, "-c", sql], env=environment({"PGAPPNAME": "doomed"}), **quiet
+    ) as p:
+        db.wait_for(f"SELECT count(*) > 0 {DOOMED} AND wait_event = 'PgSleep'")
+        if fault == "crash":
+            db.server.restart("immediate")
+        p.kill()
+    db = db.another("owner")
+    db.wait_for(f"SELECT count(*) = 0 {DOOMED}")
+    return db
+
+
+@pytest.mark.parametrize(
+    ("target", "fault"), [("snowflake", "crash"), ("uuidv7", "crash"), ("ulid", "kill")]
+)
+def test_planning_again_finishes_the_job(fragile, target, fault):
+    db, plan = fragile, call("parent", target, "at")
+    with writing(db, 1500, crashes=fault == "crash"):
+        for sql in steps(db, plan):
+            db = interrupt(db, sql, fault)
+            remaining = steps(db, plan)
+            mends = remaining[: remaining.index(sql)]
+            assert all(mend.startswith("DROP INDEX") for mend in mends)
+            for step in [*mends, sql]:
+                db.run(step)
+    assert steps(db, plan) == []
+    assert_whole(db)
+    assert not any("_idgen_" in line or "NOT VALID" in line for line in schema_of(db))
+
+
+@pytest.mark.parametrize(("target", "fault"), [("snowflake", "kill"), ("uuidv7", "crash")])
+def test_undo_restores_the_schema_from_any_step(fragile, target, fault):
+    db, before = fragile, schema_of(fragile)
+    stored = steps(db, call("parent", target, "at"), "phase <> 'finish'")
+    with writing(db, 1500, crashes=fault == "crash"):
+        for done, doomed in enumerate(stored):
+            for sql in stored[:done]:
+                db.run(sql)
+            db = interrupt(db, doomed, fault)
+            undo(db, "parent")
+            assert schema_of(db) == before
+    assert_whole(db)
+
+
+def test_a_backfill_keeps_what_it_has_committed(family):
+    """A locked row holds it up, and nobody else."""
+    plan, holder = call("parent", "snowflake"), family.another()
+    *earlier, backfill = steps(family, plan)[:4]
+    for sql in earlier:
+        family.run(sql)
+    filled = "SELECT count(*) FROM parent AS p WHERE p IS NOT NULL"
+    with holder.connection.transaction():
+        holder.run("SELECT FROM parent WHERE id = 150 FOR UPDATE")
+        family.run("SET lock_timeout = '300ms'")
+        assert family.error(backfill).sqlstate == "55P03"
+        assert holder.one(filled) == 299
+    run(family, plan)
+    assert "filled public.parent: 1 rows" in family.notices
+    assert family.one(LINKED) == 300
+
+
+@pytest.mark.parametrize("target", ["snowflake", "uuidv7"])
+def test_no_writer_queues_behind_a_step_that_waits(family, target):
+    """The holder's transaction is open until a writer has got past the waiting step."""
+    family.run(
+        "CREATE TRIGGER t BEFORE UPDATE ON parent FOR EACH ROW "
+        "EXECUTE FUNCTION suppress_redundant_updates_trigger()"
+    )
+    holder, writer = family.another(), family.another()
+    writer.run("SET lock_timeout = '10s'")
+    blocking = "lock IN ('ACCESS EXCLUSIVE', 'SHARE ROW EXCLUSIVE')"
+    plan = family.rows(f"SELECT sql, {blocking} FROM {call('parent', target)} ORDER BY step")
+    for sql, blocks in plan:
+        if not blocks:
+            family.run(sql)
+            continue
+        holder.run("BEGIN; LOCK parent, child IN ROW EXCLUSIVE MODE")
+        with in_background(lambda sql=sql: family.run(sql)) as step:
+            try:
+                writer.wait_for(WAITING, family.pid)
+                writer.run(
+                    "UPDATE parent SET at = now() WHERE n = 1; DELETE FROM child WHERE false"
+                )
+                assert not step.done()
+            finally:
+                holder.run("COMMIT")
+        step.result()
+    assert sum(blocks for _, blocks in plan) >= 4
+    assert family.one(LINKED) == 300
+
+
+def test_lock_timeout_ends_the_waiting(family):
+    plan, holder = call("parent", "snowflake"), family.another()
+    prepare(family, plan)
+    holder.run("BEGIN; SELECT FROM child")
+    family.run("SET lock_timeout = '1s'")
+    error = family.error(steps(family, plan)[0])
+    assert error.message_primary == "could not lock child within lock_timeout"
+    assert "waiting to lock child" in family.notices
+
+
+def test_a_longer_wait_can_be_chosen(family):
+    plan, holder, admin = call("parent", "snowflake"), family.another(), family.another()
+    prepare(family, plan)
+    holder.run("BEGIN; SELECT FROM child")
+    admin.run("SET idgen_plan.lock_wait = '1 min'")
+    with in_background(lambda: run(admin, plan)) as migration:
+        try:
+            family.wait_for(f"{WAITING} AND waitstart < now() - interval '1 s'", admin.pid)
+        finally:
+            holder.run("COMMIT")
+    migration.result()
+
+
+def test_it_gets_past_an_autovacuum(new_server):
+    """A short wait alone never would: the server cancels one only after deadlock_timeout."""
+    db = Session(new_server({"autovacuum_naptime": 1, "deadlock_timeout": "300ms"}))
+    db.run(
+        "CREATE TABLE parent (id serial PRIMARY KEY) WITH (autovacuum_vacuum_cost_delay = 100, "
+        "autovacuum_vacuum_cost_limit = 1); INSERT INTO parent SELECT generate_series(1, 100000)"
+    )
+    db.close()
+    db = db.another()
+    db.wait_for("SELECT count(*) > 0 FROM pg_stat_progress_vacuum WHERE relid = 'parent'::regclass")
+    db.run("SET lock_timeout = '20s'")
+    run(db, call("parent", "snowflake"), "step <= 2")
+    wait_until(lambda: "canceling autovacuum task" in db.server.log(), "the cancel")
