@@ -8,7 +8,7 @@ from harness.installation import build_idgen
 from harness.process import ROOT, run_main, scratch_folder
 from harness.server import throwaway_server
 
-from bench import clients, costs, inserts, instructions, latency, paths, tables
+from bench import clients, costs, inserts, instructions, latency, online, paths, tables
 from bench.chart import chart
 from bench.measure import Bench, Table
 from bench.report import as_json, hardware, markdown, side_by_side
@@ -28,6 +28,7 @@ PARTS = {
     "conversions": costs.conversions,
     "last-hour": tables.last_hour,
     "migration": tables.migration,
+    "online": online.online,
 }
 # No checkpoint, vacuum, compilation or worker falls inside a measurement.
 SETTINGS = {
