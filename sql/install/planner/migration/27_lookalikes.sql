@@ -83,17 +83,19 @@ CREATE FUNCTION idgen_internal.plan_lookalike_warnings(job idgen_internal.plan_j
     SELECT format('%s.%I has no foreign key, but %s %s', tbl, col,
                   CASE WHEN is_named THEN 'looks like a reference to' ELSE 'may refer to' END,
                   idgen_internal.plan_key_name(job)),
-           CASE WHEN job.method = 'widen' AND EXISTS (
+           CASE job.method WHEN 'widen' THEN 'If so, it is too narrow for the new keys.'
+               ELSE 'If so, it will keep the old keys.' END
+           || CASE WHEN is_named AND brackets = ''
+                   AND (job.method <> 'widen' OR job.tag IS NOT NULL)
+               THEN format(' To have it follow, run this before you migrate: ALTER TABLE %s '
+                           'ADD FOREIGN KEY (%I) REFERENCES %s (%I)%s;', tbl, col, (job.key).tbl,
+                           (job.key).col, CASE WHEN job.tag IS NOT NULL THEN ' NOT VALID' END)
+               WHEN job.method <> 'widen' THEN ''
+               WHEN EXISTS (
                    SELECT FROM pg_type AS d WHERE d.oid IN (t.oid, t.typelem) AND d.typtype = 'd')
-               THEN 'If so, it is too narrow for the new keys. Give it a domain over bigint.'
-               WHEN job.method = 'widen'
-               THEN format('If so, it is too narrow for the new keys. Run: '
+               THEN ' Give it a domain over bigint.'
+               ELSE format(' This widens it, and blocks the table meanwhile. Run: '
                            'ALTER TABLE %s ALTER COLUMN %I TYPE bigint%s;', tbl, col, brackets)
-               ELSE 'If so, it will keep the old keys.' || CASE WHEN is_named AND brackets = ''
-                   THEN format(' To have it follow, run this before you migrate: ALTER TABLE %s '
-                               'ADD FOREIGN KEY (%I) REFERENCES %s (%I);',
-                               tbl, col, (job.key).tbl, (job.key).col)
-                   ELSE '' END
            END
     FROM found JOIN pg_type AS t ON t.oid = atttypid,
          repeat('[]', (typcategory = 'A')::integer) AS brackets
