@@ -79,7 +79,8 @@ def test_a_table_is_in_one_migration_at_a_time(family):
     family.run("ALTER TABLE child ADD id serial PRIMARY KEY")
     prepare(family, call("parent", "snowflake"))
     for other in (call("child", "snowflake"), "idgen_migrate('parent', 'id', 'snowflake')"):
-        assert "is in an online migration" in family.error(f"SELECT * FROM {other}").message_detail
+        detail = family.error(f"SELECT * FROM {other}").message_detail
+        assert "child is in an online migration of the key of public.parent" in detail
     run(family, call("parent", "snowflake"))
     run(family, call("child", "snowflake"))
     assert family.one("SELECT count(*) FROM child JOIN parent p ON p.id = parent") == 300

@@ -13,8 +13,10 @@ CREATE FUNCTION idgen_internal.plan_table_obstacles(job idgen_internal.plan_job)
         FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid
         WHERE indrelid = t AND NOT indisvalid AND idgen_internal.plan_tag_of(i.relname) IS NULL
         UNION ALL
-        SELECT 'pg_class', t, 0, 'is in an online migration, which must be finished or undone first'
-        FROM pg_trigger, idgen_internal.plan_tag_of(tgname) AS tag
+        SELECT 'pg_class', t, 0,
+               format('is in an online migration of the key of %s, which must be finished or '
+                      'undone first', proargtypes[0]::regtype)
+        FROM pg_trigger, idgen_internal.plan_tag_of(tgname) AS tag JOIN pg_proc ON proname = tag
         WHERE tgrelid = t AND tag <> coalesce(job.tag, '')
         UNION ALL
         SELECT 'pg_class', t, 0, 'is a foreign table' WHERE c.relkind = 'f'

@@ -110,8 +110,8 @@ BEGIN
         || $sql$
             SELECT format('%s row%s of %s cannot be dated from %I, such as the one with key %s',
                           count(*), CASE WHEN count(*) > 1 THEN 's' END, $1, $2, min(old_key)),
-                   'A time that is missing, out of order, before 1970 or in the future gives way '
-                   'to a neighbour''s. The column itself stays as it is.'
+                   'If a row''s time is missing, out of order, before 1970 or in the future, its '
+                   'key takes the time of a neighbouring row. The column itself stays as it is.'
             FROM dated
             WHERE date_trunc('milliseconds', own) IS DISTINCT FROM date_trunc('milliseconds', at)
             HAVING count(*) > 0

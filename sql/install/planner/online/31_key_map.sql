@@ -67,7 +67,8 @@ BEGIN
     END IF;
     RETURN key;
 END$body$, (job.kind).type, old_rows, new_rows)))),
-        idgen_internal.plan_new_keys_note(job) || ' Only the map holds it so far.', 'ACCESS SHARE')
+        idgen_internal.plan_new_keys_note(job) || ' Keeps them in a table of old and new keys.',
+        'ACCESS SHARE')
     WHERE to_regclass(old_rows) IS NULL;
 
     -- A concurrent build outwaits older snapshots, so every later trigger sees the whole map.
@@ -75,7 +76,7 @@ END$body$, (job.kind).type, old_rows, new_rows)))),
         idgen_internal.plan_scaffold(job, 'old_keys'),
         format('CREATE UNIQUE INDEX CONCURRENTLY %I ON %s (old_key)',
                idgen_internal.plan_tagged(job, 'old_keys'), old_rows),
-        'Indexes the map.');
+        'Indexes the table of old and new keys.');
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_online_key_map IS

@@ -124,6 +124,10 @@ BEGIN
                 USING ERRCODE = 'lock_not_available',
                     HINT = 'Look in pg_locks for a long transaction. Then plan again.';
         ELSE
+            IF clock_timestamp() > greatest(advanced, reported) + '2 s' THEN
+                RAISE NOTICE 'waiting to lock %% or one of its rows', %1$L;
+                reported := clock_timestamp();
+            END IF;
             PERFORM pg_sleep_for(least(clock_timestamp() - advanced, longest * 10));
         END IF;
     END LOOP;

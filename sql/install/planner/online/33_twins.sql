@@ -67,7 +67,8 @@ CREATE FUNCTION idgen_internal.plan_build_index(index text, definition text, not
     SELECT idgen_internal.plan_light(sql, why, 'SHARE UPDATE EXCLUSIVE')
     FROM idgen_internal.plan_index_is_valid(index) AS is_valid,
     LATERAL (VALUES
-        (1, NOT is_valid, 'DROP INDEX CONCURRENTLY ' || index, 'Its build was interrupted.'),
+        (1, NOT is_valid, 'DROP INDEX CONCURRENTLY ' || index,
+         'Drops an index whose build was interrupted.'),
         (2, is_valid IS NOT TRUE, definition, note || ' Waits for older transactions to end.')
     ) AS steps (place, is_wanted, sql, why)
     WHERE is_wanted
@@ -88,12 +89,14 @@ BEGIN
         SELECT twin FROM idgen_internal.plan_twins(job)
     ) AS strays (twin),
     idgen_internal.plan_light('DROP INDEX CONCURRENTLY ' || twin,
-        'The index that it was to replace has changed or gone.', 'SHARE UPDATE EXCLUSIVE') AS step
+        'Drops the replacement for an index that has changed or gone.',
+        'SHARE UPDATE EXCLUSIVE') AS step
     ORDER BY twin;
 
     RETURN QUERY SELECT s.sql, s.lock, s.rewrites, s.note
     FROM idgen_internal.plan_twins(job) AS t,
-         idgen_internal.plan_build_index(twin, definition, format('Will replace %s.', t.index))
+         idgen_internal.plan_build_index(
+             twin, definition, format('Builds the index that will replace %s.', t.index))
              WITH ORDINALITY AS s
     ORDER BY t.index, ordinality;
 END

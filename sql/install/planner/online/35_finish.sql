@@ -40,7 +40,7 @@ BEGIN
     FROM jsonb_array_elements_text(leftovers -> 'refresh') WITH ORDINALITY AS views (name, place)
     JOIN pg_class ON oid = to_regclass(name),
     idgen_internal.plan_exclusive(format('REFRESH MATERIALIZED VIEW %s', oid::regclass),
-        'The swap left it empty. Only its own readers wait.', true) AS step
+        'Fills a view that the swap left empty. Only its readers wait.', true) AS step
     WHERE NOT (is_swapped AND relispopulated)
     ORDER BY place;
 
@@ -49,7 +49,7 @@ BEGIN
     JOIN pg_constraint ON conrelid = to_regclass(name ->> 0) AND conname = name ->> 1,
     idgen_internal.plan_light(
         format('ALTER TABLE %s VALIDATE CONSTRAINT %I', conrelid::regclass, conname),
-        'Checks the stored rows. It has held for new ones since the swap.',
+        format('Checks the stored rows against %I, which already holds for new ones.', conname),
         'SHARE UPDATE EXCLUSIVE') AS step
     WHERE NOT (is_swapped AND convalidated)
     ORDER BY place;
