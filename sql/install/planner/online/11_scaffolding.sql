@@ -67,6 +67,13 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_sync_trigger IS
     'Internal: the trigger that keeps a table''s shadows in step';
 
+-- PL/pgSQL reserves words that %I leaves bare, such as "by".
+CREATE FUNCTION idgen_internal.plan_field(col name) RETURNS text
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+    SELECT '"' || replace(col, '"', '""') || '"'
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_field IS 'Internal: a column''s name, for use after NEW';
+
 CREATE FUNCTION idgen_internal.plan_own_triggers(tag text) RETURNS SETOF pg_trigger
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     SELECT t.* FROM pg_trigger AS t JOIN pg_proc AS f ON f.oid = tgfoid

@@ -36,8 +36,9 @@ BEGIN
         || idgen_internal.plan_create_trigger(
             job, (job.key).tbl, idgen_internal.plan_tagged(job, 'map'), 'AFTER INSERT',
             idgen_internal.plan_scaffold(job, 'map') || '()',
-            format(E'    INSERT INTO %s SELECT NEW.%2$I WHERE NEW.%2$I IS NOT NULL '
-                   'ON CONFLICT DO NOTHING;\n', new_rows, (job.key).col)),
+            format(E'    INSERT INTO %s SELECT NEW.%2$s WHERE NEW.%2$s IS NOT NULL '
+                   'ON CONFLICT DO NOTHING;\n', new_rows,
+                   idgen_internal.plan_field((job.key).col))),
         'From here on, gives each inserted row a new key, dated at that moment.',
         readable => ARRAY[(job.key).tbl])
     WHERE to_regclass(new_rows) IS NULL;

@@ -12,10 +12,11 @@ CREATE FUNCTION idgen_internal.plan_add_shadows(job idgen_internal.plan_job)
                string_agg(format('ADD COLUMN %I %s, ', shadow, type), '' ORDER BY place)
                    FILTER (WHERE NOT is_there) AS columns,
                string_agg(format(CASE WHEN job.method = 'widen' OR is_copy
-                   THEN E'    NEW.%1$I := NEW.%2$I;\n'
-                   ELSE E'    NEW.%1$I := coalesce(CASE WHEN NEW.%2$I = OLD.%2$I THEN OLD.%1$I '
-                       'END, %3$s(NEW.%2$I));\n' END,
-                   shadow, col, idgen_internal.plan_scaffold(job, 'new_key')),
+                   THEN E'    NEW.%1$I := NEW.%2$s;\n'
+                   ELSE E'    NEW.%1$I := coalesce(CASE WHEN NEW.%2$s = OLD.%2$s THEN OLD.%1$I '
+                       'END, %3$s(NEW.%2$s));\n' END,
+                   shadow, idgen_internal.plan_field(col),
+                   idgen_internal.plan_scaffold(job, 'new_key')),
                    '' ORDER BY place) AS body
         FROM idgen_internal.plan_shadows(job) GROUP BY tbl
     )
