@@ -11,21 +11,38 @@
 -- fields and the names of the scaffolding are a stored format.
 
 -- The record is a function of the table's row type, whose body is a JSON constant. A function is
--- dumped, follows its table through a rename, and is in no publication. It is read, never run.
+-- dumped, follows its table through a rename, and is in no publication. It is read, never run. Any
+-- role could create one like it, so it counts only if it belongs to the table's owner.
 CREATE FUNCTION idgen_internal.plan_record(tbl regclass, col name)
     RETURNS TABLE (tag text, schema regnamespace, fields jsonb)
-    LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 1 AS $$
-    WITH records AS MATERIALIZED (
-        SELECT proname::text, pronamespace::regnamespace, prosrc
-        FROM pg_class AS t
-        JOIN pg_depend ON (classid, refclassid, refobjid)
-            = ('pg_proc'::regclass, 'pg_type'::regclass, reltype)
-        JOIN pg_proc AS f ON f.oid = objid AND proowner = relowner
-        WHERE t.oid = tbl AND proname = idgen_internal.plan_tag_of(proname)
-    )
-    SELECT proname, pronamespace, fields
-    FROM records, CAST(substring(prosrc FROM '\{.*\}') AS jsonb) AS fields
-    WHERE fields ->> 'col' = col
+    LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE ROWS 1 AS $$
+DECLARE
+    f record;
+BEGIN
+    SELECT proname, pronamespace, prosrc, proowner, relowner INTO f
+    FROM pg_class AS t
+    JOIN pg_depend ON (classid, refclassid, refobjid)
+        = ('pg_proc'::regclass, 'pg_type'::regclass, reltype)
+    JOIN pg_proc AS p ON p.oid = objid
+    WHERE t.oid = tbl AND proname = idgen_internal.plan_tag_of(proname)
+        AND strpos(prosrc, format('"col": %s', to_jsonb(col))) > 0
+    ORDER BY proowner <> relowner LIMIT 1;
+    IF f.proowner <> f.relowner THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('the online migration of %s.%I belongs to %s, which does not own the '
+                             'table', tbl, col, f.proowner::regrole),
+            HINT = 'If the table has a new owner, run: ' || (
+                SELECT string_agg(format('ALTER %s OWNER TO %s;', object, f.relowner::regrole), ' ')
+                FROM (SELECT 'FUNCTION ' || oid::regprocedure, proname, pronamespace FROM pg_proc
+                      UNION ALL
+                      SELECT 'TABLE ' || oid::regclass, relname, relnamespace FROM pg_class
+                      WHERE relkind = 'r') AS objects (object, name, namespace)
+                WHERE namespace = f.pronamespace AND idgen_internal.plan_tag_of(name) = f.proname);
+    END IF;
+    RETURN QUERY SELECT f.proname::text, f.pronamespace::regnamespace,
+                        substring(f.prosrc FROM '\{.*\}')::jsonb
+    WHERE f.proname IS NOT NULL;
+END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_record IS
     'Internal: the record of a key''s online migration, if one has begun';
@@ -108,7 +125,8 @@ DECLARE
     begun record;
 BEGIN
     SELECT * INTO begun FROM idgen_internal.plan_record((job.key).tbl, (job.key).col);
-    job.tag := coalesce(begun.tag, 'idgen_' || left(md5(idgen_internal.plan_key_name(job)), 6));
+    job.tag := coalesce(
+        begun.tag, 'idgen_' || left(md5((job.key).tbl::oid || (job.key).col::text), 6));
     job.created_at := CASE WHEN (job.kind).rekeyer IS NOT NULL
         THEN coalesce(job.created_at, begun.fields ->> 'created_at') END;
     PERFORM idgen_internal.plan_require(
