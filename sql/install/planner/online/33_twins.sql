@@ -28,9 +28,10 @@ COMMENT ON FUNCTION idgen_internal.plan_on_shadows IS
     'Internal: a table''s printed SQL, with shadows in place of the changing columns';
 
 -- A twin's name holds a hash of its definition, so it cannot pass for that of a changed index.
+-- The hash must be the same in every session's time zone, as must the swap's.
 CREATE FUNCTION idgen_internal.plan_twins(job idgen_internal.plan_job)
     RETURNS TABLE (index regclass, key oid, twin text, twin_name name, definition text)
-    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    LANGUAGE sql STABLE PARALLEL SAFE SET TimeZone = 'UTC' AS $$
     WITH dependents AS MATERIALIZED (
         SELECT catalog, object FROM idgen_internal.plan_dependents(job) WHERE col IS NOT NULL
     )

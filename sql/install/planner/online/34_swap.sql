@@ -127,8 +127,8 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_swap_work IS 'Internal: the swap''s statements, in order';
 
 CREATE FUNCTION idgen_internal.plan_swap(job idgen_internal.plan_job, leftovers jsonb)
-    RETURNS idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_guarded(idgen_internal.plan_again(job),
+    RETURNS idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE SET TimeZone = 'UTC' AS $$
+    SELECT idgen_internal.plan_guarded(idgen_internal.plan_is_next(job),
         ARRAY(SELECT idgen_internal.plan_swap_work(job)) || idgen_internal.plan_write_record(
             job, idgen_internal.plan_request(job) || jsonb_build_object('swapped', leftovers)),
         concat_ws(' ', 'Puts the new keys in place, in one short transaction. It cannot be undone.',
