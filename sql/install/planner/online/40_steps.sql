@@ -16,7 +16,9 @@ BEGIN
     job.created_at := CASE WHEN NOT is_begun THEN job.created_at END;
     warnings := idgen_internal.plan_review(job, next_key, ARRAY(
         SELECT idgen_internal.plan_backfill_obstacles(job)
+        UNION ALL SELECT idgen_internal.plan_published_obstacles(job)
         UNION ALL SELECT idgen_internal.plan_swap_obstacles(job)
+        UNION ALL SELECT idgen_internal.plan_position_obstacles(job)
         UNION ALL SELECT idgen_internal.plan_online_privilege_obstacles(job)
         UNION ALL SELECT idgen_internal.plan_scaffolding_obstacles(job)));
     -- This gives a step only if row security hides keys, and then the step would need the same

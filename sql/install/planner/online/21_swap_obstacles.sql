@@ -1,0 +1,110 @@
+-- What stops the swap of an online migration.
+
+CREATE FUNCTION idgen_internal.plan_swap_obstacles(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT 'pg_constraint'::regclass, k.oid, 0,
+           format('is %s, which cannot be built online',
+                  CASE WHEN indisexclusion THEN 'an exclusion constraint' ELSE 'deferrable' END)
+    FROM idgen_internal.plan_twins(job) AS t JOIN pg_index ON indexrelid = t.index
+    JOIN pg_constraint AS k ON k.oid = t.key
+    WHERE indisexclusion OR condeferrable
+    UNION ALL
+    SELECT 'pg_class', c.tbl, c.attnum, reason
+    FROM unnest(job.columns) AS c JOIN pg_class AS t ON t.oid = c.tbl
+    JOIN pg_attribute AS a ON (attrelid, a.attnum) = (c.tbl, c.attnum),
+    LATERAL (
+        SELECT 'is an identity column' WHERE attidentity <> '' AND NOT (c = job.key AND job.swaps)
+        UNION ALL
+        SELECT format('has a grant made by %s, not by its owner', grantor::regrole)
+        FROM aclexplode(attacl) WHERE grantor <> relowner
+        UNION ALL
+        SELECT 'has a security label' FROM pg_seclabel
+        WHERE (classoid, objoid, objsubid) = (t.tableoid, t.oid, c.attnum)
+    ) AS reasons (reason)
+    UNION ALL
+    -- A concurrent build cannot set a search path.
+    SELECT 'pg_class', index, 0, 'would compare ULIDs with IS DISTINCT FROM or NULLIF'
+    FROM idgen_internal.plan_twins(job)
+    WHERE (job.kind).name = 'ulid'
+        AND definition ~ format('%1$s"? IS DISTINCT FROM|NULLIF\([^()]*%1$s', job.tag)
+    UNION ALL
+    -- Stored rows are checked only after the swap, so a check must hold for any new keys. Even
+    -- their order is not sure: keys that come meanwhile are in the order of their arrival.
+    SELECT 'pg_constraint', oid, 0, 'tests more of a key than whether it is NULL or equals another'
+    FROM idgen_internal.plan_column_constraints(job),
+         format('(?:\w+%1$s|"(?:[^"]|"")*%1$s")', job.tag) AS key
+    WHERE job.method = 'rekey' AND contype = 'c' AND strpos(regexp_replace(
+        idgen_internal.plan_on_shadows(job, conrelid::regclass, pg_get_expr(conbin, conrelid)),
+        format('%1$s (IS (NOT )?NULL|(OPERATOR\([^()]*\.(=|<>)\)|IS DISTINCT FROM) %1$s)'
+               '|num_(non)?nulls\([^()]*\)', key), '', 'g'), job.tag) > 0
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_swap_obstacles IS
+    'Internal: what would not survive the swap';
+
+-- The server prints a list of columns, as in FROM t AS alias (a, b), where the user wrote one. It
+-- also adds one to a function that returns a table's rows, and may to a join that has an alias.
+CREATE FUNCTION idgen_internal.plan_position_obstacles(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH parsed (catalog, object, tree, printed) AS (
+        SELECT 'pg_rewrite'::regclass, oid, ev_action::text,
+               CASE WHEN ev_class = ANY (job.views) THEN pg_get_viewdef(ev_class) END
+        -- The server's own views have lower OIDs.
+        FROM pg_rewrite WHERE oid >= 16384
+        UNION ALL
+        SELECT 'pg_policy', oid, concat(polqual, polwithcheck),
+               CASE WHEN oid IN (SELECT idgen_internal.plan_dependents_in(job, 'pg_policy'))
+                   THEN idgen_internal.plan_policy_clauses(oid, false) END
+        FROM pg_policy
+    )
+    SELECT catalog, object, 0, 'takes columns by their place, which the swap changes'
+    FROM parsed
+    WHERE tree ~ (
+            SELECT format('(:funcexpr \{FUNCEXPR :funcid \d+ :funcresulttype|:row_typeid) (%s) ',
+                          string_agg(reltype::text, '|'))
+            FROM pg_class WHERE oid IN (SELECT idgen_internal.plan_tables(job)) HAVING count(*) > 0)
+        OR printed IS NOT NULL AND (
+            tree ~ ':alias \{[^{}]*\} :eref \{[^{}]*\} :rtekind 2 ' OR EXISTS (
+                SELECT FROM idgen_internal.plan_tables(job) AS t,
+                    string_to_table(printed, t::regclass::text) WITH ORDINALITY AS parts (rest, n)
+                WHERE n > 1 AND rest ~ '^ (\w+|("[^"]*")+)\('))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_position_obstacles IS
+    'Internal: the views, rules and policies that rely on the order of a table''s columns';
+
+-- After any of these, the shadows can no longer be trusted. ENABLE TRIGGER ALL gives itself away,
+-- because it does not say ALWAYS.
+CREATE FUNCTION idgen_internal.plan_scaffolding_obstacles(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH users AS MATERIALIZED (
+        SELECT classid, objid, objsubid, tbl, shadow FROM idgen_internal.plan_own_columns(job)
+        JOIN pg_depend ON (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, tbl, attnum)
+    )
+    SELECT catalog, object, attnum, reason || ', so the migration has to be undone'
+    FROM (
+        SELECT 'pg_trigger'::regclass, oid, 0, 'has been disabled'
+        FROM idgen_internal.plan_own_triggers(job.tag) WHERE tgenabled <> 'A'
+        UNION ALL
+        SELECT 'pg_class', tbl, attnum, reason
+        FROM idgen_internal.plan_own_columns(job),
+        LATERAL (VALUES
+            ((tbl, shadow) NOT IN (
+                SELECT s.tbl, s.shadow FROM idgen_internal.plan_shadows(job) AS s),
+             'shadows a column that no longer leads to the key'),
+            (NOT EXISTS (SELECT FROM idgen_internal.plan_before_triggers(tbl)
+                         WHERE idgen_internal.plan_tag_of(tgname) = job.tag),
+             'has lost its trigger'),
+            (job.method = 'rekey' AND NOT (
+                SELECT bool_and(to_regclass(idgen_internal.plan_scaffold(job, map)) IS NOT NULL)
+                FROM unnest('{old_rows, new_rows}'::text[]) AS map),
+             'has lost its map of keys')
+        ) AS reasons (applies, reason)
+        WHERE applies
+    ) AS damage (catalog, object, attnum, reason)
+    UNION ALL
+    SELECT classid, objid, objsubid,
+           format('uses column %I of %s, which only the migration may use', shadow, tbl)
+    FROM users
+    WHERE strpos((pg_identify_object(classid, objid, 0)).identity, job.tag) = 0
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_scaffolding_obstacles IS
+    'Internal: what has happened to the scaffolding since it was made';
