@@ -17,6 +17,33 @@ CREATE FUNCTION idgen_internal.plan_online_warnings(job idgen_internal.plan_job)
     END AND idgen_internal.plan_is_users(f.tableoid, f.oid, pronamespace)
         AND idgen_internal.plan_tag_of(proname) IS NULL
     UNION ALL
+    -- Under a BEFORE trigger, the server goes by the columns that are set, not by their values.
+    SELECT format('updates of %s will %s until the swap', t::regclass, effect), hint
+    FROM idgen_internal.plan_tables(job) AS t,
+    LATERAL (
+        SELECT 'take a stronger row lock if they set a unique column',
+               'They then wait for transactions that have inserted a reference to the row, and can '
+               'deadlock with them. Have the application set only the columns that change.'
+        WHERE t IN (SELECT confrelid FROM pg_constraint) AND EXISTS (
+            SELECT FROM pg_index JOIN pg_class ON oid = indexrelid
+            WHERE indrelid = t AND indisunique AND NOT indisprimary
+                AND idgen_internal.plan_tag_of(relname) IS NULL)
+        UNION
+        SELECT format('always fire trigger %I', tgname), 'It watches a generated column.'
+        FROM pg_trigger JOIN pg_attribute ON attrelid = tgrelid AND attnum = ANY (tgattr)
+        WHERE tgrelid = t AND attgenerated <> ''
+    ) AS effects (effect, hint)
+    WHERE NOT EXISTS (SELECT FROM idgen_internal.plan_before_triggers(t)
+                      WHERE tgtype & 16 <> 0 AND idgen_internal.plan_tag_of(tgname) IS NULL)
+    UNION ALL
+    SELECT 'ON CONFLICT can fail from the end of the prepare phase until the swap, on '
+               || string_agg(index::text, ', ' ORDER BY index::text),
+           'If two sessions insert the same new value at the same moment, one gets a unique '
+           'violation from the new index. Have it try again, or swap soon after you prepare.'
+    FROM idgen_internal.plan_twins(job) JOIN pg_index ON indexrelid = index
+    WHERE indisunique AND NOT (indisprimary AND indrelid = (job.key).tbl)
+    HAVING count(*) > 0
+    UNION ALL
     SELECT format('materialized view %s will be empty from the swap until the finish phase has '
                   'refreshed it', view),
            'Meanwhile a query that reads it fails or waits.'
@@ -36,4 +63,4 @@ CREATE FUNCTION idgen_internal.plan_online_warnings(job idgen_internal.plan_job)
     GROUP BY pubname
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_online_warnings IS
-    'Internal: what will meet the shadows, the columns'' new order, or an empty view';
+    'Internal: what the application will feel of an online migration';
