@@ -32,11 +32,32 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_add_shadows IS
     'Internal: the remaining steps that add shadows';
 
--- A trigger with a list of columns does not fire, because the backfill sets only a shadow.
+-- As after DROP NOT NULL.
+CREATE FUNCTION idgen_internal.plan_drop_stray_checks(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_guarded(idgen_internal.plan_is_next(job),
+        array_agg(format('ALTER TABLE %s DROP CONSTRAINT %I', tbl, name) ORDER BY tbl, name),
+        'Drops checks on the new columns that the old ones no longer call for.', array_agg(tbl))
+    FROM (
+        SELECT conrelid::regclass, conname FROM pg_constraint
+        WHERE conrelid IN (SELECT idgen_internal.plan_tables(job)) AND contype = 'c'
+            AND idgen_internal.plan_tag_of(conname) = job.tag
+        EXCEPT
+        SELECT tbl, name FROM idgen_internal.plan_shadow_checks(job)
+    ) AS strays (tbl, name)
+    HAVING count(*) > 0
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_drop_stray_checks IS
+    'Internal: the step that drops checks that are no longer wanted';
+
+-- The backfill sets only a shadow, so a trigger with a list of columns does not fire. But under a
+-- BEFORE trigger, every generated column counts as set.
 CREATE FUNCTION idgen_internal.plan_update_triggers(job idgen_internal.plan_job, tbl regclass)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('FROM pg_trigger WHERE tgrelid = %L::regclass AND NOT tgisinternal AND '
-                  'tgenabled <> ''D'' AND tgtype & 16 <> 0 AND tgattr = '''' AND tgname <> %L',
+                  'tgenabled <> ''D'' AND tgtype & 16 <> 0 AND tgname <> %L AND (tgattr = '''' OR '
+                  'EXISTS (SELECT FROM pg_attribute WHERE attrelid = tgrelid '
+                  'AND attnum = ANY (tgattr) AND attgenerated <> ''''))',
                   tbl, (idgen_internal.plan_sync_trigger(job, tbl)).name)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_update_triggers IS

@@ -10,21 +10,14 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_column_constraints IS
     'Internal: the checks on changing columns, and from PostgreSQL 18 their NOT NULL constraints';
 
-CREATE FUNCTION idgen_internal.plan_drop_trigger(tbl regclass, name name, function text)
-    RETURNS text LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
-    SELECT format(E'DROP TRIGGER %I ON %s;\nDROP FUNCTION %s', name, tbl, function)
-$$;
-COMMENT ON FUNCTION idgen_internal.plan_drop_trigger IS
-    'Internal: statements that drop a trigger of the scaffolding';
-
 CREATE FUNCTION idgen_internal.plan_replace_columns(job idgen_internal.plan_job)
     RETURNS SETOF text LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
-    RETURN QUERY SELECT idgen_internal.plan_drop_trigger(t, name, function)
+    RETURN QUERY SELECT format('DROP TRIGGER %I ON %s', name, t::regclass)
     FROM idgen_internal.plan_tables(job) AS t, idgen_internal.plan_sync_trigger(job, t)
     ORDER BY t;
-    RETURN QUERY SELECT idgen_internal.plan_drop_trigger((job.key).tbl,
-        idgen_internal.plan_tagged(job, 'map'), idgen_internal.plan_scaffold(job, 'map') || '()')
+    RETURN QUERY SELECT format(
+        'DROP TRIGGER %I ON %s', idgen_internal.plan_tagged(job, 'map'), (job.key).tbl)
     WHERE job.method = 'rekey';
 
     RETURN QUERY SELECT statement

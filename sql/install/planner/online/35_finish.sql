@@ -20,17 +20,21 @@ CREATE FUNCTION idgen_internal.plan_leftovers(job idgen_internal.plan_job) RETUR
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_leftovers IS 'Internal: the work that the swap leaves';
 
-CREATE FUNCTION idgen_internal.plan_drop_record(job idgen_internal.plan_job) RETURNS text[]
+-- The functions are found when the step runs, because one outlives a table that was dropped.
+CREATE FUNCTION idgen_internal.plan_sweep(job idgen_internal.plan_job) RETURNS text[]
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT ARRAY[
         'SET LOCAL client_min_messages = warning',
-        format('DROP FUNCTION IF EXISTS %s(bigint)', idgen_internal.plan_scaffold(job, 'new_key')),
         format('DROP TABLE IF EXISTS %s, %s', idgen_internal.plan_scaffold(job, 'old_rows'),
                idgen_internal.plan_scaffold(job, 'new_rows')),
-        'DROP FUNCTION ' || idgen_internal.plan_record_name(job)]
+        'DO ' || idgen_internal.plan_quote_body(format($body$
+BEGIN
+    EXECUTE 'DROP FUNCTION ' || string_agg(oid::regprocedure::text, ', ') FROM pg_proc
+    WHERE pronamespace = %L::regnamespace AND proname ~ %L;
+END$body$, idgen_internal.plan_workplace(job), job.tag || '$'))]
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_drop_record IS
-    'Internal: statements that drop the record, and the map of keys if there is one';
+COMMENT ON FUNCTION idgen_internal.plan_sweep IS
+    'Internal: statements that drop the record, and the migration''s other functions and tables';
 
 CREATE FUNCTION idgen_internal.plan_finish(
     job idgen_internal.plan_job, leftovers jsonb, is_swapped boolean)
@@ -58,7 +62,7 @@ BEGIN
         ARRAY(SELECT 'ANALYZE ' || rel
               FROM jsonb_array_elements_text((leftovers -> 'analyze') || (leftovers -> 'refresh'))
                   AS name, to_regclass(name) AS rel
-              WHERE rel IS NOT NULL ORDER BY 1) || idgen_internal.plan_drop_record(job),
+              WHERE rel IS NOT NULL ORDER BY 1) || idgen_internal.plan_sweep(job),
         'Gathers statistics, and drops what the migration made for itself.');
 END
 $$;
@@ -92,14 +96,9 @@ BEGIN
                idgen_internal.plan_home(), tbl, col),
         ARRAY(SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
               FROM idgen_internal.plan_own_triggers(job.tag) ORDER BY 1)
-        -- A function outlives its trigger if that, or its table, was dropped.
-        || ARRAY(SELECT 'DROP FUNCTION ' || oid::regprocedure FROM pg_proc
-                 WHERE pronamespace = idgen_internal.plan_workplace(job)
-                     AND prorettype = 'trigger'::regtype
-                     AND idgen_internal.plan_tag_of(proname) = job.tag ORDER BY 1)
         || ARRAY(SELECT format('ALTER TABLE %s DROP COLUMN %I', c.tbl, shadow)
                  FROM idgen_internal.plan_own_columns(job) AS c ORDER BY 1)
-        || idgen_internal.plan_drop_record(job),
+        || idgen_internal.plan_sweep(job),
         'Drops all that the migration has made, in one short transaction.',
         ARRAY(SELECT tgrelid::regclass FROM idgen_internal.plan_own_triggers(job.tag)
               UNION SELECT c.tbl FROM idgen_internal.plan_own_columns(job) AS c));

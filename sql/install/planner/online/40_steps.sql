@@ -49,6 +49,7 @@ BEGIN
         'Records that the migration has begun, and with which arguments.')
     WHERE NOT is_begun;
     RETURN QUERY SELECT * FROM idgen_internal.plan_online_key_map(job) WHERE job.method = 'rekey';
+    RETURN QUERY SELECT * FROM idgen_internal.plan_drop_stray_checks(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_add_shadows(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_backfills(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_build_twins(job);
