@@ -11,10 +11,11 @@
 --   to read, so only the first ten locks are tested, and the busy ones soon gather there.
 -- * Once the first wait is as long as it may get, the pause after it grows instead.
 
--- Those in `readable` stay open to readers. `longest` is an expression for the longest wait. `work`
--- is PL/pgSQL to run under the locks, and a wait of its own also ends the attempt.
+-- Those in `readable` stay open to readers. `longest` is an expression for the longest wait.
+-- `before` and `work` are PL/pgSQL to run in each attempt, before the locks and under them. A
+-- timeout in either also ends the attempt.
 CREATE FUNCTION idgen_internal.plan_lock_block(
-    relations regclass[], readable regclass[], longest text, work text)
+    relations regclass[], readable regclass[], longest text, before text, work text)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format($body$
 DECLARE
@@ -30,6 +31,7 @@ DECLARE
     holder_waits constant text := 'SELECT count(*) > 0 FROM pg_locks WHERE relation = $1 '
         'AND granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))';
     writes_first boolean := false;
+    locking boolean := false;
     trapped boolean;
     started timestamptz;
     stop timestamptz;
@@ -37,8 +39,8 @@ DECLARE
 BEGIN
     LOOP
         BEGIN
-            started := clock_timestamp();
-            stop := started + first_wait;
+            started := clock_timestamp();%s
+            stop := clock_timestamp() + first_wait;
             -- What LOCK cannot take alone, such as a view, is given to the owner that it has.
             FOR next IN
                 SELECT rel, place, row_number() OVER (ORDER BY pass * writes_first::integer, place)
@@ -61,7 +63,9 @@ BEGIN
                 END IF;
                 PERFORM set_config('lock_timeout', greatest(1, 1000 * extract(
                     epoch FROM least(stop, deadline) - clock_timestamp()))::text, true);
+                locking := true;
                 EXECUTE next.statement;
+                locking := false;
                 -- Its owner may have changed while we waited.
                 IF next.version <> (SELECT xmin FROM pg_class WHERE oid = next.rel) THEN
                     RAISE lock_not_available;
@@ -72,6 +76,9 @@ BEGIN
             PERFORM set_config('lock_timeout', timeout, true);
             EXIT;
         EXCEPTION WHEN lock_not_available OR deadlock_detected OR undefined_table THEN
+            -- A relation may be renamed while we wait for it.
+            IF SQLSTATE = '42P01' AND NOT locking THEN RAISE; END IF;
+            locking := false;
             EXECUTE holder_waits INTO trapped USING next.rel;
             IF trapped THEN
                 RAISE 'a transaction that uses %% waits for this one', next.rel
@@ -97,7 +104,7 @@ BEGIN
     END LOOP;
 END$body$, string_agg(quote_literal(oid::regclass), ', '
                       ORDER BY relkind IN ('r', 'p'), oid::regclass::text),
-           ARRAY(SELECT unnest(readable) EXCEPT SELECT unnest(relations)), longest, work)
+           ARRAY(SELECT unnest(readable) EXCEPT SELECT unnest(relations)), longest, before, work)
     FROM pg_class
     WHERE oid = ANY (relations || readable) AND (pg_has_role(relowner, 'USAGE')
         OR (relkind IN ('r', 'p') AND has_table_privilege(oid, 'UPDATE, DELETE')))
@@ -110,7 +117,7 @@ CREATE FUNCTION idgen_internal.plan_lock(relations regclass[], readable regclass
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_internal.plan_exclusive('DO ' || idgen_internal.plan_quote_body(block),
         'Takes every lock. While others hold one, it releases the rest and tries again.')
-    FROM idgen_internal.plan_lock_block(relations, readable, '''1 hour''', '') AS block
+    FROM idgen_internal.plan_lock_block(relations, readable, '''1 hour''', '', '') AS block
     WHERE block IS NOT NULL
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_lock IS 'Internal: the step that takes a plan''s locks';

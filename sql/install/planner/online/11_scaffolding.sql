@@ -2,7 +2,8 @@
 
 -- A re-keyed table has a second shadow, which keeps the old key. So the swap can drop every old
 -- column, and whatever hangs on it.
-CREATE FUNCTION idgen_internal.plan_shadows(job idgen_internal.plan_job)
+CREATE FUNCTION idgen_internal.plan_shadows(
+    job idgen_internal.plan_job, of_table regclass DEFAULT NULL)
     RETURNS TABLE (tbl regclass, col name, attnum smallint, shadow name, type regtype,
                    is_copy boolean, is_required boolean, is_there boolean, place bigint)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
@@ -18,19 +19,21 @@ CREATE FUNCTION idgen_internal.plan_shadows(job idgen_internal.plan_job)
     JOIN pg_attribute AS a ON (attrelid, a.attnum) = (c.tbl, c.attnum),
     (VALUES (false, ''), (true, '_old')) AS kinds (is_copy, suffix),
     idgen_internal.plan_tagged(job, c.col || suffix) AS shadow
-    WHERE NOT is_copy OR (job.method = 'rekey' AND c = job.key)
+    WHERE c.tbl = coalesce(of_table, c.tbl)
+        AND (NOT is_copy OR (job.method = 'rekey' AND c = job.key))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_shadows IS
     'Internal: the shadow of each changing column, with the key''s table first';
 
 -- The first check stops a write that got round the trigger, and is valid once the backfill is
 -- complete. The second lets the swap set NOT NULL without a scan.
-CREATE FUNCTION idgen_internal.plan_shadow_checks(job idgen_internal.plan_job)
+CREATE FUNCTION idgen_internal.plan_shadow_checks(
+    job idgen_internal.plan_job, of_table regclass DEFAULT NULL)
     RETURNS TABLE (tbl regclass, name name, condition text, is_valid boolean)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT tbl, name, condition,
            (SELECT convalidated FROM pg_constraint WHERE (conrelid, conname) = (tbl, name))
-    FROM idgen_internal.plan_shadows(job),
+    FROM idgen_internal.plan_shadows(job, of_table),
     LATERAL (
         SELECT shadow, format('(%1$I IS NULL) = (%2$I IS NULL)'
             || CASE job.method WHEN 'widen' THEN ' AND %1$I = %2$I' ELSE '' END, shadow, col)
@@ -60,7 +63,7 @@ CREATE FUNCTION idgen_internal.plan_sync_trigger(
                idgen_internal.plan_tagged(
                    job, concat(max(tgname::text) FILTER (WHERE tgname > '~'), '~sync'))),
            coalesce(min(tgfoid::regprocedure::text) FILTER (WHERE is_ours),
-                    idgen_internal.plan_scaffold(job, 'sync_' || left(md5(tbl::text), 6)) || '()')
+                    idgen_internal.plan_scaffold(job, 'sync_' || tbl::oid) || '()')
     FROM idgen_internal.plan_before_triggers(tbl),
          CAST(idgen_internal.plan_tag_of(tgname) = job.tag AS boolean) AS is_ours
 $$;

@@ -1,7 +1,8 @@
 -- The form of a step that would do harm out of turn.
 --
 -- psql goes on after an error unless told otherwise, and a plan may be days old when it reaches its
--- swap. So such a step plans again, and runs only if the new plan begins with the same work.
+-- swap. So such a step first tests a condition. Most plan again, and run only if the new plan
+-- begins with the same work.
 
 CREATE FUNCTION idgen_internal.plan_short_wait() RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
@@ -10,49 +11,103 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_short_wait IS
     'Internal: an expression for the longest wait for a lock that blocks others';
 
-CREATE FUNCTION idgen_internal.plan_again(job idgen_internal.plan_job) RETURNS text
+CREATE FUNCTION idgen_internal.plan_comes_first(planner text) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT format('%s.idgen_online_migration_plan(%L::regclass, %L::name, %L::text, NULL::name, '
-                  '%L::text)', idgen_internal.plan_home(), (job.key).tbl, (job.key).col,
-                  (job.kind).name, coalesce((job.kind).layout, 'twitter'))
+    SELECT format('EXISTS (SELECT FROM %s.%s WHERE step = 1 AND strpos(sql, digest) > 0)',
+                  idgen_internal.plan_home(), planner)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_again IS 'Internal: the call that plans a job again';
+COMMENT ON FUNCTION idgen_internal.plan_comes_first IS
+    'Internal: the condition that a new plan begins with a step''s work';
 
--- The first lock blocks no reader or writer, so the step can wait for it long enough to stop an
--- autovacuum. It also keeps the tables' definitions as they are while the planner reads them.
+CREATE FUNCTION idgen_internal.plan_is_next(job idgen_internal.plan_job) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_comes_first(format(
+        'idgen_online_migration_plan(%L::regclass, %L::name, %L::text, NULL::name, %L::text)',
+        (job.key).tbl, (job.key).col, (job.kind).name, coalesce((job.kind).layout, 'twitter')))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_is_next IS 'Internal: that condition, for a migration';
+
+-- To plan again for each of many tables would take time in the square of their number. An old plan
+-- may write the record again after the finish, so this also looks for an old type.
+CREATE FUNCTION idgen_internal.plan_is_preparing(job idgen_internal.plan_job) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format('EXISTS (SELECT FROM pg_proc, pg_attribute WHERE oid = to_regprocedure(%L) '
+                  'AND strpos(prosrc, %L) > 0 AND attrelid = to_regclass(%L) AND attname = %L '
+                  'AND atttypid = to_regtype(%L))', idgen_internal.plan_record_name(job),
+                  idgen_internal.plan_request(job), tbl, col, type)
+        || CASE job.method WHEN 'rekey' THEN format(
+            ' AND EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass(%L) AND indisvalid)',
+            idgen_internal.plan_scaffold(job, 'old_keys')) ELSE '' END
+    FROM (SELECT * FROM unnest(job.columns) ORDER BY tbl, col LIMIT 1) AS any_column
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_is_preparing IS
+    'Internal: the condition that a migration has begun, has its map of keys, and has not swapped';
+
+-- Each attempt begins with a lock that blocks no reader or writer, so it can wait for that long
+-- enough to stop an autovacuum. Planning is too slow to do under the other locks. So it is done
+-- before them, and again whenever the catalog's rows about the relations have changed.
+CREATE FUNCTION idgen_internal.plan_attempts(relations regclass[], readable regclass[], test text)
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_lock_block(relations, readable, idgen_internal.plan_short_wait(),
+        format($before$
+            PERFORM set_config('lock_timeout', greatest(1, 1000 * extract(epoch FROM least(
+                current_setting('deadlock_timeout')::interval + '1 s', deadline - started)))::text,
+                true);
+            FOR next IN
+                SELECT rel, true AS is_first FROM unnest(wanted) AS rel JOIN pg_class ON oid = rel
+                WHERE relkind IN ('r', 'p') AND has_table_privilege(rel, 'UPDATE, DELETE')
+            LOOP
+                EXECUTE format('LOCK ONLY %%s IN SHARE UPDATE EXCLUSIVE MODE', next.rel);
+            END LOOP;
+            PERFORM set_config('lock_timeout', timeout, true);
+            EXECUTE state_query INTO state USING wanted::oid[];
+            IF state IS DISTINCT FROM tested THEN%s
+                tested := state;
+            END IF;$before$, test),
+        $work$
+            EXECUTE state_query INTO state USING wanted::oid[];
+            IF state <> tested THEN RAISE lock_not_available; END IF;
+            PERFORM set_config('lock_timeout', (1000 * extract(epoch FROM safe))::text, true);
+            EXECUTE work;$work$)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_attempts IS
+    'Internal: PL/pgSQL that tests a step, and does its work under locks that it waits briefly for';
+
 CREATE FUNCTION idgen_internal.plan_guarded(
-    planner text, work text[], note text, relations regclass[] DEFAULT '{}',
+    condition text, work text[], note text, relations regclass[] DEFAULT '{}',
     readable regclass[] DEFAULT '{}')
     RETURNS idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT 'DO ' || idgen_internal.plan_quote_body(format($body$
 DECLARE
     work constant text := %s;
+    digest constant text := %L;
     messages constant text := current_setting('client_min_messages');
-BEGIN%s
+    state_query constant text := 'SELECT sum(hashtextextended(xmin::text, 0)) FROM ('
+        'SELECT xmin FROM pg_class WHERE oid = ANY ($1) '
+        'UNION ALL SELECT xmin FROM pg_attribute WHERE attrelid = ANY ($1) '
+        'UNION ALL SELECT xmin FROM pg_trigger WHERE tgrelid = ANY ($1) '
+        'UNION ALL SELECT xmin FROM pg_description WHERE objoid = ANY ($1) '
+        'UNION ALL SELECT xmin FROM pg_depend '
+        'WHERE refclassid = ''pg_class''::regclass AND refobjid = ANY ($1)) AS catalog';
+    state numeric;
+    tested numeric;
+BEGIN%s;
+END$body$,
+               idgen_internal.plan_quote_body(E'\n' || script || E';\n'), md5(script),
+               coalesce(idgen_internal.plan_attempts(relations, readable, test),
+                        test || E'\n    EXECUTE work'))),
+           CASE WHEN relations <> '{}' THEN 'ACCESS EXCLUSIVE'
+               WHEN readable <> '{}' THEN 'SHARE ROW EXCLUSIVE' ELSE 'SHARE UPDATE EXCLUSIVE' END,
+           false, note
+    FROM array_to_string(work, E';\n') AS script, format($test$
     SET LOCAL client_min_messages = error;
-    IF NOT EXISTS (SELECT FROM %s
-                   WHERE step = 1 AND strpos(sql, %L) > 0) THEN
+    IF NOT (%s) THEN
         RAISE 'this step is not the next one of the migration'
             USING ERRCODE = 'object_not_in_prerequisite_state',
                 DETAIL = 'It is done, an earlier step is not, or the schema has changed.',
                 HINT = 'Plan again, and run the new plan.';
     END IF;
-    PERFORM set_config('client_min_messages', messages, true);%s;
-END$body$,
-               idgen_internal.plan_quote_body(E'\n' || script || E';\n'),
-               (SELECT E'\n    LOCK ' || string_agg('ONLY ' || rel, ', ' ORDER BY rel::text)
-                           || ' IN SHARE UPDATE EXCLUSIVE MODE;'
-                FROM unnest(relations || readable) AS rel JOIN pg_class ON oid = rel
-                WHERE relkind IN ('r', 'p') AND has_table_privilege(rel, 'UPDATE, DELETE')),
-               planner, md5(script),
-               coalesce(idgen_internal.plan_lock_block(
-                   relations, readable, idgen_internal.plan_short_wait(), $work$
-            PERFORM set_config('lock_timeout', (1000 * extract(epoch FROM safe))::text, true);
-            EXECUTE work;$work$), E'\n    EXECUTE work'))),
-           CASE WHEN relations <> '{}' THEN 'ACCESS EXCLUSIVE'
-               WHEN readable <> '{}' THEN 'SHARE ROW EXCLUSIVE' ELSE 'SHARE UPDATE EXCLUSIVE' END,
-           false, note
-    FROM array_to_string(work, E';\n') AS script
+    PERFORM set_config('client_min_messages', messages, true);$test$, condition) AS test
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_guarded IS
-    'Internal: a step that does some work in its turn, under locks that it waits briefly for';
+    'Internal: a step that does some work if a condition holds';

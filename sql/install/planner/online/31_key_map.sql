@@ -27,7 +27,7 @@ DECLARE
     new_rows constant text := idgen_internal.plan_scaffold(job, 'new_rows');
 BEGIN
     -- The row with no old key tells when the trigger began. No older row is dated after that.
-    RETURN QUERY SELECT * FROM idgen_internal.plan_guarded(idgen_internal.plan_again(job), ARRAY[
+    RETURN QUERY SELECT * FROM idgen_internal.plan_guarded(idgen_internal.plan_is_next(job), ARRAY[
         format('CREATE TABLE %s (old_key bigint UNIQUE, new_key %s NOT NULL DEFAULT '
                '%s.%s(clock_timestamp(), %s), began timestamptz)', new_rows, (job.kind).type,
                idgen_internal.plan_home(), (job.kind).rekeyer, idgen_internal.plan_random_bits()),

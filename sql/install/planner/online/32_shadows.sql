@@ -20,7 +20,7 @@ CREATE FUNCTION idgen_internal.plan_add_shadows(job idgen_internal.plan_job)
                    '' ORDER BY place) AS body
         FROM idgen_internal.plan_shadows(job) GROUP BY tbl
     )
-    SELECT idgen_internal.plan_guarded(idgen_internal.plan_again(job),
+    SELECT idgen_internal.plan_guarded((SELECT idgen_internal.plan_is_preparing(job)),
         format('ALTER TABLE %s %s%s', tbl, columns, checks) || idgen_internal.plan_create_trigger(
             job, tbl, sync.name, 'BEFORE INSERT OR UPDATE', sync.function, body),
         format('Adds columns of the new type to %s, and a trigger that fills them at each write. '
@@ -161,12 +161,11 @@ END$body$,
         tbl,
         (SELECT string_agg(format('(t.%I IS NULL) <> (t.%I IS NULL)', shadow, col), ' OR '
                            ORDER BY place)
-         FROM idgen_internal.plan_shadows(job) AS s WHERE s.tbl = plan_backfill.tbl),
-        (SELECT min(shadow::text) FROM idgen_internal.plan_shadows(job) AS s
-         WHERE s.tbl = plan_backfill.tbl),
+         FROM idgen_internal.plan_shadows(job, tbl)),
+        (SELECT min(shadow::text) FROM idgen_internal.plan_shadows(job, tbl)),
         triggers, format('ALTER TABLE %s ', tbl),
         (SELECT string_agg(format('VALIDATE CONSTRAINT %I', name), ', ' ORDER BY name)
-         FROM idgen_internal.plan_shadow_checks(job) AS c WHERE c.tbl = plan_backfill.tbl),
+         FROM idgen_internal.plan_shadow_checks(job, tbl)),
         idgen_internal.plan_short_wait())),
         format('Fills the new columns of %s in short commits, and checks that no row was missed. '
                'It writes each row once, and fires none of your triggers.', tbl),

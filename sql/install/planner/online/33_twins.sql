@@ -11,8 +11,8 @@ CREATE FUNCTION idgen_internal.plan_on_shadows(
             '''[^'']*''|::[a-z][a-z0-9_ ]*| time zone|(?:::|\.|COLLATE |EXTRACT\()%1$s'
             '|%1$s(?:[(.=]| =>)?| [<>=]+ |.', '(?:\w+|(?:"[^"]*")+)'), 'g')
             WITH ORDINALITY AS matches (token, n)
-        LEFT JOIN idgen_internal.plan_shadows(job) AS s
-            ON s.tbl = $2 AND NOT is_copy AND quote_ident(col) = token[1]
+        LEFT JOIN idgen_internal.plan_shadows(job, tbl)
+            ON NOT is_copy AND quote_ident(col) = token[1]
     ), replaced AS (
         SELECT n, CASE
             -- The step cannot set a search path to find the new type's operators.

@@ -58,7 +58,7 @@ BEGIN
     WHERE NOT (is_swapped AND convalidated)
     ORDER BY place;
 
-    RETURN NEXT idgen_internal.plan_guarded(idgen_internal.plan_again(job),
+    RETURN NEXT idgen_internal.plan_guarded(idgen_internal.plan_is_next(job),
         ARRAY(SELECT 'ANALYZE ' || rel
               FROM jsonb_array_elements_text((leftovers -> 'analyze') || (leftovers -> 'refresh'))
                   AS name, to_regclass(name) AS rel
@@ -92,8 +92,8 @@ BEGIN
     job.family := ARRAY(SELECT idgen_internal.plan_family(job.key));
 
     RETURN NEXT idgen_internal.plan_guarded(
-        format('%s.idgen_online_undo_plan(%L::regclass, %L::name)',
-               idgen_internal.plan_home(), tbl, col),
+        idgen_internal.plan_comes_first(
+            format('idgen_online_undo_plan(%L::regclass, %L::name)', tbl, col)),
         ARRAY(SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
               FROM idgen_internal.plan_own_triggers(job.tag) ORDER BY 1)
         || ARRAY(SELECT format('ALTER TABLE %s DROP COLUMN %I', c.tbl, shadow)
