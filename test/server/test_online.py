@@ -191,6 +191,11 @@ def test_steps_out_of_turn_do_no_harm(family, target):
         "CREATE OR REPLACE VIEW v AS SELECT id FROM parent WHERE n > 5",
         "REVOKE SELECT ON v FROM reader",
         "ALTER TABLE child RENAME TO heir",
+        "ALTER TABLE child RENAME TO heir; CREATE TABLE child (other int REFERENCES parent)",
+        "ALTER TABLE parent DROP CONSTRAINT parent_pkey CASCADE, ADD UNIQUE (id);"
+        "ALTER TABLE child ADD FOREIGN KEY (parent) REFERENCES parent (id);"
+        "ALTER TABLE parent ALTER id DROP NOT NULL",
+        "DROP TABLE child",
     ],
 )
 def test_a_change_of_schema_needs_a_new_plan(family, new_database, change):
@@ -208,6 +213,31 @@ def test_a_change_of_schema_needs_a_new_plan(family, new_database, change):
     assert family.error(swap).sqlstate in ("55000", "42P01")
     run(family, plan)
     assert in_any_column_order(schema_of(family)) == in_any_column_order(schema_of(blocking))
+
+
+def test_the_plan_is_the_same_in_another_time_zone(family):
+    family.run(
+        "CREATE INDEX ON parent (id) WHERE at > '2020-01-01Z';"
+        "CREATE VIEW v AS SELECT id FROM parent WHERE at > '2020-01-01Z'"
+    )
+    plan = call("parent", "snowflake")
+    prepare(family, plan)
+    remaining = steps(family, plan)
+    family.run("SET TimeZone = 'Europe/Paris'")
+    assert steps(family, plan) == remaining
+
+
+@pytest.mark.parametrize("target", ["snowflake", "uuidv7"])
+def test_names_that_only_plpgsql_reserves(db, target):
+    words = ["by", "begin", "declare", "execute", "foreach", "if", "loop", "strict", "while"]
+    columns = ", ".join(f"{word} int DEFAULT 1 REFERENCES loop" for word in words)
+    db.run(f"CREATE TABLE loop (by serial PRIMARY KEY); CREATE TABLE begin ({columns})")
+    db.run("INSERT INTO loop DEFAULT VALUES")
+    for sql in steps(db, f"idgen_online_migration_plan('loop', 'by', '{target}')"):
+        db.run("INSERT INTO loop DEFAULT VALUES; INSERT INTO begin DEFAULT VALUES")
+        db.run(sql)
+    (row,) = db.rows("SELECT DISTINCT * FROM begin")
+    assert set(row) == {db.one("SELECT by FROM loop ORDER BY 1 LIMIT 1")}
 
 
 def test_a_dump_of_half_the_work_can_be_finished(family, new_database):
@@ -246,6 +276,10 @@ def test_the_backfill_reports_and_leaves_triggers_as_they_were(family):
                 f"CREATE TRIGGER {level}{name} AFTER UPDATE ON parent FOR EACH {level} "
                 f"EXECUTE FUNCTION fail(); ALTER TABLE parent {mode} TRIGGER {level}{name}"
             )
+    family.run(
+        "ALTER TABLE parent ADD g int GENERATED ALWAYS AS (n * 2) STORED;"
+        "CREATE TRIGGER g AFTER UPDATE OF g ON parent FOR EACH ROW EXECUTE FUNCTION fail()"
+    )
     modes = "SELECT tgname, tgenabled FROM pg_trigger WHERE tgfoid = 'fail'::regproc ORDER BY 1"
     before = family.rows(modes)
     family.run("SET default_transaction_isolation = serializable")

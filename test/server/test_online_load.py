@@ -217,6 +217,30 @@ def test_lock_timeout_ends_the_waiting(family):
     assert "waiting to lock child" in family.notices
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "REVOKE SELECT ON v FROM reader",
+        "CREATE OR REPLACE VIEW v AS SELECT id FROM parent WHERE n > 5",
+        "TRUNCATE child; COMMENT ON COLUMN child.parent IS 'new'",
+        "ALTER TABLE child RENAME TO heir",
+    ],
+)
+def test_a_waiting_swap_neither_holds_up_nor_reverts_a_change(family, change):
+    family.run("CREATE VIEW v AS SELECT id FROM parent; GRANT SELECT ON v TO reader")
+    plan, holder, admin = call("parent", "snowflake"), family.another(), family.another()
+    prepare(family, plan)
+    swap = steps(family, plan)[0]
+    holder.run("BEGIN; SELECT FROM parent")
+    with in_background(lambda: family.error(swap)) as step:
+        try:
+            admin.wait_for(WAITING, family.pid)
+            admin.run(f"SET lock_timeout = '10s'; {change}")
+        finally:
+            holder.run("COMMIT")
+    assert step.result().sqlstate == "55000"
+
+
 def test_a_longer_wait_can_be_chosen(family):
     plan, holder, admin = call("parent", "snowflake"), family.another(), family.another()
     prepare(family, plan)
