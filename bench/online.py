@@ -98,7 +98,7 @@ def peak_megabytes(bench: Bench, script: str) -> float:
 
 def stalls(bench: Bench, target: str, rows: int) -> Table:
     table = Table(f"The slowest write while {rows:,} rows move to {target}", "ms", "idgen_migrate")
-    facts: dict[tuple[str, str], list[float]] = defaultdict(list)
+    runs: dict[str, list[tuple[float, float, float]]] = defaultdict(list)
 
     def measure(name: str, script: str) -> float:
         bench.server.psql(SCHEMA.format(rows=rows))
@@ -107,13 +107,11 @@ def stalls(bench: Bench, target: str, rows: int) -> Table:
             megabytes = peak_megabytes(bench, script.format(target=target, rows=rows))
             seconds = time.monotonic() - started
         bench.server.psql("DROP TABLE child, parent; DROP FUNCTION touch")
-        for heading, value, summary in [
-            ("worst round, ms", max(times), max),
-            ("whole job, s", seconds, statistics.median),
-            ("peak memory, MB", megabytes, max),
-        ]:
-            facts[heading, name].append(value)
-            table.note(heading, name, summary(facts[heading, name]))
+        runs[name].append((max(times), seconds, megabytes))
+        slowest, lengths, peaks = zip(*runs[name])
+        table.note("worst round, ms", name, max(slowest))
+        table.note("whole job, s", name, statistics.median(lengths))
+        table.note("peak memory, MB", name, max(peaks))
         return max(times)
 
     return table.fill(min(bench.rounds, 3), WAYS, measure)
