@@ -226,8 +226,10 @@ def test_lock_timeout_ends_the_waiting(family):
         "ALTER TABLE child RENAME TO heir",
     ],
 )
-def test_a_waiting_swap_neither_holds_up_nor_reverts_a_change(family, change):
+@pytest.mark.parametrize("isolation", ["read committed", "repeatable read"])
+def test_a_waiting_swap_neither_holds_up_nor_reverts_a_change(family, change, isolation):
     family.run("CREATE VIEW v AS SELECT id FROM parent; GRANT SELECT ON v TO reader")
+    family.run(f"SET default_transaction_isolation = '{isolation}'")
     plan, holder, admin = call("parent", "snowflake"), family.another(), family.another()
     prepare(family, plan)
     swap = steps(family, plan)[0]
@@ -239,6 +241,13 @@ def test_a_waiting_swap_neither_holds_up_nor_reverts_a_change(family, change):
         finally:
             holder.run("COMMIT")
     assert step.result().sqlstate == "55000"
+
+
+def test_the_swap_refuses_a_transaction_that_would_miss_a_change(family):
+    plan = call("parent", "snowflake")
+    prepare(family, plan)
+    family.run("BEGIN ISOLATION LEVEL SERIALIZABLE")
+    assert family.error(steps(family, plan)[0]).message_primary == "invalid transaction termination"
 
 
 def test_a_longer_wait_can_be_chosen(family):

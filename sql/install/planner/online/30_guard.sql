@@ -91,7 +91,12 @@ DECLARE
         'WHERE refclassid = ''pg_class''::regclass AND refobjid = ANY ($1)) AS catalog';
     state numeric;
     tested numeric;
-BEGIN%s;
+BEGIN
+    -- A stricter level would miss what others commit while this step waits.
+    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        COMMIT;
+        SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    END IF;%s;
 END$body$,
                idgen_internal.plan_quote_body(E'\n' || script || E';\n'), md5(script),
                coalesce(idgen_internal.plan_attempts(relations, readable, test),
