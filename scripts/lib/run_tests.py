@@ -69,13 +69,16 @@ def regression_tests(installation: Installation, valgrind: bool) -> Counter[str]
     return Counter(passed=tests - failed, failed=failed + bool(complaints))
 
 
-def server_tests(installation: Installation, older: Installation | None) -> Counter[str]:
+def server_tests(
+    installation: Installation, older: Installation | None, slow: bool
+) -> Counter[str]:
     print(f"== pytest on {installation.version}")
     env = {"PG_CONFIG": str(installation.pg_config), "IDGEN_BUILT": str(installation.folder)}
     if older is not None and older.major < installation.major:
         env |= {"OLDER_PG_CONFIG": str(older.pg_config), "IDGEN_OLDER_BUILT": str(older.folder)}
     report = installation.folder / "pytest.xml"
     options = ["-q", "-ra", "--tb=short", "-n", "3", f"--junitxml={report}"]
+    options += [] if slow else ["-m", "not slow"]
     return run_suite([sys.executable, "-m", "pytest", *options], report, env)
 
 
@@ -96,7 +99,8 @@ def main() -> int:
                 installation.create().install(ROOT, *WERROR)
                 counts += regression_tests(installation, options.valgrind)
                 if not options.valgrind:
-                    counts += server_tests(installation, older)
+                    first_or_last = number in (0, len(options.pg_config) - 1)
+                    counts += server_tests(installation, older, slow=first_or_last)
                 # pg_upgrade starts from the first, not from the one before: a recent minor release
                 # can dump settings that an earlier build of the next major does not know.
                 older = older or installation

@@ -6,6 +6,7 @@ import pytest
 from support import GENERATORS, Session, in_parallel, increasing
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind, ordering",
     [(kind, "backend") for kind in GENERATORS] + [("uuidv7", "cluster"), ("ulid", "cluster")],

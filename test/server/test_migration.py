@@ -72,6 +72,7 @@ def assert_dumps_and_restores(db, copy):
     assert schema_of(copy) == schema_of(db)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", GENERATORS)
 @pytest.mark.parametrize("table", KEYS)
 def test_shop(shop, new_database, table, target):
@@ -136,6 +137,7 @@ def test_new_keys_are_dated_from_created_at(shop):
         assert times[old] == datetime(2023, 1, day, tzinfo=timezone.utc)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", GENERATORS)
 def test_pgbench_schema(new_database, target):
     db = new_database("owner")

@@ -152,6 +152,7 @@ def test_a_key_that_is_wide_enough_gets_only_a_default(db):
     assert steps(db, call("t", "snowflake")) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["snowflake", "uuidv7"])
 def test_steps_out_of_turn_do_no_harm(family, target):
     """As when psql goes on after an error, or a stored plan is run twice."""
@@ -178,6 +179,7 @@ def test_steps_out_of_turn_do_no_harm(family, target):
     assert not any("_idgen_" in line for line in schema_of(family))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [

@@ -128,6 +128,7 @@ def interrupt(db, sql, fault):
     return db
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "fault"), [("snowflake", "crash"), ("uuidv7", "crash"), ("ulid", "kill")]
 )
@@ -146,6 +147,7 @@ def test_planning_again_finishes_the_job(fragile, target, fault):
     assert not any("_idgen_" in line or "NOT VALID" in line for line in schema_of(db))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "fault"), [("snowflake", "kill"), ("uuidv7", "crash")])
 def test_undo_restores_the_schema_from_any_step(fragile, target, fault):
     db, before = fragile, schema_of(fragile)

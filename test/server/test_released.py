@@ -102,6 +102,7 @@ def test_a_dump_restores(source, target, format):
     assert_whole(target, contents(source))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--quote-all-identifiers"]], ids=["plain", "quoted"])
 def test_a_dump_that_names_the_old_helpers_restores_as_the_manual_says(source, target, options):
     Session(source.server, "app").run('GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA "Id Gen" TO reader')

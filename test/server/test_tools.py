@@ -63,6 +63,7 @@ def server(new_server):
     return server
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_script_neither_moves_id_time_nor_lets_an_id_repeat(server, name):
     if name == "unlogged" and server.installation.major < 15:
