@@ -216,7 +216,19 @@ def test_lock_timeout_ends_the_waiting(family):
     family.run("SET lock_timeout = '1s'")
     error = family.error(steps(family, plan)[0])
     assert error.message_primary == "could not lock child within lock_timeout"
-    assert "waiting to lock child" in family.notices
+
+
+def test_a_step_says_what_it_waits_for(family):
+    plan, holder = call("parent", "snowflake"), family.another()
+    prepare(family, plan)
+    holder.run("BEGIN; SELECT FROM child")
+    with in_background(lambda: run(family, plan)) as migration:
+        try:
+            wait_until(lambda: "waiting to lock child" in family.notices, "the notice")
+        finally:
+            holder.run("COMMIT")
+    migration.result()
+    assert family.one(LINKED) == 300
 
 
 @pytest.mark.parametrize(
