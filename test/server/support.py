@@ -101,6 +101,17 @@ def in_background(work):
         yield pool.submit(work)
 
 
+@contextlib.contextmanager
+def held_up(holder, locking, work):
+    """Runs `work` in the background, behind locks that the holder keeps until the block ends."""
+    holder.run(f"BEGIN; {locking}")
+    with in_background(work) as future:
+        try:
+            yield future
+        finally:
+            holder.run("COMMIT")
+
+
 def with_table(session, rows=5000):
     """Fills table t with Snowflakes, and returns the largest."""
     session.run("CREATE TABLE IF NOT EXISTS t (id bigint PRIMARY KEY DEFAULT idgen_snowflake())")

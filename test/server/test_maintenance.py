@@ -4,7 +4,7 @@ import re
 
 import pytest
 from harness.process import ROOT
-from support import GENERATORS, WAITING, Session, in_background, in_parallel, needs_extension
+from support import GENERATORS, WAITING, Session, held_up, in_parallel, needs_extension
 from support import run_plan
 
 MAINTAIN = "SELECT * FROM idgen_maintain_partitions('events', '1 day', {})"
@@ -73,14 +73,11 @@ def test_it_makes_way_for_a_writer(db):
     db.run("CREATE TABLE users (id int PRIMARY KEY)")
     db.run("ALTER TABLE events ADD by int REFERENCES users")
     keeper = db.another()
-    db.run("BEGIN; INSERT INTO users VALUES (1)")
-    with in_background(lambda: keeper.rows(MAINTAIN.format("'1 day', '5 days'"))) as steps:
-        try:
-            db.wait_for(WAITING, keeper.pid)
-            db.run("INSERT INTO events VALUES (idgen_uuidv7_at(now() - interval '2 days'), 1)")
-        finally:
-            db.run("COMMIT")
-        assert steps.result()
+    maintain = MAINTAIN.format("'1 day', '5 days'")
+    with held_up(db, "INSERT INTO users VALUES (1)", lambda: keeper.rows(maintain)) as steps:
+        db.wait_for(WAITING, keeper.pid)
+        db.run("INSERT INTO events VALUES (idgen_uuidv7_at(now() - interval '2 days'), 1)")
+    assert steps.result()
 
 
 def test_a_reader_of_a_referenced_table_is_not_in_the_way(db):

@@ -10,7 +10,7 @@ import psycopg
 import pytest
 from harness.process import environment, wait_until
 from online import LINKED, call, prepare, run, steps, undo
-from support import GENERATORS, WAITING, Session, in_background, schema_of
+from support import GENERATORS, WAITING, Session, held_up, in_background, schema_of
 
 # Each write also changes the ledger, which has no foreign key, and so tells what the rows must be.
 SCHEMA = """
@@ -194,16 +194,11 @@ def test_no_writer_queues_behind_a_step_that_waits(family, target):
         if not blocks:
             family.run(sql)
             continue
-        holder.run("BEGIN; LOCK parent, child IN ROW EXCLUSIVE MODE")
-        with in_background(lambda sql=sql: family.run(sql)) as step:
-            try:
-                writer.wait_for(WAITING, family.pid)
-                writer.run(
-                    "UPDATE parent SET at = now() WHERE n = 1; DELETE FROM child WHERE false"
-                )
-                assert not step.done()
-            finally:
-                holder.run("COMMIT")
+        locking = "LOCK parent, child IN ROW EXCLUSIVE MODE"
+        with held_up(holder, locking, lambda sql=sql: family.run(sql)) as step:
+            writer.wait_for(WAITING, family.pid)
+            writer.run("UPDATE parent SET at = now() WHERE n = 1; DELETE FROM child WHERE false")
+            assert not step.done()
         step.result()
     assert sum(blocks for _, blocks in plan) >= 4
     assert family.one(LINKED) == 300
@@ -221,12 +216,8 @@ def test_lock_timeout_ends_the_waiting(family):
 def test_a_step_says_what_it_waits_for(family):
     plan, holder = call("parent", "snowflake"), family.another()
     prepare(family, plan)
-    holder.run("BEGIN; SELECT FROM child")
-    with in_background(lambda: run(family, plan)) as migration:
-        try:
-            wait_until(lambda: "waiting to lock child" in family.notices, "the notice")
-        finally:
-            holder.run("COMMIT")
+    with held_up(holder, "SELECT FROM child", lambda: run(family, plan)) as migration:
+        wait_until(lambda: "waiting to lock child" in family.notices, "the notice")
     migration.result()
     assert family.one(LINKED) == 300
 
@@ -247,13 +238,9 @@ def test_a_waiting_swap_neither_holds_up_nor_reverts_a_change(family, change, is
     plan, holder, admin = call("parent", "snowflake"), family.another(), family.another()
     prepare(family, plan)
     swap = steps(family, plan)[0]
-    holder.run("BEGIN; SELECT FROM parent")
-    with in_background(lambda: family.error(swap)) as step:
-        try:
-            admin.wait_for(WAITING, family.pid)
-            admin.run(f"SET lock_timeout = '10s'; {change}")
-        finally:
-            holder.run("COMMIT")
+    with held_up(holder, "SELECT FROM parent", lambda: family.error(swap)) as step:
+        admin.wait_for(WAITING, family.pid)
+        admin.run(f"SET lock_timeout = '10s'; {change}")
     assert step.result().sqlstate == "55000"
 
 
@@ -267,13 +254,9 @@ def test_the_swap_refuses_a_transaction_that_would_miss_a_change(family):
 def test_a_longer_wait_can_be_chosen(family):
     plan, holder, admin = call("parent", "snowflake"), family.another(), family.another()
     prepare(family, plan)
-    holder.run("BEGIN; SELECT FROM child")
     admin.run("SET idgen_plan.lock_wait = '1 min'")
-    with in_background(lambda: run(admin, plan)) as migration:
-        try:
-            family.wait_for(f"{WAITING} AND waitstart < now() - interval '1 s'", admin.pid)
-        finally:
-            holder.run("COMMIT")
+    with held_up(holder, "SELECT FROM child", lambda: run(admin, plan)) as migration:
+        family.wait_for(f"{WAITING} AND waitstart < now() - interval '1 s'", admin.pid)
     migration.result()
 
 
