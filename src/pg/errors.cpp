@@ -95,6 +95,11 @@ Words words_for(const Error& error, Input input) {
       return {ERRCODE_INVALID_PARAMETER_VALUE,
               psprintf("UUID %s is not of version %s", quoted(input.text), number(error.max)),
               nullptr, nullptr};
+    case Fault::key_size:
+      return {ERRCODE_INVALID_PARAMETER_VALUE,
+              psprintf("the key must have %s bytes, but it has %s", number(error.max),
+                       number(error.value)),
+              nullptr, "Write a key as \\x followed by 32 hexadecimal digits."};
     default:
       return text_words(error, input);
   }
@@ -201,6 +206,18 @@ void report(const Error& error, Input input, [[maybe_unused]] Node* soft_context
 void fail(const Error& error, Input input) {
   report(error, input, nullptr);
   pg_unreachable();
+}
+
+void fail_discreetly(const Error& error, Input input) {
+  const Words words = words_for(error, input);
+  // Whoever catches the error restores the stack.
+  error_context_stack = nullptr;
+  ereport(ERROR, errcode(words.sqlstate), errmsg("%s", words.message),
+          words.hint != nullptr ? errhint("%s", words.hint) : 0, errhidestmt(true));
+}
+
+Input uuid_input(Datum uuid) {
+  return {Syntax::none, DatumGetCString(DirectFunctionCall1(uuid_out, uuid))};
 }
 
 }  // namespace idgen::pg

@@ -19,6 +19,12 @@ struct Input {
 // Returns only if `soft_context` takes the error, as pg_input_is_valid()'s does.
 [[gnu::cold]] void report(const Error& error, Input input, Node* soft_context);
 [[noreturn, gnu::cold]] void fail(const Error& error, Input input = {});
+// For a function that takes a key. Neither the message nor the log shows any statement or
+// parameter, because the key may stand there.
+[[noreturn, gnu::cold]] void fail_discreetly(const Error& error, Input input = {});
+
+// A UUID argument, for an error about its version.
+Input uuid_input(Datum uuid);
 
 // A sentence about a fault in a text.
 const char* explain(const Error& error, Input input);
