@@ -3,6 +3,20 @@
 CREATE SCHEMA idgen_internal;
 COMMENT ON SCHEMA idgen_internal IS 'Internal: the parts of idgen that any release may change';
 
+-- A session keeps the library that it loaded first. An older one lacks the newest symbol, and the
+-- server's own error would not say what to do.
+DO $$
+BEGIN
+    CREATE FUNCTION idgen_internal.probe() RETURNS void
+        LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_conceal_uuid';
+    DROP FUNCTION idgen_internal.probe();
+EXCEPTION WHEN undefined_function THEN
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = 'this session has an older version of the idgen library',
+        HINT = 'Connect again. If shared_preload_libraries lists idgen, restart the server first.';
+END
+$$;
+
 -- The database's owner restores the lease, and runs scripts over all sequences.
 ALTER SEQUENCE idgen_lease OWNER TO pg_database_owner;
 ALTER SEQUENCE idgen_lease_own OWNER TO pg_database_owner;

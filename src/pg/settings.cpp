@@ -14,7 +14,6 @@ namespace {
 int node_id = -1;
 char* node_map = nullptr;
 int max_clock_lead = -1;
-bool keeps_record = true;
 bool defining = false;
 // Until the module is loaded, a client, a role or a database can give the map a value. The server
 // then drops that value, but the configuration's is lost with it.
@@ -85,10 +84,6 @@ void define_settings() {
   DefineCustomEnumVariable(
       "idgen.ordering", "Sets whether UUIDv7 and ULID increase per session or per server.", nullptr,
       &settings.ordering, kBackendOrdering, kOrderings, PGC_USERSET, 0, nullptr, nullptr, nullptr);
-  // For the install script alone, which may be run by a session on the library of 0.1.0.
-  DefineCustomBoolVariable(
-      "idgen.keeps_record", "Shows that this library keeps the lease's record.", nullptr,
-      &keeps_record, true, PGC_INTERNAL, GUC_NO_SHOW_ALL, nullptr, nullptr, nullptr);
   reserve_setting_prefix("idgen");
   defining = false;
 }

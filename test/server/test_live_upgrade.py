@@ -107,9 +107,8 @@ class Load:
         return 200 * sum(self.rounds.values())
 
 
-@pytest.mark.parametrize("preload", ["", "idgen"])
-def test_install_and_update_under_load(start, install_new_files, release, preload):
-    server = start(shared_preload_libraries=preload)
+def test_install_and_update_under_load(start, install_new_files, release):
+    server = start()
     version = "SELECT extversion FROM pg_extension WHERE extname = 'idgen'"
     old = [loaded(server) for _ in range(3)]
     steps = old[2].one(PLAN)
@@ -137,8 +136,7 @@ def test_install_and_update_under_load(start, install_new_files, release, preloa
         rows = load.finish()
 
     assert all(map(runs_replaced_library, old))
-    # A preloaded library stays until a restart.
-    assert [runs_replaced_library(db) for db in new] == [bool(preload)] * 3
+    assert not any(map(runs_replaced_library, new))
     assert old[2].one(PLAN) == new[2].one(PLAN) == steps == 1
     for kind in GENERATORS:
         assert old[2].one(f"SELECT count(DISTINCT id) FROM t_{kind}") == rows
@@ -205,17 +203,23 @@ def test_copy_works_in_every_session_and_batches_in_new_ones(start, install_new_
     assert batches(new) and not batches(old)
 
 
-def test_an_extension_created_under_the_old_library_keeps_its_lease(start, install_new_files):
+def test_a_preloaded_library_serves_until_the_restart(start, install_new_files, release):
     server = start(shared_preload_libraries="idgen")
     install_new_files()
     server.psql("CREATE DATABASE later")
-    server.psql("CREATE EXTENSION idgen", database="later")
-    db = Session(server, "later")
+    db, later = Session(server), Session(server, "later")
     assert runs_replaced_library(db)
-    stored = with_table(db)
-    # Now only idgen_lease_own has the lease, and it must be believed.
-    db.run("SELECT setval('idgen_lease', 0)")
-    assert_carries_on(crash_onto_slow_clock(server, "later"), stored)
+    for error in (db.error(UPDATE), later.error("CREATE EXTENSION idgen")):
+        assert error.sqlstate == "55000" and "restart the server" in error.message_hint
+    later.run(f"CREATE EXTENSION idgen VERSION '{release.version}'")
+    stored = {session.database: with_table(session) for session in (db, later)}
+
+    server.clock.set("-1h")
+    server.restart()
+    for database, highest in stored.items():
+        db = Session(server, database)
+        db.run(UPDATE)
+        assert_carries_on(db, highest)
 
 
 def test_renewing_early_does_not_push_old_sessions_ahead(start, install_new_files):

@@ -10,10 +10,8 @@ SELECT pg_catalog.pg_extension_config_dump('idgen_lease', '');
 -- Dumps leave this one out. Sessions on the library of 0.1.0 cannot do without it.
 CREATE SEQUENCE idgen_lease_own MINVALUE 0;
 COMMENT ON SEQUENCE idgen_lease_own IS 'Internal: tells a restore of the lease from a tool';
--- Scripts pass over a sequence that was never used, and this one must show what they do. If the
--- server still runs the library of 0.1.0, it stays unused, which counts as an update below.
-SELECT pg_catalog.setval('idgen_lease_own', 0)
-WHERE pg_catalog.current_setting('idgen.keeps_record', true) IS NOT NULL;
+-- Scripts pass over a sequence that was never used, and this one must show what they do.
+SELECT pg_catalog.setval('idgen_lease_own', 0);
 
 -- The database's owner restores the lease, and runs scripts over all sequences.
 ALTER SEQUENCE idgen_lease OWNER TO pg_database_owner;
