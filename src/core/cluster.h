@@ -90,11 +90,11 @@ Attempt try_in_cluster(Cluster<Lock>& shared, Session& session, Stream OrderedSt
 }
 
 template <class Lock>
-UnixMs latest_time(Cluster<Lock>& shared) {
+OrderedStreams shared_streams(Cluster<Lock>& shared) {
   shared.lock.acquire();
-  const UnixMs latest = shared.streams.time();
+  const OrderedStreams streams = shared.streams;
   shared.lock.release();
-  return latest;
+  return streams;
 }
 
 // Forgets IDs that were dated under a clock that was ahead: the shared streams at once, and each

@@ -125,6 +125,7 @@ class Lease {
     UnixMs needed{};
     LeaseEntry entry;
     locked([&] {
+      follow_polls();
       const auto slot = stream.peek({asked_at});
       if (!slot.ok()) {
         wait = slot.error;
@@ -166,7 +167,7 @@ class Lease {
     LeaseEntry entry;
     locked([&] {
       const UnixMs now = clocks_.now().time.ms();
-      if (lease_of(state_) >= now + kResetLead) {
+      if (std::max(lease_of(state_), state_.latest_time()) >= now + kResetLead) {
         const UnixMs until = sealed_below(now + kMaxBorrow);
         start_era({until, now});
         for (Word& word : state_.words) word.position = last_position(until);
@@ -203,7 +204,7 @@ class Lease {
 
     const auto [finding, start] = outlook(stored_, lease);
     // The words come first, because a new lease tells other sessions that there is no news.
-    raise_words(start);
+    state_.raise_words(start);
     if (lease == UnixMs{}) state_.watch.observe(kept.clock - kClockSkew);
     if (as_we_left_it && start <= lease) {
       // Only the sequences were changed, and the lease stands.
@@ -225,6 +226,17 @@ class Lease {
     // Lets the lease move by one step at once, so that the first ID above it does not wait.
     if (moves) state_.renewed_at = clocks_.steady() - kLeaseStep;
     set_lease(record.until);
+  }
+
+  // A poller raises the words but not the lease (see fence.h). If it has taken them further than
+  // the lease can get in a step, as when the clock has stepped back since, the lease joins them at
+  // once.
+  void follow_polls() {
+    const UnixMs latest = state_.latest_time();
+    if (latest <= allowance(latest).until + kLeaseStep) return;
+    const UnixMs until = std::min(sealed_above(latest), kLastMs);
+    state_.raise_words(until);
+    start_era({until, state_.watch.highest()});
   }
 
   // How far the lease may move now. The wall clock is read first: see allowed_until().
@@ -283,7 +295,7 @@ class Lease {
     const UnixMs until = std::min(sealed_below(allowed.until), renewal_.flushed.until);
     if (until <= lease_of(state_)) return;
     // Should the clock step back, an idle stream must not find the whole step free to borrow.
-    raise_words(std::max(until - kSoundLead, UnixMs{}));
+    state_.raise_words(std::max(until - kSoundLead, UnixMs{}));
     // What is left of the allowance can still be used.
     state_.renewed_at = allowed.moved_at - (allowed.until - until);
     set_lease(until);
@@ -295,10 +307,6 @@ class Lease {
     if (stored_.record && stored_.record->until >= until) store_.write_echo(echo_of(until));
     stored_.dumped = renewal_.lease = until;
     state_.lease = count(until);
-  }
-
-  void raise_words(UnixMs time) {
-    for (Word& word : state_.words) raise_to(word.position, last_position(time));
   }
 
   SnowflakeState& state_;

@@ -65,6 +65,11 @@ struct SnowflakeState {
     for (const Word& word : words) latest = std::max(latest, word.position.load());
     return position_time(latest);
   }
+
+  // Every later ID lies past `time`.
+  void raise_words(UnixMs time) {
+    for (Word& word : words) raise_to(word.position, last_position(time));
+  }
 };
 
 // One session's handle on the IDs of one node and layout.
@@ -85,6 +90,9 @@ class SnowflakeStream {
 
   [[nodiscard]] SnowflakeState& state() const { return *state_; }
   [[nodiscard]] NodeId node() const { return node_; }
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] size_t word_index() const { return static_cast<size_t>(word_ - state_->words); }
+  [[nodiscard]] UnixMs latest_time() const { return position_time(word_->position.load()); }
 
   // What next() would give, in the usual case: ticks of 1 ms, no limit reached and no other session
   // in between. Otherwise zero, with nothing changed. `wall` is not before 1970.

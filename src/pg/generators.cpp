@@ -5,6 +5,7 @@
 #include "pg/clocks.h"
 #include "pg/datum.h"
 #include "pg/errors.h"
+#include "pg/hold.h"
 #include "pg/random.h"
 #include "pg/shared.h"
 
@@ -48,8 +49,15 @@ template <class Stream>
 }
 
 template <class Stream>
+[[gnu::noinline]] Id128 next_held(Stream OrderedStreams::*kind) {
+  if (likely(hold.covers(source_of(kind))) || !can_hold()) return next_in_cluster(kind);
+  need_writer();
+  return hold.make_in_cluster(*cluster_state(), kind, [&] { return next_in_cluster(kind); });
+}
+
+template <class Stream>
 [[gnu::always_inline]] inline Id128 next_ordered(Stream OrderedStreams::*kind) {
-  if (unlikely(settings.ordering == kClusterOrdering)) return next_in_cluster(kind);
+  if (unlikely(settings.ordering == kClusterOrdering)) return next_held(kind);
   return next_in_session(session.ordered.*kind);
 }
 
@@ -60,7 +68,9 @@ Id128 next_uuidv7() { return next_ordered(&OrderedStreams::v7); }
 UnixMs latest_stream_time() {
   look_for_reset(session, Clocks::now().time.ms(), find_reset);
   const UnixMs own = session.ordered.time();
-  return settings.ordering == kClusterOrdering ? std::max(own, latest_time(*cluster_state())) : own;
+  return settings.ordering == kClusterOrdering
+             ? std::max(own, shared_streams(*cluster_state()).time())
+             : own;
 }
 
 IDGEN_FUNCTION(idgen_uuidv7) { return id_datum(next_ordered(&OrderedStreams::v7)); }

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "pg/shared.h"
+#include "pg/xids.h"
 
 namespace idgen::pg {
 namespace {
@@ -17,38 +18,69 @@ struct Birth {
   int64_t file_us = 0;
 };
 
-// The second segment has one of these for each of the first segment's slots.
+// The second segment holds a header, the Writers, and a slot for each of the first segment's slots.
+struct alignas(Writer) SecondHeader {
+  int writers_used = 0;
+  std::atomic<Xid> first_xid{Xid::none};
+  Pace cluster_pace;
+};
+
 struct SecondSlot {
   Oid database = InvalidOid;
   Birth birth;
   Renewal renewal;
+  Polls polls;
 };
 
+// What we add to a slot's count of sessions. A session on 0.1.0 adds 1, and asks only whether the
+// count is zero. So the remainder counts those sessions.
+constexpr int kOwnSession = 1 << 14;
+
 Header* header = nullptr;
-SecondSlot* second_slots = nullptr;
+SecondHeader* second_header = nullptr;
 DatabaseSlot* own_slot = nullptr;
 
 // One for each session that can exist, so there is always one that no session uses.
 int slot_count() { return MaxBackends; }
 
+int writer_count() { return MaxBackends + max_prepared_xacts; }
+
 DatabaseSlot* slots_after(Header* start) { return reinterpret_cast<DatabaseSlot*>(start + 1); }
+Writer* writers_after(SecondHeader* start) { return reinterpret_cast<Writer*>(start + 1); }
+SecondSlot* slots_after(SecondHeader* start) {
+  return reinterpret_cast<SecondSlot*>(writers_after(start) + writer_count());
+}
 
 // A segment in the main shared memory, under min_dynamic_shared_memory, may be less well aligned.
-Header* header_in(void* segment) {
-  return reinterpret_cast<Header*>(TYPEALIGN(alignof(Header), segment));
+template <class Start>
+Start* start_of(void* segment) {
+  return reinterpret_cast<Start*>(TYPEALIGN(alignof(Start), segment));
 }
 
 void init_segment(void* segment) {
-  auto* fresh = new (header_in(segment)) Header{};
+  auto* fresh = new (start_of<Header>(segment)) Header{};
   SpinLockInit(&fresh->cluster.lock.word);
   for (int i = 0; i < slot_count(); ++i) new (slots_after(fresh) + i) DatabaseSlot{};
 }
 
 void init_second_segment(void* segment) {
-  for (int i = 0; i < slot_count(); ++i) new (static_cast<SecondSlot*>(segment) + i) SecondSlot{};
+  auto* fresh = new (start_of<SecondHeader>(segment)) SecondHeader{};
+  for (int i = 0; i < slot_count(); ++i) new (slots_after(fresh) + i) SecondSlot{};
 }
 
-SecondSlot& second_of(const DatabaseSlot* slot) { return second_slots[slot - slots_after(header)]; }
+SecondHeader& second_segment() {
+  if (second_header == nullptr) {
+    const size_t size = alignof(SecondHeader) + sizeof(SecondHeader) +
+                        writer_count() * sizeof(Writer) + slot_count() * sizeof(SecondSlot);
+    second_header =
+        start_of<SecondHeader>(attach_segment({2, size, init_second_segment}, IfFull::fail));
+  }
+  return *second_header;
+}
+
+SecondSlot& second_of(const DatabaseSlot* slot) {
+  return slots_after(second_header)[slot - slots_after(header)];
+}
 
 Birth database_birth() {
   const char* path = psprintf("%s/PG_VERSION", DatabasePath);
@@ -81,14 +113,11 @@ DatabaseSlot* find_slot() {
 
 void claim_slot() {
   cluster_state();
-  if (second_slots == nullptr) {
-    const Segment second{2, slot_count() * sizeof(SecondSlot), init_second_segment};
-    second_slots = static_cast<SecondSlot*>(attach_segment(second, IfFull::fail));
-  }
+  second_segment();
   const Birth birth = database_birth();
   before_shmem_exit(
       [](int, Datum) {
-        if (own_slot != nullptr) --own_slot->sessions;
+        if (own_slot != nullptr) own_slot->sessions -= kOwnSession;
       },
       0);
   LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
@@ -102,9 +131,14 @@ void claim_slot() {
   if (fresh) (new (slot) DatabaseSlot{})->database = MyDatabaseId;
   if (fresh || !known) (new (&second) SecondSlot{})->database = MyDatabaseId;
   second.birth = birth;
-  ++slot->sessions;
+  slot->sessions += kOwnSession;
   own_slot = slot;
   LWLockRelease(AddinShmemInitLock);
+}
+
+DatabaseSlot* database_slot() {
+  if (own_slot == nullptr) claim_slot();
+  return own_slot;
 }
 
 }  // namespace
@@ -114,19 +148,28 @@ ClusterState* cluster_state(IfFull if_full) {
     const size_t size = alignof(Header) + sizeof(Header) + slot_count() * sizeof(DatabaseSlot);
     void* segment = attach_segment({1, size, init_segment}, if_full);
     if (segment == nullptr) return nullptr;
-    header = header_in(segment);
+    header = start_of<Header>(segment);
   }
   return &header->cluster;
 }
 
-SnowflakeState& snowflake_state() {
-  if (own_slot == nullptr) claim_slot();
-  return own_slot->state;
+SnowflakeState& snowflake_state() { return database_slot()->state; }
+Renewal& renewal_state() { return second_of(database_slot()).renewal; }
+Polls& poll_state() { return second_of(database_slot()).polls; }
+bool has_old_session() { return database_slot()->sessions % kOwnSession != 0; }
+
+WriterPool writer_pool() {
+  // The earlier it is set, the fewer transactions pass for prepared ones.
+  first_tracked_xid();
+  return {writers_after(second_header), writer_count(), second_header->writers_used};
 }
 
-Renewal& renewal_state() {
-  if (own_slot == nullptr) claim_slot();
-  return second_of(own_slot).renewal;
+Pace& cluster_pace() { return second_segment().cluster_pace; }
+
+Xid first_tracked_xid() {
+  std::atomic<Xid>& first = second_segment().first_xid;
+  if (Xid unset = Xid::none; first == unset) first.compare_exchange_strong(unset, next_xid());
+  return first;
 }
 
 }  // namespace idgen::pg

@@ -1,7 +1,9 @@
 // What the server's sessions share. A crash or a restart wipes it.
 #pragma once
 
+#include "core/fence.h"
 #include "core/lease.h"
+#include "core/writers.h"
 #include "pg/first_segment.h"
 #include "pg/segment.h"
 
@@ -13,5 +15,16 @@ ClusterState* cluster_state(IfFull if_full = IfFull::fail);
 // The current database's.
 SnowflakeState& snowflake_state();
 Renewal& renewal_state();
+Polls& poll_state();
+// Whether a session on the library of 0.1.0 has used the database's SnowflakeState, and still runs.
+bool has_old_session();
+
+// AddinShmemInitLock guards it.
+WriterPool writer_pool();
+// For polls under cluster ordering. They pass a lead from one database to the next, so they share
+// it.
+Pace& cluster_pace();
+// Every transaction that was prepared before the server started has a lower ID. Not for a standby.
+Xid first_tracked_xid();
 
 }  // namespace idgen::pg

@@ -8,6 +8,7 @@
 #include "pg/clocks.h"
 #include "pg/datum.h"
 #include "pg/errors.h"
+#include "pg/hold.h"
 #include "pg/lease_store.h"
 #include "pg/shared.h"
 #include "pg/standby.h"
@@ -23,6 +24,7 @@ struct Source {
   // Null until `stream` is open.
   const Renewal* renewal = nullptr;
   SnowflakeStream stream;
+  IdSource word = IdSource::none;
 
   [[nodiscard]] bool is_open(NodeId node) const {
     return renewal != nullptr && stream.node() == node;
@@ -32,6 +34,7 @@ struct Source {
     // Should a step fail, and the caller catch the error, the next call starts over.
     renewal = nullptr;
     stream = unwrap(SnowflakeStream::open(snowflake_state(), layout, node));
+    word = word_source(stream.word_index());
     renewal = &renewal_state();
   }
 };
@@ -99,8 +102,7 @@ Site last_opened;
   return standby_rule() == Standby::wait ? unix_ms(source.renewal->on_standby.load()) : kLastMs;
 }
 
-// Right in every case.
-[[gnu::noinline]] int64_t make_snowflake(FunctionCallInfo fcinfo, const Source& source) {
+int64_t next_snowflake(FunctionCallInfo fcinfo, const Source& source) {
   if (!lease_is_untouched(source)) {
     // More often than not, this session has only lost sight of the page.
     LeaseStore{fcinfo}.watch();
@@ -130,9 +132,16 @@ Site last_opened;
   }
 }
 
-// Zero if the lease or the clock needs attention, or if the stream's quick way fails.
+// Right in every case.
+[[gnu::noinline]] int64_t make_snowflake(FunctionCallInfo fcinfo, const Source& source) {
+  need_writer();
+  return hold.make_snowflake(source.stream, poll_state(),
+                             [&] { return next_snowflake(fcinfo, source); });
+}
+
+// Zero if the hold, the lease or the clock needs attention, or if the stream's quick way fails.
 [[gnu::always_inline]] inline int64_t try_snowflake(const Source& source) {
-  if (unlikely(!lease_is_untouched(source))) return 0;
+  if (unlikely(!hold.covers(source.word) || !lease_is_untouched(source))) return 0;
   const Now now = Clocks::now();
   ClockWatch& watch = source.stream.state().watch;
   UnixMs wall = watch.highest();

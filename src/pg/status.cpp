@@ -42,6 +42,7 @@ IDGEN_FUNCTION(idgen_reset_clock) {
   if (!RecoveryInProgress()) {
     PreventCommandIfReadOnly("idgen_reset_clock()");
     with_lease(fcinfo, [](auto lease) { lease.reset(); });
+    poll_state().tick_end = UnixMs{};
   }
   ClusterState& cluster = *cluster_state();
   const UnixMs now = Clocks::now().time.ms();

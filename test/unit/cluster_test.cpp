@@ -59,7 +59,7 @@ TEST_F(TwoSessions, AResetReachesOneThatNeverSawTheJump) {
   server.reset();
   EXPECT_EQ(server.next_time(b, Ordering::backend), kToday);
   EXPECT_EQ(next_time(a), kToday);
-  EXPECT_EQ(latest_time(server.cluster), kToday);
+  EXPECT_EQ(shared_streams(server.cluster).time(), kToday);
 }
 
 TEST_F(TwoSessions, AnOldResetDoesNotCoverAnEpisodeJoinedLater) {

@@ -1,0 +1,96 @@
+// A fence is a time that no later ID lies before. A poller sets one by raising the sources of IDs.
+//
+// It stands at the clock, or at the latest ID if IDs lead the clock. That ID's tick is still open,
+// so its row cannot settle. A poller therefore closes the tick, and gives up what is left of it.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+#include "core/cluster.h"
+#include "core/snowflake.h"
+#include "core/units.h"
+
+namespace idgen {
+
+// Lets polls close ticks at half the pace of the monotonic clock. However often they come, IDs that
+// lead the clock still fall back to it.
+class Pace {
+ public:
+  Millis take(SteadyMs now) {
+    SteadyMs last = last_.load();
+    const Millis span = (now - last) / 2;
+    return span > Millis{0} && last_.compare_exchange_strong(last, now) ? span : Millis{0};
+  }
+
+ private:
+  std::atomic<SteadyMs> last_{SteadyMs{}};
+};
+
+// One database's state, beside its SnowflakeState.
+struct Polls {
+  Pace pace;
+  // The end of the latest tick that holds a Snowflake. A word does not show how long its ticks are.
+  std::atomic<UnixMs> tick_end{UnixMs{}};
+};
+
+class Fence {
+ public:
+  // `earliest` is the clock, or any later time that stored IDs may reach.
+  explicit Fence(UnixMs earliest) : open_(earliest) {}
+
+  void look_at(const SnowflakeState& state, const Polls& polls) {
+    for (const Word& word : state.words) {
+      const uint64_t position = word.position.load();
+      include(position_time(position), position_time(position + 1));
+    }
+    closed_ = std::max(closed_, polls.tick_end.load());
+  }
+
+  template <class Lock>
+  void look_at(Cluster<Lock>& cluster) {
+    const auto [v7, ulid] = shared_streams(cluster);
+    include(v7.time(), V7Format::time(v7.last + 1));
+    include(ulid.time(), ulid.time() + Millis{ulid.may_count ? 0 : 1});
+  }
+
+  // Picks the fence's time. It holds once the caller has raised every source to it.
+  UnixMs place(Pace& pace, SteadyMs steady) const {
+    const UnixMs time = closed_ > open_ ? std::min(closed_, open_ + pace.take(steady)) : open_;
+    return std::clamp(time, unix_ms(1), kLastMs);
+  }
+
+ private:
+  // The time of a source's last ID, and the earliest that its next could have.
+  void include(UnixMs last, UnixMs next) {
+    open_ = std::max(open_, next);
+    closed_ = std::max(closed_, last + Millis{1});
+  }
+
+  // A fence up to here takes no IDs from the source that is furthest ahead.
+  UnixMs open_;
+  // A fence from here on lies past every ID so far.
+  UnixMs closed_{};
+};
+
+// The lease stays as it is. It catches up with the next Snowflake: see Lease::follow_polls().
+inline void raise_to_fence(SnowflakeState& state, UnixMs fence) {
+  state.raise_words(fence - Millis{1});
+}
+
+template <class Lock>
+void raise_to_fence(Cluster<Lock>& cluster, UnixMs fence, SteadyMs steady) {
+  const V7Stream v7{count(fence) * V7Format::kStampsPerMs - 1};
+  const UlidStream ulid{UlidFormat::last_id(count(fence) - 1), false};
+  cluster.lock.acquire();
+  cluster.streams = {std::max(cluster.streams.v7, v7), std::max(cluster.streams.ulid, ulid)};
+  // No writer must wait for the horizon to cover this distance. It counts against the time that the
+  // horizon has saved up, as any other move does.
+  if (Horizon& horizon = cluster.horizon; fence > horizon.until) {
+    horizon = {fence, std::min(steady, horizon.moved_at + (fence - horizon.until))};
+  }
+  cluster.lock.release();
+}
+
+}  // namespace idgen
