@@ -222,6 +222,18 @@ def test_a_preloaded_library_serves_until_the_restart(start, install_new_files, 
         assert_carries_on(db, highest)
 
 
+def test_a_poll_fails_while_an_old_session_makes_snowflakes(start, install_new_files):
+    server = start()
+    old = loaded(server)
+    stored = with_table(old, 1)
+    install_new_files()
+    new = loaded(server)
+    new.run(UPDATE)
+    assert "0.1.0" in new.error("SELECT idgen_settled_until()").message_primary
+    assert new.one("SELECT pg_terminate_backend(%s, 60000)", old.pid)
+    assert new.one(f"SELECT idgen_settled({stored})")
+
+
 def test_renewing_early_does_not_push_old_sessions_ahead(start, install_new_files):
     server = start()
     old = loaded(server)
