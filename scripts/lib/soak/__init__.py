@@ -1,1 +1,1 @@
-"""Makes IDs under pgbench load and random faults, and checks every ID that a client saw."""
+"""Makes IDs under pgbench load and random faults, and checks what clients and a poller saw."""

@@ -117,8 +117,6 @@ class Faults:
         server.restart()
         server.psql("SELECT pg_promote(wait => false)")
         wait_until(lambda: server.psql("SELECT pg_is_in_recovery()") == "f", "the promotion")
-        # The ledger has every ID, and the copy is quicker without them.
-        self.run_locally("TRUNCATE t")
         shutil.rmtree(self.standby.server.data)
         self.make_standby()
 

@@ -14,6 +14,8 @@ class Ledger:
     def __init__(self) -> None:
         self.seen: dict[str, set[str]] = {kind: set() for kind in KINDS}
         self.highest = 0
+        self.polled: set[int] = set()
+        self.last_polled = 0
         self.faults: Counter[str] = Counter()
 
     def check_run(self, output: str, latest_clock: float) -> None:
@@ -37,3 +39,13 @@ class Ledger:
                     self.highest = max(self.highest, int(value))
         made_at = TWITTER_EPOCH + (self.highest >> 22) / 1000
         self.faults["runs ahead of every clock"] += made_at > latest_clock + LONGEST_LEAD
+
+    def note_polled(self, snowflakes: str) -> None:
+        for value in map(int, snowflakes.split()):
+            self.faults["rows polled twice or out of order"] += value <= self.last_polled
+            self.polled.add(value)
+            self.last_polled = value
+
+    def check_stored(self, snowflakes: str) -> None:
+        missed = set(map(int, snowflakes.split())) - self.polled
+        self.faults["rows that the poller missed"] += len(missed)
