@@ -8,7 +8,7 @@ from harness.installation import build_idgen
 from harness.process import ROOT, run_main, scratch_folder
 from harness.server import throwaway_server
 
-from bench import clients, costs, inserts, instructions, latency, online, paths, tables
+from bench import clients, costs, inserts, instructions, latency, online, paths, polling, tables
 from bench.chart import chart
 from bench.measure import Bench, Table
 from bench.report import as_json, hardware, markdown, side_by_side
@@ -26,6 +26,8 @@ PARTS = {
     "first-id": clients.first_id,
     "small-cache": inserts.small_cache,
     "conversions": costs.conversions,
+    "concealing": costs.concealing,
+    "polling": polling.polling,
     "last-hour": tables.last_hour,
     "migration": tables.migration,
     "online": online.online,

@@ -1,6 +1,7 @@
 """What one call costs."""
 
 import statistics
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,6 +14,7 @@ PAIRS = 3
 SHARE = 50
 NEXTVAL = "nextval('s')"
 SPELLED_OUT = "'epoch=2020-01-01, time=41, node=10, sequence=12'"
+KEY = r"'\x00112233445566778899aabbccddeeff'"
 FLOORS = {"counter": "counter", "clock": "counter and clock", "swap": "clock and compare-and-swap"}
 
 
@@ -102,3 +104,24 @@ def conversions(bench: Bench) -> Iterator[Table]:
     ]:
         yield net_costs(bench, title, calls, "ids", base)
     bench.server.psql("DROP TABLE ids")
+
+
+def concealing(bench: Bench) -> Iterator[Table]:
+    if not (bench.server.installation.extension_dir / "pgcrypto.control").exists():
+        print("Skipped concealing, whose peer is pgcrypto", file=sys.stderr)
+        return
+    bench.server.psql(
+        "CREATE EXTENSION pgcrypto; CREATE TABLE ids AS "
+        f"SELECT v7, idgen_conceal(v7, {KEY}) AS v4, uuid_send(v7) AS bytes, snowflake "
+        "FROM (SELECT idgen_uuidv7(), idgen_snowflake() "
+        f"FROM generate_series(1, {bench.share(SHARE)})) AS s (v7, snowflake); VACUUM FREEZE ids"
+    )
+    calls = {
+        "encrypt, one AES block": f"encrypt(bytes, {KEY}, 'aes-ecb/pad:none')",
+        "idgen_conceal(uuid)": f"idgen_conceal(v7, {KEY})",
+        "idgen_reveal(uuid)": f"idgen_reveal(v4, {KEY})",
+        "idgen_conceal(bigint)": f"idgen_conceal(snowflake, {KEY})",
+        "idgen_reveal(bigint)": f"idgen_reveal(snowflake, {KEY})",
+    }
+    yield net_costs(bench, "Concealing one value", calls, "ids", "v7")
+    bench.server.psql("DROP TABLE ids; DROP EXTENSION pgcrypto")
