@@ -1,4 +1,4 @@
-"""Fills a table for each kind of ID on a throwaway server, and compares their speed."""
+"""Shows each kind of ID, polling and concealing on a throwaway server, and compares speeds."""
 
 from harness.installation import build_idgen
 from harness.process import run_main, scratch_folder
@@ -15,6 +15,22 @@ TABLES = {
     "orders": ("ulid", "ulid"),
     "events": ("bigint", "snowflake"),
 }
+# A prepared transaction stands in for a slow writer, so that one session can show it all.
+POLLING = r"""\echo '-- Polling: no row is delivered while one with a lower ID can still appear.'
+CREATE TABLE outbox (id bigint PRIMARY KEY DEFAULT idgen_snowflake(), note text);
+BEGIN;
+INSERT INTO outbox (note) VALUES ('first ID, slow to commit');
+PREPARE TRANSACTION 'slow';
+INSERT INTO outbox (note) VALUES ('second ID, committed at once');
+SELECT note, idgen_settled(id) FROM outbox;
+COMMIT PREPARED 'slow';
+\! sleep 0.01
+SELECT note FROM outbox WHERE id > 0 AND idgen_settled(id) ORDER BY id;"""
+CONCEALING = r"""\echo '-- Concealing: a public ID shows no time, and finds its row by the key.'
+CREATE TABLE secret AS SELECT uuid_send(gen_random_uuid()) AS key;
+SELECT id, idgen_conceal(id, key) AS public_id FROM users, secret ORDER BY id LIMIT 3;
+SELECT idgen_conceal(id, key) AS public_id FROM users, secret WHERE n = 7 \gset
+SELECT n FROM users, secret WHERE id = idgen_reveal(:'public_id'::uuid, key);"""
 
 
 def tour() -> str:
@@ -29,12 +45,15 @@ def tour() -> str:
             f"SELECT *, idgen_timestamp(id) FROM {table} ORDER BY id LIMIT 3;",
         ]
     last_hour = "idgen_within(id, tstzrange(now() - interval '1 hour', NULL))"
-    return "\n".join([*lines, f"SELECT count(*) FROM events WHERE {last_hour};"])
+    lines += [f"SELECT count(*) FROM events WHERE {last_hour};"]
+    return "\n".join([*lines, POLLING, CONCEALING])
 
 
 def main() -> int:
     with scratch_folder() as folder, throwaway_server(build_idgen(folder)) as server:
-        server.init().configure({"idgen.node_id": 1, "jit": "off"}).start()
+        server.init().configure(
+            {"idgen.node_id": 1, "jit": "off", "max_prepared_transactions": 1}
+        ).start()
         print(f"Started a throwaway server in {server.folder}, with idgen.node_id = 1\n")
         print(server.psql(tour(), "--echo-queries"), end="\n\n")
         server.psql("CREATE SEQUENCE s")
