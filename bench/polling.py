@@ -1,4 +1,4 @@
-"""How long a committed row takes to reach a poller, with idgen_settled and with the usual recipe."""
+"""How long a committed row takes to reach a poller, with idgen_settled and the usual recipe."""
 
 import statistics
 from collections import defaultdict

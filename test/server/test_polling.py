@@ -176,7 +176,8 @@ def test_every_partition_gets_the_same_time(app):
         "CREATE TABLE t_snowflake (id bigint DEFAULT idgen_snowflake(), n int) "
         "PARTITION BY LIST (n);"
         "CREATE TABLE early PARTITION OF t_snowflake FOR VALUES IN (1, 2, 3);"
-        "CREATE TABLE late PARTITION OF t_snowflake FOR VALUES IN (4); CREATE INDEX ON t_snowflake (id)"
+        "CREATE TABLE late PARTITION OF t_snowflake FOR VALUES IN (4);"
+        "CREATE INDEX ON t_snowflake (id)"
     )
     slow, poller = overtake(app, "snowflake"), Poller(app, "snowflake")
     insert(app, "snowflake", 4)

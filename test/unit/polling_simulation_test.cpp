@@ -113,7 +113,7 @@ class PollingSimulation {
       make_id(client);
     } else if (choice <= 70) {
       end(client, !random_.one_in(4), prepared_.size() < kPrepared && random_.one_in(8));
-    } else if (choice <= 72 && !scanning_) {
+    } else if (choice <= 72 && scanning_ == 0) {
       end(client, false, false);
       client.hold.end_session();
       reconnect(client, random_.next() % kDatabases);
@@ -126,7 +126,7 @@ class PollingSimulation {
 
   void make_id(Client& client) {
     if (client.hold.writer == nullptr) {
-      if (scanning_) return;
+      if (scanning_ > 0) return;
       client.hold.writer = pool().claim(static_cast<uint32_t>(client.db),
                                         [&](Xid xid) { return transaction(xid).ended == 0; });
       ASSERT_NE(client.hold.writer, nullptr);
@@ -154,8 +154,8 @@ class PollingSimulation {
       pause();
       return id;
     };
-    const bool covered = client.hold.covers(word_source(stream.word_index()));
-    covered&& node >= 2 ? next() : client.hold.make_snowflake(stream, db.polls, next);
+    const bool covered = node >= 2 && client.hold.covers(word_source(stream.word_index()));
+    covered ? next() : client.hold.make_snowflake(stream, db.polls, next);
   }
 
   template <class Stream>
