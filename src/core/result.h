@@ -57,6 +57,7 @@ enum class Fault : uint8_t {
   number_argument,  // part: its name
   clock_lead,       // value and max in milliseconds
   wrong_version,    // max: the right one
+  not_maskable,     // max: the right version. The ID may be one that must not be shown.
   key_size,         // value: its bytes, max: the right number
 
   // The next ID has to wait for its horizon to move. See horizon.h.

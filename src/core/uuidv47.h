@@ -56,7 +56,7 @@ class SipHash {
 
 // The hash covers the ID's last ten bytes, with the version and the variant cleared.
 constexpr Result<Id128> mask_time(Id128 id, Key key, int from, uint64_t to) {
-  if (uuid_version(id) != from) return Error{Fault::wrong_version, {}, 0, 0, from};
+  if (uuid_version(id) != from) return Error{Fault::not_maskable, {}, 0, 0, from};
   const uint64_t low = id.low & low_bits(62);
   SipHash hash{key};
   hash.add(__builtin_bswap64((id.high & 0xFFF) << 48 | low >> 16));

@@ -17,7 +17,7 @@ Key key_arg(FunctionCallInfo fcinfo) {
 template <Result<Id128> (*Convert)(Id128, Key)>
 Datum convert_uuid(FunctionCallInfo fcinfo) {
   const auto id = Convert(id_arg(fcinfo, 0), key_arg(fcinfo));
-  if (unlikely(!id.ok())) fail_discreetly(id.error, uuid_input(PG_GETARG_DATUM(0)));
+  if (unlikely(!id.ok())) fail_discreetly(id.error);
   return id_datum(id.value);
 }
 

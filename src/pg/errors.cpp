@@ -95,6 +95,10 @@ Words words_for(const Error& error, Input input) {
       return {ERRCODE_INVALID_PARAMETER_VALUE,
               psprintf("UUID %s is not of version %s", quoted(input.text), number(error.max)),
               nullptr, nullptr};
+    case Fault::not_maskable:
+      return {ERRCODE_INVALID_PARAMETER_VALUE,
+              psprintf("the UUID is not of version %s", number(error.max)), nullptr,
+              "idgen_conceal takes a UUIDv7, and idgen_reveal takes the version 4 that it gives."};
     case Fault::key_size:
       return {ERRCODE_INVALID_PARAMETER_VALUE,
               psprintf("the key must have %s bytes, but it has %s", number(error.max),
@@ -208,16 +212,12 @@ void fail(const Error& error, Input input) {
   pg_unreachable();
 }
 
-void fail_discreetly(const Error& error, Input input) {
-  const Words words = words_for(error, input);
+void fail_discreetly(const Error& error) {
+  const Words words = words_for(error, {});
   // Whoever catches the error restores the stack.
   error_context_stack = nullptr;
   ereport(ERROR, errcode(words.sqlstate), errmsg("%s", words.message),
           words.hint != nullptr ? errhint("%s", words.hint) : 0, errhidestmt(true));
-}
-
-Input uuid_input(Datum uuid) {
-  return {Syntax::none, DatumGetCString(DirectFunctionCall1(uuid_out, uuid))};
 }
 
 }  // namespace idgen::pg

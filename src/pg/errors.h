@@ -21,10 +21,7 @@ struct Input {
 [[noreturn, gnu::cold]] void fail(const Error& error, Input input = {});
 // For a function that takes a key. Neither the message nor the log shows any statement or
 // parameter, because the key may stand there.
-[[noreturn, gnu::cold]] void fail_discreetly(const Error& error, Input input = {});
-
-// A UUID argument, for an error about its version.
-Input uuid_input(Datum uuid);
+[[noreturn, gnu::cold]] void fail_discreetly(const Error& error);
 
 // A sentence about a fault in a text.
 const char* explain(const Error& error, Input input);

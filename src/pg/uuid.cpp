@@ -32,7 +32,10 @@ Datum name_based(FunctionCallInfo fcinfo, pg_cryptohash_type algorithm, uint64_t
 
 Datum converted(FunctionCallInfo fcinfo, Result<Id128> (*convert)(Id128)) {
   const auto id = convert(id_arg(fcinfo, 0));
-  if (!id.ok()) fail(id.error, uuid_input(PG_GETARG_DATUM(0)));
+  if (!id.ok()) {
+    fail(id.error,
+         {Syntax::none, DatumGetCString(DirectFunctionCall1(uuid_out, PG_GETARG_DATUM(0)))});
+  }
   return id_datum(id.value);
 }
 
