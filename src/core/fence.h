@@ -2,6 +2,10 @@
 //
 // It stands at the clock, or at the latest ID if IDs lead the clock. That ID's tick is still open,
 // so its row cannot settle. A poller therefore closes the tick, and gives up what is left of it.
+//
+// A database's Snowflakes have one fence, and the cluster's streams another. One fence for both
+// would carry a lead from one database to all the others, and onto UUIDs, which lose it at a
+// restart.
 #pragma once
 
 #include <algorithm>
@@ -38,18 +42,17 @@ struct Polls {
 class Fence {
  public:
   // `earliest` is the clock, or any later time that stored IDs may reach.
-  explicit Fence(UnixMs earliest) : open_(earliest) {}
-
-  void look_at(const SnowflakeState& state, const Polls& polls) {
+  Fence(UnixMs earliest, const SnowflakeState& state, const Polls& polls) : free_until_(earliest) {
     for (const Word& word : state.words) {
       const uint64_t position = word.position.load();
       include(position_time(position), position_time(position + 1));
     }
-    closed_ = std::max(closed_, polls.tick_end.load());
+    past_all_ = std::max(past_all_, polls.tick_end.load());
   }
 
+  // A column may hold both UUIDv7s and ULIDs, so they share a fence.
   template <class Lock>
-  void look_at(Cluster<Lock>& cluster) {
+  Fence(UnixMs earliest, Cluster<Lock>& cluster) : free_until_(earliest) {
     const auto [v7, ulid] = shared_streams(cluster);
     include(v7.time(), V7Format::time(v7.last + 1));
     include(ulid.time(), ulid.time() + Millis{ulid.may_count ? 0 : 1});
@@ -57,21 +60,22 @@ class Fence {
 
   // Picks the fence's time. It holds once the caller has raised every source to it.
   UnixMs place(Pace& pace, SteadyMs steady) const {
-    const UnixMs time = closed_ > open_ ? std::min(closed_, open_ + pace.take(steady)) : open_;
+    UnixMs time = free_until_;
+    if (past_all_ > time) time = std::min(past_all_, time + pace.take(steady));
     return std::clamp(time, unix_ms(1), kLastMs);
   }
 
  private:
   // The time of a source's last ID, and the earliest that its next could have.
   void include(UnixMs last, UnixMs next) {
-    open_ = std::max(open_, next);
-    closed_ = std::max(closed_, last + Millis{1});
+    past_all_ = std::max(past_all_, last + Millis{1});
+    free_until_ = std::max(free_until_, next);
   }
 
   // A fence up to here takes no IDs from the source that is furthest ahead.
-  UnixMs open_;
+  UnixMs free_until_;
   // A fence from here on lies past every ID so far.
-  UnixMs closed_{};
+  UnixMs past_all_{};
 };
 
 // The lease stays as it is. It catches up with the next Snowflake: see Lease::follow_polls().

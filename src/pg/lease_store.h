@@ -16,6 +16,7 @@ class LeaseStore {
   // The sequences are beside the function that is being called.
   explicit LeaseStore(FunctionCallInfo fcinfo)
       : schema_(get_func_namespace(fcinfo->flinfo->fn_oid)) {}
+  explicit LeaseStore(Oid schema) : schema_(schema) {}
 
   // Reads with no lease lock, so it works on a standby too.
   StoredLease look();

@@ -6,6 +6,7 @@
 #include "pg/datum.h"
 #include "pg/errors.h"
 #include "pg/lease_store.h"
+#include "pg/memo.h"
 #include "pg/prepared.h"
 #include "pg/shared.h"
 #include "pg/xids.h"
@@ -13,35 +14,14 @@
 namespace idgen::pg {
 namespace {
 
-struct Settled {
-  UnixMs until;
-  // Whether it holds for UUIDv7 and ULID too.
-  bool in_cluster;
-};
-
-// A statement asks at many call sites, such as one for each partition. If a later one got a later
-// time, the poller would pass over rows that an earlier one left out. So the answer is kept in the
-// statement's snapshot, which lives just as long, whether cursors interleave or statements nest.
-// The server uses this field only in its static snapshots, and clears it in each copy.
-class Memo {
- public:
-  explicit Memo(Snapshot snapshot) : field_(snapshot->snapXactCompletionCount) {}
-
-  [[nodiscard]] bool is_empty() const { return field_ == 0; }
-  [[nodiscard]] Settled get() const {
-    return {unix_ms(static_cast<int64_t>(field_ >> 2)), (field_ & kInCluster) != 0};
-  }
-  void set(Settled settled) {
-    field_ = static_cast<uint64>(count(settled.until)) << 2 |
-             (settled.in_cluster ? kInCluster : 0) | kIsSet;
-  }
-
- private:
-  static constexpr uint64 kIsSet = 1;
-  static constexpr uint64 kInCluster = 2;
-
-  uint64& field_;
-};
+Oid extension_schema() {
+  Relation extensions = relation_open(ExtensionRelationId, AccessShareLock);
+  HeapTuple row = get_catalog_object_by_oid(extensions, Anum_pg_extension_oid,
+                                            get_extension_oid("idgen", false));
+  if (!HeapTupleIsValid(row)) elog(ERROR, "could not find the row of extension idgen");
+  relation_close(extensions, AccessShareLock);
+  return reinterpret_cast<Form_pg_extension>(GETSTRUCT(row))->extnamespace;
+}
 
 Snapshot statement_snapshot() {
   if (!ActiveSnapshotSet()) elog(ERROR, "idgen_settled_until() needs a snapshot");
@@ -70,24 +50,30 @@ void check_no_old_session() {
 }
 
 // Until the first Snowflake after a start, only the disk knows how late the stored ones are.
-UnixMs past_stored_snowflakes(FunctionCallInfo fcinfo, const SnowflakeState& state) {
+UnixMs past_stored_snowflakes(const SnowflakeState& state) {
   if (lease_of(state) != UnixMs{}) return {};
-  const UnixMs start = outlook(LeaseStore{fcinfo}.look(), UnixMs{}).start;
+  const UnixMs start = outlook(LeaseStore{extension_schema()}.look(), UnixMs{}).start;
   // A writer who came in between has raised the words, and what we read may be its new lease.
   return lease_of(state) != UnixMs{} ? UnixMs{} : start + Millis{1};
 }
 
-UnixMs set_fence(FunctionCallInfo fcinfo, bool in_cluster) {
+UnixMs fence_snowflakes() {
   SnowflakeState& state = snowflake_state();
-  const UnixMs stored = past_stored_snowflakes(fcinfo, state);
-  Fence fence{std::max(Clocks::now().time.ms(), stored)};
-  fence.look_at(state, poll_state());
-  if (in_cluster) fence.look_at(*cluster_state());
-
-  const SteadyMs steady = Clocks::steady();
-  const UnixMs time = fence.place(in_cluster ? cluster_pace() : poll_state().pace, steady);
+  const UnixMs stored = past_stored_snowflakes(state);
+  const UnixMs now = Clocks::now().time.ms();
+  // If this clock is wrongly ahead, a writer will be told why IDs lead it.
+  state.watch.observe(now);
+  const Fence fence{std::max(now, stored), state, poll_state()};
+  const UnixMs time = fence.place(poll_state().pace, Clocks::steady());
   raise_to_fence(state, time);
-  if (in_cluster) raise_to_fence(*cluster_state(), time, steady);
+  return time;
+}
+
+UnixMs fence_cluster() {
+  const Fence fence{Clocks::now().time.ms(), *cluster_state()};
+  const SteadyMs steady = Clocks::steady();
+  const UnixMs time = fence.place(cluster_pace(), steady);
+  raise_to_fence(*cluster_state(), time, steady);
   return time;
 }
 
@@ -100,21 +86,27 @@ UnixMs floor_of_writers(Snapshot snapshot) {
   return floor;
 }
 
-[[gnu::noinline]] Settled find_settled(FunctionCallInfo fcinfo, Snapshot snapshot) {
+[[gnu::noinline]] UnixMs find_settled(Snapshot snapshot, Family family) {
   check_can_know(snapshot);
-  const bool in_cluster = settings.ordering == kClusterOrdering;
-  const UnixMs fence = set_fence(fcinfo, in_cluster);
+  const UnixMs fence = family == Family::cluster ? fence_cluster() : fence_snowflakes();
   check_no_old_session();
-  return {std::min({fence, floor_of_writers(snapshot), floor_from_before_start(snapshot)}),
-          in_cluster};
+  return std::min({fence, floor_of_writers(snapshot), floor_from_before_start(snapshot)});
+}
+
+UnixMs settled_until(Family family) {
+  Snapshot snapshot = statement_snapshot();
+  Memo memo{snapshot, family};
+  if (unlikely(memo.is_empty())) memo.set(find_settled(snapshot, family));
+  return memo.get();
+}
+
+Datum until_datum(UnixMs until) {
+  return until == kUnknownFloor ? TimestampTzGetDatum(DT_NOBEGIN) : time_datum(until);
 }
 
 // An owner can set idgen.ordering only in a session that has loaded the library, and may not LOAD.
-[[noreturn]] void ask_for_cluster_ordering(FunctionCallInfo fcinfo) {
-  HeapTuple ulid_type = SearchSysCache1(TYPEOID, get_func_rettype(fcinfo->flinfo->fn_oid));
-  if (!HeapTupleIsValid(ulid_type)) elog(ERROR, "cache lookup failed for type ulid");
-  const Oid schema = reinterpret_cast<Form_pg_type>(GETSTRUCT(ulid_type))->typnamespace;
-  ReleaseSysCache(ulid_type);
+[[noreturn]] void ask_for_cluster_ordering() {
+  const Oid schema = extension_schema();
   ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
           errmsg("idgen_settled() needs idgen.ordering = cluster for a UUID or a ULID"),
           errdetail("The sessions that write the rows need it too. They get it when they connect "
@@ -128,17 +120,23 @@ UnixMs floor_of_writers(Snapshot snapshot) {
 }  // namespace
 
 IDGEN_FUNCTION(idgen_settled_until) {
-  Snapshot snapshot = statement_snapshot();
-  Memo memo{snapshot};
-  if (unlikely(memo.is_empty())) memo.set(find_settled(fcinfo, snapshot));
-  const UnixMs until = memo.get().until;
-  return until == kUnknownFloor ? TimestampTzGetDatum(DT_NOBEGIN) : time_datum(until);
+  const UnixMs until = settled_until(Family::snowflakes);
+  if (settings.ordering != kClusterOrdering) return until_datum(until);
+  return until_datum(std::min(until, settled_until(Family::cluster)));
 }
 
-// The argument is idgen_settled_until(). A UUIDv7 starts with the same 48 bits as a ULID.
+IDGEN_FUNCTION(idgen_snowflakes_settled_until) {
+  return until_datum(settled_until(Family::snowflakes));
+}
+
+// A UUIDv7 starts with the same 48 bits as a ULID.
 IDGEN_FUNCTION(idgen_first_unsettled) {
-  if (unlikely(!Memo{statement_snapshot()}.get().in_cluster)) ask_for_cluster_ordering(fcinfo);
-  return id_datum(bound_at(UlidFormat{}, time_arg(fcinfo, 0), End::first));
+  if (unlikely(settings.ordering != kClusterOrdering)) {
+    // On a standby, the setting would not help.
+    check_can_know(statement_snapshot());
+    ask_for_cluster_ordering();
+  }
+  return id_datum(UlidFormat::first_id(count(settled_until(Family::cluster))));
 }
 
 }  // namespace idgen::pg

@@ -161,7 +161,8 @@ bool has_old_session() { return database_slot()->sessions % kOwnSession != 0; }
 WriterPool writer_pool() {
   // The earlier it is set, the fewer transactions pass for prepared ones.
   first_tracked_xid();
-  return {writers_after(second_header), writer_count(), second_header->writers_used};
+  SecondHeader& second = second_segment();
+  return {writers_after(&second), writer_count(), second.writers_used};
 }
 
 Pace& cluster_pace() { return second_segment().cluster_pace; }

@@ -21,8 +21,7 @@ bool has_old_session();
 
 // AddinShmemInitLock guards it.
 WriterPool writer_pool();
-// For polls under cluster ordering. They pass a lead from one database to the next, so they share
-// it.
+// For polls of UUIDv7s and ULIDs, from any database.
 Pace& cluster_pace();
 // Every transaction that was prepared before the server started has a lower ID. Not for a standby.
 Xid first_tracked_xid();

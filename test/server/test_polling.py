@@ -340,6 +340,26 @@ def test_a_clock_that_steps_back_or_stands_still(own_server):
     assert all(lead(db, f"idgen_{kind}()") < 2 * SECOND for kind in GENERATORS)
 
 
+def test_a_lead_stays_with_its_kind_and_its_database(new_server):
+    server = new_server(SETTINGS)
+    server.psql(TABLES)
+    server.psql("CREATE DATABASE restored TEMPLATE postgres", database="template1")
+    ahead, other = Session(server, "restored"), Session(server)
+    ahead.run("SELECT setval('idgen_lease', (extract(epoch FROM now() + '1 year') * 1000)::int8)")
+    for db in (ahead, other):
+        for kind in GENERATORS:
+            insert(db, kind, 1)
+            assert Poller(db, kind).poll() == [1]
+        assert db.one("SELECT idgen_settled_until() < now() + '1 s'")
+    assert lead(ahead, "idgen_snowflake()") > 360 * 86400 * SECOND
+    assert all(lead(other, f"idgen_{kind}()") < SECOND for kind in GENERATORS)
+    # One statement has a time for each.
+    assert ahead.one(
+        "SELECT idgen_settled(s.id), idgen_settled(u.id), "
+        "idgen_settled(idgen_ulid_at(now() + '1 h')) FROM t_snowflake AS s, t_ulid AS u"
+    ) == (True, True, False)
+
+
 def test_an_owner_can_follow_the_hint(new_database):
     db = new_database("owner")
     db.run('CREATE SCHEMA "My Keys"; CREATE EXTENSION idgen SCHEMA "My Keys"')

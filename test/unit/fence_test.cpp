@@ -11,8 +11,7 @@ class FenceTest : public testing::Test {
   UnixMs next() { return good(twitter_.decode(db.next(twitter_, NodeId{1}))).time; }
 
   UnixMs poll() {
-    Fence fence{db.clocks.wall};
-    fence.look_at(db.memory->state, polls_);
+    const Fence fence{db.clocks.wall, db.memory->state, polls_};
     const UnixMs time = fence.place(polls_.pace, db.clocks.steady());
     raise_to_fence(db.memory->state, time);
     return time;

@@ -36,9 +36,10 @@ class PollingSimulation {
     while (!prepared_.empty()) end_prepared();
     clocks_.pass(Millis{2 * kLongTick});
     calm_ = true;
-    const UnixMs until = poll(db, ended_, true);
+    for (const size_t group : {kSnowflakes, kOthers}) {
+      EXPECT_GE(poll(db, ended_, group), databases_[db].last_tick_end.at(group));
+    }
     calm_ = false;
-    EXPECT_GE(until, databases_[db].last_tick_end);
   }
 
   void crash() {
@@ -47,7 +48,8 @@ class PollingSimulation {
     for (Client& client : clients_) reconnect(client, client.db);
     for (Database& db : databases_) {
       db.fake.crash();
-      db.polls.tick_end = db.last_tick_end = UnixMs{};
+      db.polls.tick_end = UnixMs{};
+      db.last_tick_end = {};
       // A poller keeps its last ID, and not the time.
       db.promised = {};
     }
@@ -64,10 +66,13 @@ class PollingSimulation {
   static constexpr size_t kClients = 5;
   static constexpr size_t kPrepared = 2;
   static constexpr int kLongTick = 10;
+  // The groups of IDs that have a fence each.
+  static constexpr size_t kSnowflakes = 0;
+  static constexpr size_t kOthers = 1;
 
   struct Transaction {
     size_t db;
-    // When the earliest tick that holds one of its IDs ends: for Snowflakes, and for the others.
+    // When the earliest tick that holds one of its IDs ends, by group.
     std::array<UnixMs, 2> tick_end{UnixMs::max(), UnixMs::max()};
     // Its place among the transactions that have ended, or zero.
     size_t ended = 0;
@@ -77,9 +82,9 @@ class PollingSimulation {
   struct Database {
     FakeDatabase fake;
     Polls polls;
-    // The highest times that polls have given, for the same two groups of IDs.
+    // The highest times that polls have given.
     std::array<UnixMs, 2> promised{};
-    UnixMs last_tick_end;
+    std::array<UnixMs, 2> last_tick_end{};
     std::array<int64_t, 10> last_snowflake{};
   };
 
@@ -120,7 +125,7 @@ class PollingSimulation {
     } else {
       // A REPEATABLE READ transaction polls with the snapshot that it had.
       if (!random_.one_in(4)) client.snapshot = ended_;
-      poll(client.db, client.snapshot, random_.one_in(2));
+      poll(client.db, client.snapshot, random_.one_in(2) ? kSnowflakes : kOthers);
     }
   }
 
@@ -150,7 +155,7 @@ class PollingSimulation {
       pause();
       const int64_t id = on_clocks(db.fake, [&] { return db.fake.next(format, NodeId{node}); });
       EXPECT_LT(std::exchange(db.last_snowflake.at(node), id), id);
-      record(client, 0, good(format.decode(id)).time + format.timeline.tick);
+      record(client, kSnowflakes, good(format.decode(id)).time + format.timeline.tick);
       pause();
       return id;
     };
@@ -164,7 +169,7 @@ class PollingSimulation {
       pause();
       const Id128 id = on_clocks(
           server_, [&] { return good(server_.next(client.session, kind, Ordering::cluster)); });
-      record(client, 1, ulid_time(id) + Millis{1});
+      record(client, kOthers, ulid_time(id) + Millis{1});
       pause();
       return id;
     };
@@ -185,7 +190,7 @@ class PollingSimulation {
   void record(const Client& client, size_t group, UnixMs tick_end) {
     Database& db = databases_[client.db];
     EXPECT_GT(tick_end, db.promised.at(group));
-    db.last_tick_end = std::max(db.last_tick_end, tick_end);
+    db.last_tick_end.at(group) = std::max(db.last_tick_end.at(group), tick_end);
     UnixMs& earliest = transaction(client.xid).tick_end.at(group);
     earliest = std::min(earliest, tick_end);
   }
@@ -214,25 +219,27 @@ class PollingSimulation {
     transaction(xid).committed = committed;
   }
 
-  // As src/pg/settled.cpp does it.
-  UnixMs set_fence(Database& db, bool in_cluster) {
-    SnowflakeState& state = db.fake.memory->state;
+  // These two are as in src/pg/settled.cpp.
+  UnixMs fence_snowflakes(Database& db) {
+    const Fence fence{clocks_.wall, db.fake.memory->state, db.polls};
     pause();
-    Fence fence{clocks_.wall};
-    fence.look_at(state, db.polls);
-    pause();
-    if (in_cluster) fence.look_at(server_.cluster);
-    pause();
-    const UnixMs time = fence.place(in_cluster ? cluster_pace_ : db.polls.pace, clocks_.steady());
-    raise_to_fence(state, time);
-    pause();
-    if (in_cluster) raise_to_fence(server_.cluster, time, clocks_.steady());
-    pause();
+    const UnixMs time = fence.place(db.polls.pace, clocks_.steady());
+    raise_to_fence(db.fake.memory->state, time);
     return time;
   }
 
-  UnixMs poll(size_t db, size_t snapshot, bool in_cluster) {
-    const UnixMs fence = set_fence(databases_[db], in_cluster);
+  UnixMs fence_cluster() {
+    const Fence fence{clocks_.wall, server_.cluster};
+    pause();
+    const UnixMs time = fence.place(cluster_pace_, clocks_.steady());
+    raise_to_fence(server_.cluster, time, clocks_.steady());
+    return time;
+  }
+
+  UnixMs poll(size_t db, size_t snapshot, size_t group) {
+    pause();
+    const UnixMs fence = group == kSnowflakes ? fence_snowflakes(databases_[db]) : fence_cluster();
+    pause();
     const auto sees = [&](Xid xid) {
       if (random_.one_in(8)) pause();
       return xid == Xid::none ||
@@ -243,11 +250,9 @@ class PollingSimulation {
     --scanning_;
     unknown += until == kUnknownFloor ? 1 : 0;
 
-    for (size_t group = 0; group < (in_cluster ? 2U : 1U); ++group) {
-      check_unseen(db, snapshot, group, until);
-      UnixMs& promised = databases_[db].promised.at(group);
-      promised = std::max(promised, until);
-    }
+    check_unseen(db, snapshot, group, until);
+    UnixMs& promised = databases_[db].promised.at(group);
+    promised = std::max(promised, until);
     return until;
   }
 
