@@ -123,6 +123,11 @@ class Hold {
     return id;
   }
 
+  // After an error that the transaction survives. It may have come from next().
+  void recover() const {
+    if (writer != nullptr) show(floor_);
+  }
+
   // After the transaction has committed, or with Xid::none if it has stored nothing.
   void finish(Xid xid) {
     if (writer == nullptr) return;

@@ -29,6 +29,11 @@ void follow_transaction(XactEvent event, void* /*argument*/) {
   }
 }
 
+void follow_subtransaction(SubXactEvent event, SubTransactionId /*own*/,
+                           SubTransactionId /*parent*/, void* /*argument*/) {
+  if (event == SUBXACT_EVENT_ABORT_SUB) hold.recover();
+}
+
 }  // namespace
 
 void need_writer() {
@@ -38,6 +43,7 @@ void need_writer() {
     // It runs while the segment is still attached. A transaction that is open by then will abort.
     before_shmem_exit([](int, Datum) { hold.end_session(); }, 0);
     RegisterXactCallback(follow_transaction, nullptr);
+    RegisterSubXactCallback(follow_subtransaction, nullptr);
     has_callbacks = true;
   }
   LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);

@@ -248,6 +248,15 @@ def test_only_this_databases_ids_hold_it_back(app, new_database, kind):
     assert Poller(app, kind).poll() == [1, 2]
 
 
+def test_a_call_that_fails_holds_nothing_back(app):
+    failed = app.another()
+    failed.run("BEGIN; SAVEPOINT a")
+    assert failed.error("SELECT idgen_snowflake(1, 'js53, epoch=2100-01-01')").sqlstate == "22008"
+    failed.run("ROLLBACK TO a")
+    insert(app, "snowflake", 1)
+    assert Poller(app, "snowflake").poll() == [1]
+
+
 def test_each_node_and_layout_is_covered(app):
     """Ten streams, so that some share a word."""
     calls = [f"idgen_snowflake({node})" for node in range(9)] + ["idgen_snowflake(0, 'sonyflake')"]
@@ -338,6 +347,16 @@ def test_a_clock_that_steps_back_or_stands_still(own_server):
     db.run("SELECT idgen_reset_clock()")
     db.run("SELECT idgen_settled_until()")
     assert all(lead(db, f"idgen_{kind}()") < 2 * SECOND for kind in GENERATORS)
+
+
+def test_a_writer_learns_of_a_jump_that_only_a_poll_saw(own_server):
+    db = Session(own_server)
+    db.run("SELECT idgen_snowflake()")
+    own_server.clock.set("+1h")
+    db.run("SELECT idgen_settled_until()")
+    own_server.clock.set("+0")
+    assert lead(db, "idgen_snowflake()") > 3500 * SECOND
+    assert "clock has stepped back" in own_server.log()
 
 
 def test_a_lead_stays_with_its_kind_and_its_database(new_server):
