@@ -11,9 +11,9 @@ from harness.process import ROOT
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def examples(page):
+def examples(page, language="sql"):
     """Blocks marked "pgsql" need software that the tests lack."""
-    return re.findall(r"^```sql\n(.*?)^```", page.read_text(), re.M | re.S)
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
 @pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
@@ -30,6 +30,38 @@ def test_examples(blank_server, page):
         lines = server.psql(script).splitlines()
         found = [lines[i - 1] for i, line in enumerate(lines) if line == "-->"]
         assert found == re.findall(r"(?m)^--> ?(.*)$", example), example
+
+
+@pytest.mark.parametrize(
+    ("key", "start"),
+    [
+        ("bigint PRIMARY KEY DEFAULT idgen_snowflake()", "0"),
+        ("uuid PRIMARY KEY DEFAULT idgen_uuidv7()", "idgen_uuid_nil()"),
+        ("ulid PRIMARY KEY DEFAULT idgen_ulid()", "idgen_uuid_nil()"),
+    ],
+)
+def test_the_outbox_consumer(db, key, start):
+    page, program, sent = ROOT / "docs/polling.md", {}, []
+    exec(examples(page, "python")[0], program)
+    tables = re.sub(r"bigint PRIMARY .*\(\)", key, examples(page)[0])
+    db.run(tables.replace("bigint", key.split()[0]).replace(", 0)", f", {start})"))
+    slow = db.another()
+
+    def write(session, body):
+        session.run("SET idgen.ordering = cluster")
+        session.run("INSERT INTO outbox (body) VALUES (%s)", body)
+        session.run("SELECT pg_sleep(0.003)")
+
+    def consume():
+        return program["consume"](db.connection, "mailer", sent.append)
+
+    write(db, "first")
+    slow.run("BEGIN")
+    write(slow, "second")
+    write(db, "third")
+    assert consume() == 1
+    slow.run("COMMIT")
+    assert (consume(), consume(), sent) == (2, 0, ["first", "second", "third"])
 
 
 def test_the_reference_has_an_example_of_everything(db):
