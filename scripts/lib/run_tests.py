@@ -69,16 +69,22 @@ def regression_tests(installation: Installation, valgrind: bool) -> Counter[str]
     return Counter(passed=tests - failed, failed=failed + bool(complaints))
 
 
+def markers_for(number: int, versions: int) -> str:
+    """Which server tests a version runs, by its place among those given."""
+    if number == versions - 1:
+        return ""
+    return "not slow" if number == 0 else "every_version and not slow"
+
+
 def server_tests(
-    installation: Installation, older: Installation | None, slow: bool
+    installation: Installation, older: Installation | None, markers: str
 ) -> Counter[str]:
     print(f"== pytest on {installation.version}")
     env = {"PG_CONFIG": str(installation.pg_config), "IDGEN_BUILT": str(installation.folder)}
     if older is not None and older.major < installation.major:
         env |= {"OLDER_PG_CONFIG": str(older.pg_config), "IDGEN_OLDER_BUILT": str(older.folder)}
     report = installation.folder / "pytest.xml"
-    options = ["-q", "-ra", "--tb=short", "-n", "3", f"--junitxml={report}"]
-    options += [] if slow else ["-m", "not slow"]
+    options = ["-q", "-ra", "--tb=short", "-n", "3", "-m", markers, f"--junitxml={report}"]
     return run_suite([sys.executable, "-m", "pytest", *options], report, env)
 
 
@@ -99,8 +105,8 @@ def main() -> int:
                 installation.create().install(ROOT, *WERROR)
                 counts += regression_tests(installation, options.valgrind)
                 if not options.valgrind:
-                    first_or_last = number in (0, len(options.pg_config) - 1)
-                    counts += server_tests(installation, older, slow=first_or_last)
+                    markers = markers_for(number, len(options.pg_config))
+                    counts += server_tests(installation, older, markers)
                 # pg_upgrade starts from the first, not from the one before: a recent minor release
                 # can dump settings that an earlier build of the next major does not know.
                 older = older or installation

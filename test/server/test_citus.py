@@ -8,6 +8,8 @@ from harness.server import throwaway_server
 from support import GENERATORS, GUIDE, Session, copy_rows, in_parallel, needs_extension
 from support import run_plan
 
+pytestmark = pytest.mark.every_version
+
 ROWS = 200_000
 SETTINGS = {"shared_preload_libraries": "citus", "wal_level": "logical", "citus.shard_count": 8}
 # No usage reports, and no connection but to the servers' own sockets.

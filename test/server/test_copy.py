@@ -4,6 +4,8 @@ import psycopg
 import pytest
 from support import COPIED_ROWS, GENERATORS, copy_rows, copy_table, increasing, was_batched
 
+pytestmark = pytest.mark.every_version
+
 CALLS = [(type, f"idgen_{kind}()") for kind, type in GENERATORS.items()]
 each_kind = pytest.mark.parametrize("type, call", CALLS)
 

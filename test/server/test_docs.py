@@ -8,6 +8,8 @@ import re
 import pytest
 from harness.process import ROOT
 
+pytestmark = pytest.mark.every_version
+
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 

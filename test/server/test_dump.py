@@ -21,6 +21,7 @@ def target(new_server):
     return server
 
 
+@pytest.mark.every_version
 @pytest.mark.parametrize("user", ["postgres", "owner"])
 @pytest.mark.parametrize("format", ["plain", "custom"])
 def test_restore_into_a_new_database(new_database, target, format, user):

@@ -5,6 +5,8 @@ from harness.fake_clock import FakeClock
 from harness.process import give_to_server
 from support import SECOND, Session, assert_carries_on, lead, pg_upgrade, with_table
 
+pytestmark = pytest.mark.every_version
+
 # Nothing but the lease's own flush will then put it on disk in time.
 LAZY_WAL = {"wal_writer_delay": "10s", "wal_writer_flush_after": "1GB", "autovacuum": "off"}
 

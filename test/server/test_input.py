@@ -8,6 +8,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
+pytestmark = pytest.mark.every_version
+
 ULID = "01ARZ3NDEKTSV4RRFFQ69G5FAV"
 
 

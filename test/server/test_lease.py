@@ -12,6 +12,8 @@ from support import (
     with_table,
 )
 
+pytestmark = pytest.mark.every_version
+
 LOCKS = "SELECT count(*) FROM pg_locks WHERE pid = %s AND locktype <> 'virtualxid'"
 
 

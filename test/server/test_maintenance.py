@@ -89,6 +89,7 @@ def test_a_reader_of_a_referenced_table_is_not_in_the_way(db):
     assert keeper.rows(MAINTAIN.format("'1 day', '5 days'"))
 
 
+@pytest.mark.every_version
 def test_the_manuals_job_under_pg_cron(installation, new_server):
     needs_extension(installation, "pg_cron")
     # Background workers need no connection. A job for "@reboot" saves waiting for the next minute.

@@ -105,6 +105,7 @@ def test_shop(shop, new_database, table, target):
     assert links(copy) == old_links
 
 
+@pytest.mark.every_version
 @pytest.mark.parametrize("target", GENERATORS)
 def test_whole_shop_through_gexec(shop, target):
     old_links = links(shop)

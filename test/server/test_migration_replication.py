@@ -3,6 +3,8 @@
 import pytest
 from support import Session, run_plan
 
+pytestmark = pytest.mark.every_version
+
 TABLES = """
     CREATE TABLE p (id serial PRIMARY KEY, n int) PARTITION BY HASH (id);
     CREATE TABLE p0 PARTITION OF p FOR VALUES WITH (MODULUS 1, REMAINDER 0);

@@ -39,6 +39,7 @@ def links(db):
         return [sorted(db.rows(query), key=str) for query in LINKS]
 
 
+@pytest.mark.every_version
 @pytest.mark.parametrize("target", GENERATORS)
 def test_the_shop_ends_as_the_blocking_plan_leaves_it(new_database, target):
     online, blocking = new_shop(new_database), new_shop(new_database)

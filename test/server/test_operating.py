@@ -10,6 +10,8 @@ import pytest
 from harness.process import server_account, wait_until
 from support import GUIDE, Session, assert_carries_on, increasing, with_table
 
+pytestmark = pytest.mark.every_version
+
 PGBOUNCER = """[databases]
 {database} = host={server.folder} port={server.port} user=owner
 [pgbouncer]

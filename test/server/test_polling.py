@@ -17,6 +17,8 @@ from support import (
     lead,
 )
 
+pytestmark = pytest.mark.every_version
+
 each_kind = pytest.mark.parametrize("kind", GENERATORS)
 SETTINGS = {"idgen.ordering": "cluster", "max_prepared_transactions": 16, "fsync": "off"}
 LOWEST = {"uuidv7": "0" * 32, "ulid": "0" * 26, "snowflake": "0"}

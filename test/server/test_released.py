@@ -133,6 +133,7 @@ def test_a_database_that_makes_snowflakes_says_how_to_adopt_the_lease(source, ta
     assert_carries_on(target, stored)
 
 
+@pytest.mark.every_version
 def test_pg_upgrade(blank_server, oldest, release):
     source = application(blank_server, release, oldest)
     expected = contents(source)

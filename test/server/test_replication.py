@@ -5,6 +5,8 @@ import socket
 import pytest
 from support import GENERATORS, TABLES, Session, in_parallel
 
+pytestmark = pytest.mark.every_version
+
 ROWS = 10_000
 
 

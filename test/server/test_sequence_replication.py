@@ -8,6 +8,8 @@ import pytest
 from harness.process import wait_until
 from support import GUIDE, NEAR, SECOND, Session, lead, needs_extension, with_table
 
+pytestmark = pytest.mark.every_version
+
 VALUES = "SELECT array_agg(last_value ORDER BY sequencename) FROM pg_sequences"
 
 

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from support import Session, increasing
 
+pytestmark = pytest.mark.every_version
+
 
 @pytest.fixture(scope="module")
 def hog(installation):

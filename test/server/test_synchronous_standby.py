@@ -4,6 +4,8 @@ import psycopg
 import pytest
 from support import Session, assert_carries_on, in_background, increasing, with_table
 
+pytestmark = pytest.mark.every_version
+
 WAITS = "SELECT wait_event = 'SyncRep' FROM pg_stat_activity WHERE pid = %s"
 
 

@@ -9,6 +9,8 @@ from harness.process import ROOT, HarnessError, run, scratch_folder
 from releases import RELEASES, UPDATE, each_release, releases_of
 from support import GENERATORS, SHOP, TABLES, Session, run_plan, schema_of
 
+pytestmark = pytest.mark.every_version
+
 SHOP_TIMES = dict(customers="created_at", orders="created_at", visits="day", payments="paid_at")
 PLAN = "SELECT count(*) > 0 FROM idgen_migration_plan('t', 'id', 'ulid')"
 
