@@ -44,6 +44,9 @@ LATERAL (
     SELECT 'ulid', idgen_within(id, during), idgen_timestamp(id) <@ during
     FROM (VALUES (idgen_ulid_min(at)), (idgen_ulid_max(at))) AS ids (id)
     UNION ALL
+    SELECT 'ulid in uuid', idgen_within(id::ulid, during), idgen_timestamp(id::ulid) <@ during
+    FROM unnest(ARRAY[idgen_ulid_min(at), idgen_ulid_max(at)]::uuid[]) AS id
+    UNION ALL
     SELECT name, idgen_within(id, during, name), idgen_timestamp(id, name) <@ during
     FROM idgen_snowflake_layouts(),
          LATERAL (VALUES (idgen_snowflake_min(at, name)), (idgen_snowflake_max(at, name))) AS ids (id)

@@ -32,8 +32,11 @@ extern "C" {
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/planmain.h"
+#include "parser/parser.h"
 #include "postmaster/postmaster.h"
 #include "replication/syncrep.h"
 #include "replication/walsender.h"
@@ -115,6 +118,16 @@ inline bool may_execute(Oid role, Oid function) {
   return object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE) == ACLCHECK_OK;
 #else
   return pg_proc_aclcheck(function, role, ACL_EXECUTE) == ACLCHECK_OK;
+#endif
+}
+
+// Before 16 the server declares these callbacks with no arguments.
+template <class Result>
+auto tree_callback(Result (*callback)(Node*, void*)) {
+#if PG_VERSION_NUM >= 160000
+  return callback;
+#else
+  return reinterpret_cast<Result (*)()>(reinterpret_cast<void (*)()>(callback));
 #endif
 }
 

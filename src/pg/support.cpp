@@ -1,19 +1,22 @@
 // The one function that the server calls for advice on a plan. Each request goes to its handler.
 #include "pg/batching.h"
+#include "pg/inlining.h"
 #include "pg/snowflake.h"
 
 namespace idgen::pg {
 namespace {
 
 // Nearly every key between two version 7 bounds is of version 7. Left to itself, the planner would
-// expect a third of them.
+// expect a third of them. It also asks about an idgen_within that was not inlined.
 Datum estimate_is_uuidv7(SupportRequestSelectivity* request) {
+  if (list_length(request->args) != 1) return Datum{0};
   request->selectivity = 0.99;
   return PointerGetDatum(request);
 }
 
 // Null leaves the call as it is. The call may be to any function that has support.
-FuncExpr* simplify(const SupportRequestSimplify& request, Oid support) {
+void* simplify(const SupportRequestSimplify& request, Oid support) {
+  if (request.fcall->funcresulttype == BOOLOID) return inlined(request.root, *request.fcall);
   return request.root != nullptr ? without_defaults(request.root, *request.fcall)
                                  : stand_in_for(*request.fcall, support);
 }

@@ -1,14 +1,30 @@
 """idgen_within uses the key's index and prunes partitions, with idgen off the search path."""
 
 import pytest
-from support import GENERATORS, run_plan
+from support import run_plan
+
+pytestmark = pytest.mark.every_version
 
 PERIODS = {
     "constant": "'[2024-02-01Z, 2024-03-01Z)'",
     "relative": "tstzrange(now() - (now() - '2024-02-01Z'), now() - (now() - '2024-03-01Z'))",
     "parameter": "$1",
     "two parameters": "tstzrange(lower($1), upper($1))",
+    "costly": "tstzrange(costly(lower($1)), upper($1))",
 }
+# The column's type, the kind of its IDs, and how a query names it.
+KEYS = {
+    "uuidv7": ("uuid", "uuidv7", "id"),
+    "ulid": ("hidden.ulid", "ulid", "id"),
+    "ulid in uuid": ("uuid DEFAULT hidden.idgen_ulid()", "ulid", "id::hidden.ulid"),
+    "snowflake": ("bigint", "snowflake", "id"),
+}
+COSTLY = (
+    "CREATE FUNCTION costly(at timestamptz) RETURNS timestamptz STABLE LANGUAGE plpgsql "
+    "AS 'BEGIN RETURN at; END'"
+)
+SUBQUERY = "(SELECT $1 FROM generate_series(1, 1))"
+FIRST_HOUR = "tstzrange(to_timestamp(0), to_timestamp(3600), '[]')"
 
 
 def nodes(plan):
@@ -17,12 +33,11 @@ def nodes(plan):
         yield from nodes(child)
 
 
-@pytest.fixture(params=GENERATORS)
+@pytest.fixture(params=KEYS)
 def table(request, new_database):
-    kind = request.param
     db = new_database()
-    db.run("CREATE SCHEMA hidden; CREATE EXTENSION idgen SCHEMA hidden")
-    type = "hidden.ulid" if kind == "ulid" else GENERATORS[kind]
+    type, kind, db.key = KEYS[request.param]
+    db.run(f"CREATE SCHEMA hidden; CREATE EXTENSION idgen SCHEMA hidden; {COSTLY}")
     db.run(f"CREATE TABLE t (id {type} PRIMARY KEY, pad text) PARTITION BY RANGE (id)")
     run_plan(db, "hidden.idgen_partition_plan('t', '1 month', '2024-01-01Z', '2024-04-01Z')")
     db.run(
@@ -34,7 +49,9 @@ def table(request, new_database):
 
 
 def scans(db, period, value):
-    db.run(f"PREPARE q (tstzrange) AS SELECT * FROM t WHERE hidden.idgen_within(id, {period})")
+    db.run(
+        f"PREPARE q (tstzrange) AS SELECT * FROM t WHERE hidden.idgen_within({db.key}, {period})"
+    )
     plan = db.one(f"EXPLAIN (ANALYZE, FORMAT JSON) EXECUTE q('{value}')")[0]["Plan"]
     db.run("DEALLOCATE q")
     return plan, [node for node in nodes(plan) if "Relation Name" in node]
@@ -55,7 +72,12 @@ def test_the_version_test_does_not_spoil_the_estimate(table):
 def test_one_hour_uses_the_index(table):
     hour = "[2024-02-01 00:00Z, 2024-02-01 01:00Z)"
     since = "now() - (now() - '2024-02-01Z')"
-    for period in [f"'{hour}'", f"tstzrange({since}, '2024-02-01 01:00Z')", "$1"]:
+    for period in [
+        f"'{hour}'",
+        f"tstzrange({since}, '2024-02-01 01:00Z')",
+        "$1",
+        PERIODS["costly"],
+    ]:
         plan, _ = scans(table, period, hour)
         conditions = [node["Index Cond"] for node in nodes(plan) if "Index Cond" in node]
         assert len(conditions) == 1 and ">=" in conditions[0] and "<=" in conditions[0], period
@@ -64,3 +86,88 @@ def test_one_hour_uses_the_index(table):
 
 def test_the_last_hour_prunes_every_old_partition(table):
     assert scans(table, "tstzrange(now() - interval '1 hour', NULL)", "empty")[1] == []
+
+
+def test_a_subquery_prunes_and_uses_the_index_as_the_query_runs(table):
+    plan, tables = scans(table, SUBQUERY, "[2024-02-01 00:00Z, 2024-02-01 01:00Z)")
+    assert [node["Relation Name"] for node in tables if node["Actual Loops"]] == ["t_p20240201"]
+    assert any("Index Cond" in node for node in nodes(plan))
+    assert plan["Actual Rows"] == 12
+
+
+@pytest.fixture
+def ulids(db):
+    """A ULID for each minute from 1970 on, in a uuid column and in a domain's."""
+    db.run(
+        "CREATE DOMAIN key AS uuid CHECK (VALUE IS NOT NULL);"
+        "CREATE TABLE t (id uuid PRIMARY KEY, other key UNIQUE, n int);"
+        "INSERT INTO t SELECT id, id, n "
+        "FROM generate_series(1, 5000) AS n, idgen_ulid_at(to_timestamp(n * 60)) AS id; ANALYZE t"
+    )
+    return db
+
+
+def explain(db, query):
+    return "\n".join(db.column(f"EXPLAIN {query}"))
+
+
+def test_the_cast_is_seen_through_wherever_it_stands(ulids):
+    ulids.run("CREATE VIEW v AS SELECT id::ulid, n FROM t; SET idgen.ordering = cluster")
+    for query in [
+        f"t WHERE idgen_within(other::ulid, {FIRST_HOUR})",
+        f"v WHERE idgen_within(id, {FIRST_HOUR})",
+        f"t WHERE idgen_within(during => {FIRST_HOUR}, id => id::ulid)",
+        "t WHERE idgen_settled(id::ulid) AND id <= idgen_ulid_max(to_timestamp(3600))::uuid",
+    ]:
+        assert ulids.column(f"SELECT n FROM {query} ORDER BY n") == list(range(1, 61)), query
+        plan = explain(ulids, f"SELECT n FROM {query}")
+        assert "Index Cond" in plan and "Filter" not in plan, plan
+
+
+def test_a_partial_index_on_the_condition_still_serves_it(ulids):
+    condition = f"idgen_within(id::ulid, {FIRST_HOUR})"
+    ulids.run(f"CREATE INDEX early ON t (n) WHERE {condition}")
+    assert "early" in explain(ulids, f"SELECT n FROM t WHERE {condition} AND n = 7")
+
+
+def test_a_range_from_another_table_uses_the_index(ulids):
+    ulids.run(f"{COSTLY}; CREATE TABLE hours AS SELECT to_timestamp(3600) AS at; ANALYZE hours")
+    for since in ["costly(at)", "(SELECT at FROM pg_am LIMIT 1)"]:
+        query = (
+            "SELECT count(n) FROM hours LEFT JOIN t "
+            f"ON idgen_within(id::ulid, tstzrange({since}, at + interval '1 hour'))"
+        )
+        assert ulids.one(query) == 60
+        assert "Index Cond" in explain(ulids, query)
+
+
+def test_what_could_differ_the_second_time_runs_once(ulids):
+    ulids.run(f"CREATE SEQUENCE s; CREATE TABLE jobs AS SELECT {FIRST_HOUR} AS during")
+    for calls, arguments in enumerate(
+        [
+            "id::ulid, tstzrange(to_timestamp(nextval('s')), NULL)",
+            "id::ulid, (SELECT tstzrange(to_timestamp(nextval('s')), NULL))",
+            "idgen_ulid_max(to_timestamp(nextval('s'))), '(,)'",
+        ],
+        start=1,
+    ):
+        assert ulids.one(f"SELECT idgen_within({arguments}) FROM t WHERE n = 1")
+        assert ulids.one("SELECT currval('s')") == calls
+    job = "(SELECT during FROM jobs LIMIT 1 FOR UPDATE SKIP LOCKED)"
+    assert explain(ulids, f"TABLE t ORDER BY idgen_within(id::ulid, {job})").count("LockRows") == 1
+
+
+def test_a_revoke_reaches_a_cached_plan(ulids):
+    ulids.run("GRANT SELECT ON t TO reader")
+    reader = ulids.another("reader")
+    reader.run(f"PREPARE q AS SELECT count(*) FROM t WHERE idgen_within(id::ulid, {FIRST_HOUR})")
+    assert reader.one("EXECUTE q") == 60
+    ulids.run("REVOKE EXECUTE ON FUNCTION idgen_within(ulid, tstzrange) FROM PUBLIC")
+    assert reader.error("EXECUTE q").sqlstate == "42501"
+
+
+def test_a_volatile_subquery_runs_once_a_row_in_a_partition_too(table):
+    table.run("CREATE SEQUENCE s")
+    period = "(SELECT tstzrange(to_timestamp(nextval('s') + length(pad)), NULL))"
+    plan, _ = scans(table, period, "empty")
+    assert table.one("SELECT currval('s')") == plan["Actual Rows"]

@@ -1,6 +1,6 @@
--- idgen_within. The planner inlines it, which leaves two plain comparisons for indexes and
--- partition pruning. STRICT would stop that. A RETURN body binds its names here, so it works under
--- any search_path.
+-- idgen_within. It is inlined, which leaves two plain comparisons for indexes and partition
+-- pruning. STRICT would stop the server from doing that. A RETURN body binds its names here, so it
+-- works under any search_path.
 
 CREATE FUNCTION idgen_uuidv7_first(during tstzrange) RETURNS uuid
     LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME';
