@@ -19,6 +19,7 @@ PARTS = {
     "copy": inserts.copy,
     "instructions": instructions.instructions,
     "per-id": costs.per_id,
+    "text-ids": costs.text_ids,
     "sustained": costs.sustained,
     "contention": clients.contention,
     "pgbench": clients.pgbench,

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from string import ascii_lowercase, digits
 
 from bench.keys import core_uuid
 from bench.measure import Bench, Table
@@ -69,6 +70,13 @@ def per_id(bench: Bench) -> Iterator[Table]:
     numbers = by_name(NEXTVAL, "idgen_snowflake()") | floors(bench, "bigint", *FLOORS)
     numbers["idgen_snowflake(), layout spelled out"] = f"idgen_snowflake(layout => {SPELLED_OUT})"
     yield net_costs(bench, "Net cost of a 64-bit ID, in a burst", numbers)
+
+
+def text_ids(bench: Bench) -> Iterator[Table]:
+    calls = by_name("gen_random_uuid()::text", "idgen_nanoid()", "idgen_ksuid()")
+    # Just over a power of two, so nearly half of all draws are thrown away.
+    calls["idgen_nanoid(), 36 letters"] = f"idgen_nanoid(21, '{digits}{ascii_lowercase}')"
+    yield net_costs(bench, "Net cost of an ID as text", calls)
 
 
 def sustained(bench: Bench) -> Iterator[Table]:

@@ -8,7 +8,7 @@ COMMENT ON SCHEMA idgen_internal IS 'Internal: the parts of idgen that any relea
 DO $$
 BEGIN
     CREATE FUNCTION idgen_internal.probe() RETURNS void
-        LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_settled_until';
+        LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_ksuid';
     DROP FUNCTION idgen_internal.probe();
 EXCEPTION WHEN undefined_function THEN
     RAISE object_not_in_prerequisite_state USING
@@ -147,3 +147,21 @@ ALTER FUNCTION idgen_within(uuid, tstzrange) SUPPORT idgen_internal.inline_suppo
 ALTER FUNCTION idgen_within(ulid, tstzrange) SUPPORT idgen_internal.inline_support;
 ALTER FUNCTION idgen_within(bigint, tstzrange, text) SUPPORT idgen_internal.inline_support;
 ALTER FUNCTION idgen_settled(ulid) SUPPORT idgen_internal.inline_support;
+
+-- NanoIDs and KSUIDs, which are kept as text.
+
+CREATE FUNCTION idgen_nanoid(
+    size integer DEFAULT 21,
+    alphabet text DEFAULT 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-')
+    RETURNS text
+    LANGUAGE c VOLATILE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION idgen_nanoid(integer, text) IS 'a new NanoID: random characters, and no time';
+
+CREATE FUNCTION idgen_ksuid() RETURNS text
+    LANGUAGE c VOLATILE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION idgen_ksuid() IS 'a new KSUID, dated to the second';
+
+ALTER FUNCTION idgen_nanoid(integer, text) SUPPORT idgen_internal.generator_support;
+ALTER FUNCTION idgen_ksuid() SUPPORT idgen_internal.generator_support;
+
+COMMENT ON FUNCTION idgen_timestamp(text) IS 'the time in an ID held as text, else NULL';

@@ -7,29 +7,35 @@
 
 #include "core/base32.h"
 #include "core/hex.h"
+#include "core/ksuid.h"
+#include "core/object_id.h"
 #include "core/result.h"
 #include "core/text.h"
 #include "core/typeid.h"
 #include "core/ulid.h"
 #include "core/uuid.h"
+#include "core/xid.h"
 
 namespace idgen {
 
-enum class Kind : uint8_t { uuid, ulid, type_id, snowflake };
+enum class Kind : uint8_t { uuid, ulid, type_id, snowflake, ksuid, xid, object_id };
+
+constexpr bool has_128_bits(Kind kind) { return kind < Kind::snowflake; }
 
 struct PastedId {
   Kind kind;
-  Id128 bits;      // all kinds but Snowflake
-  int64_t number;  // Snowflake
+  Id128 bits;      // if it has_128_bits()
+  int64_t number;  // a Snowflake
+  UnixMs time{};   // the kinds after it
 };
 
 namespace pasted {
 
 // Takes off one layer of what surrounds an ID. Returns false if there was none.
 constexpr bool peel(std::string_view& text) {
-  constexpr std::string_view kPairs[][2] = {{"\"", "\""}, {"=\"", "\""}, {"'", "'"}, {"`", "`"},
-                                            {"{", "}"},   {"(", ")"},    {"[", "]"}, {"<", ">"},
-                                            {"“", "”"},   {"‘", "’"}};
+  constexpr std::string_view kPairs[][2] = {
+      {"\"", "\""}, {"=\"", "\""}, {"'", "'"}, {"`", "`"}, {"{", "}"},        {"(", ")"},
+      {"[", "]"},   {"<", ">"},    {"“", "”"}, {"‘", "’"}, {"objectid(", ")"}};
   for (const auto& pair : kPairs) {
     std::string_view inner = text;
     if (eat_prefix(inner, pair[0]) && eat_suffix(inner, pair[1])) {
@@ -74,6 +80,27 @@ constexpr Result<PastedId> parse_decimal(std::string_view text) {
   return PastedId{Kind::snowflake, {}, *number};
 }
 
+constexpr Result<PastedId> as_kind(Kind kind, Result<UnixMs> time) {
+  if (!time.ok()) return time.error;
+  return PastedId{kind, {}, 0, time.value};
+}
+
+// Digits alone could be of any of these kinds. Zeros may pad a Snowflake to any length. An unsigned
+// number has up to 20 digits, while every xid since 2012 starts with a letter.
+constexpr Result<PastedId> parse_number_or_other(std::string_view text) {
+  const auto number = parse_decimal(text);
+  const Fault fault = number.error.fault;
+  if (number.value.number > 0 || fault == Fault::formatted_number) return number;
+  if (text.size() == kKsuidDigits) {
+    const auto id = parse_ksuid(text);
+    return id.ok() ? as_kind(Kind::ksuid, ksuid_time(id.value)) : id.error;
+  }
+  if (text.size() == kObjectIdDigits) return as_kind(Kind::object_id, object_id_time(text));
+  if (text.size() == kXidDigits && fault != Fault::number_range)
+    return as_kind(Kind::xid, xid_time(text));
+  return number;
+}
+
 }  // namespace pasted
 
 // 26 digits with no prefix count as a ULID, although they are a TypeID too.
@@ -92,12 +119,13 @@ constexpr Result<PastedId> recognize(std::string_view text) {
     return pasted::as_kind(Kind::uuid, parse_hex(text));
   }
   if (text.size() == kBase32Digits) return pasted::as_kind(Kind::ulid, parse_base32(text));
-  return pasted::parse_decimal(text);
+  return pasted::parse_number_or_other(text);
 }
 
-// The time in a UUID, ULID or TypeID. A Snowflake has none without its layout.
+// Empty for a UUID that holds no time. A Snowflake has none without its layout.
 constexpr Result<std::optional<UnixUs>> pasted_time(PastedId id) {
   if (id.kind == Kind::snowflake) return Error{Fault::needs_layout};
+  if (!has_128_bits(id.kind)) return std::optional<UnixUs>{id.time};
   if (id.kind == Kind::ulid) return std::optional<UnixUs>{ulid_time(id.bits)};
   return has_time(id.bits) ? std::optional{uuid_time(id.bits)} : std::nullopt;
 }

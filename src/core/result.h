@@ -26,6 +26,14 @@ enum class Fault : uint8_t {
   prefix_character,
   prefix_underscore,
 
+  // KSUIDs, xids and NanoIDs
+  not_base62,
+  above_160_bits,
+  not_xid_digit,
+  xid_padding,
+  letter_count,  // min, max
+  repeated_letter,
+
   // Pasted IDs
   unknown_kind,
   rounded_number,

@@ -33,6 +33,8 @@ const char* hint_for(const Error& error) {
   switch (error.fault) {
     case Fault::not_base32:
       return "The digits are 0-9 and the letters except I, L, O and U.";
+    case Fault::unknown_kind:
+      return "A KSUID (27 characters), an ObjectId (24) or an xid (20) can be read too.";
     case Fault::rounded_number:
     case Fault::formatted_number:
       return "Export the ID again, and have the spreadsheet read its column as text.";
@@ -62,6 +64,8 @@ Words text_words(const Error& error, Input input) {
       return words(ERRCODE_INVALID_TEXT_REPRESENTATION, "invalid TypeID");
     case Syntax::type_id_prefix:
       return words(ERRCODE_INVALID_PARAMETER_VALUE, "invalid TypeID prefix");
+    case Syntax::alphabet:
+      return words(ERRCODE_INVALID_PARAMETER_VALUE, "invalid NanoID alphabet");
     case Syntax::layout:
       return words(ERRCODE_INVALID_PARAMETER_VALUE, "invalid Snowflake layout");
     case Syntax::node_map:
@@ -148,6 +152,20 @@ const char* explain(const Error& error, Input input) {
                       character(error, input));
     case Fault::prefix_underscore:
       return "A prefix cannot start or end with an underscore.";
+    case Fault::not_base62:
+      return psprintf("%s is not a digit of a KSUID, which takes 0-9, A-Z and a-z.",
+                      character(error, input));
+    case Fault::above_160_bits:
+      return "It is above the largest KSUID, aWgEPTl1tmebfsQzFP4bxwgy80V.";
+    case Fault::not_xid_digit:
+      return psprintf("%s is not a digit of an xid, which takes 0-9 and a-v.",
+                      character(error, input));
+    case Fault::xid_padding:
+      return psprintf("%s cannot end an xid, which ends in 0 or g.", character(error, input));
+    case Fault::letter_count:
+      return psprintf("It must have %s to %s characters.", number(error.min), number(error.max));
+    case Fault::repeated_letter:
+      return psprintf("%s repeats an earlier one.", character(error, input));
     case Fault::unknown_kind:
       return "It is not a UUID (32 hexadecimal digits), a ULID (26 characters), a TypeID or a "
              "Snowflake (a whole number).";

@@ -8,7 +8,16 @@
 
 namespace idgen::pg {
 
-enum class Syntax : uint8_t { none, ulid, type_id, type_id_prefix, any_id, layout, node_map };
+enum class Syntax : uint8_t {
+  none,
+  ulid,
+  type_id,
+  type_id_prefix,
+  any_id,
+  alphabet,
+  layout,
+  node_map
+};
 
 // The text that an error is about, if there is one.
 struct Input {

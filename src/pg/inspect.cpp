@@ -16,7 +16,8 @@ IDGEN_FUNCTION(idgen_text_timestamp) {
 
 IDGEN_FUNCTION(idgen_inspect) {
   enum : uint8_t { kKind, kVersion, kCreatedAt, kNode, kSequence, kLayout, kUuid, kUlid, kColumns };
-  constexpr std::string_view kKindNames[] = {"uuid", "ulid", "typeid", "snowflake"};
+  constexpr std::string_view kKindNames[] = {"uuid",  "ulid", "typeid",  "snowflake",
+                                             "ksuid", "xid",  "objectid"};
 
   const Input input{Syntax::any_id, text_arg(fcinfo, 0)};
   const PastedId id = unwrap(recognize(input.text), input);
@@ -32,10 +33,11 @@ IDGEN_FUNCTION(idgen_inspect) {
     row.set(kLayout, text_datum(text_arg(fcinfo, 1)));
     return row.datum(fcinfo);
   }
+  if (const auto time = unwrap(pasted_time(id))) row.set(kCreatedAt, time_datum(*time));
+  if (!has_128_bits(id.kind)) return row.datum(fcinfo);
   if (const auto version = uuid_version(id.bits); version && id.kind != Kind::ulid) {
     row.set(kVersion, Int16GetDatum(static_cast<int16>(*version)));
   }
-  if (const auto time = unwrap(pasted_time(id))) row.set(kCreatedAt, time_datum(*time));
   row.set(kUuid, id_datum(id.bits));
   row.set(kUlid, id_datum(id.bits));
   return row.datum(fcinfo);

@@ -44,6 +44,8 @@ def test_rows_are_batched_and_ids_follow_the_file(db, key):
 @pytest.mark.parametrize(
     "key",
     [
+        "text DEFAULT idgen_nanoid()",
+        "text DEFAULT idgen_ksuid()",
         "uuid DEFAULT idgen_uuidv4()",
         "uuid DEFAULT idgen_uuidv1()",
         "uuid DEFAULT idgen_uuidv7_at(now())",

@@ -23,6 +23,16 @@ TEST(Inspect, LengthDecidesAmongDigits) {
   EXPECT_EQ(good(recognize(std::string(19, '1'))).kind, Kind::snowflake);
   EXPECT_EQ(good(recognize(std::string(26, '1'))).kind, Kind::ulid);
   EXPECT_EQ(good(recognize(std::string(32, '1'))).kind, Kind::uuid);
+  EXPECT_EQ(good(recognize(std::string(24, '1'))).kind, Kind::object_id);
+  EXPECT_EQ(good(recognize(std::string(27, '1'))).kind, Kind::ksuid);
+  EXPECT_EQ(good(recognize(std::string(27, '0'))).kind, Kind::ksuid);
+}
+
+TEST(Inspect, APaddedSnowflakeIsNoOtherKind) {
+  for (const size_t zeros : {1, 5, 8}) {
+    const std::string text = std::string(zeros, '0') + "1541815603606036480";
+    EXPECT_EQ(good(recognize(text)).kind, Kind::snowflake) << text;
+  }
 }
 
 TEST(Inspect, NamesWhatASpreadsheetDid) {
@@ -34,6 +44,8 @@ TEST(Inspect, NamesWhatASpreadsheetDid) {
       {"1541815603606030000.00", Fault::formatted_number},
       {"1,541,815,603,606,030,000", Fault::formatted_number},
       {"9223372036854775808", Fault::number_range},
+      {"18446744073709551610", Fault::number_range},
+      {"1541815603606030000.0000", Fault::formatted_number},
       {"-5", Fault::number_range},
       {"\"\"", Fault::unknown_kind},
       {"01FWHE4YDGFK1SHH6W1G60EEC", Fault::unknown_kind},

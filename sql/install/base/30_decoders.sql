@@ -10,7 +10,7 @@ COMMENT ON FUNCTION idgen_timestamp(ulid) IS 'the time in a ULID';
 
 CREATE FUNCTION idgen_timestamp(id text) RETURNS timestamptz
     LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_text_timestamp';
-COMMENT ON FUNCTION idgen_timestamp(text) IS 'the time in a ULID, UUID or TypeID held as text';
+COMMENT ON FUNCTION idgen_timestamp(text) IS 'the time in an ID held as text, else NULL';
 
 CREATE FUNCTION idgen_timestamp(id bigint, layout text DEFAULT 'twitter') RETURNS timestamptz
     LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_snowflake_timestamp';

@@ -16,3 +16,5 @@ ALTER FUNCTION idgen_uuidv1() SUPPORT idgen_internal.generator_support;
 ALTER FUNCTION idgen_uuidv4() SUPPORT idgen_internal.generator_support;
 ALTER FUNCTION idgen_uuidv6() SUPPORT idgen_internal.generator_support;
 ALTER FUNCTION idgen_typeid(text) SUPPORT idgen_internal.generator_support;
+ALTER FUNCTION idgen_nanoid(integer, text) SUPPORT idgen_internal.generator_support;
+ALTER FUNCTION idgen_ksuid() SUPPORT idgen_internal.generator_support;

@@ -1,5 +1,6 @@
 // node-postgres and npm's ID libraries against the server that the PG* variables name.
 import assert from "node:assert/strict";
+import KSUID from "ksuid";
 import pg from "pg";
 import { TypeID, typeid } from "typeid-js";
 import { decodeTime, ulid, ulidToUUID } from "ulid";
@@ -46,6 +47,17 @@ for (let i = 0; i < 100; i++) {
   assert.deepEqual(await one("SELECT idgen_uuidv1_to_v6($1)", ours[0]), [uuid.v1ToV6(ours[0])]);
   const [text, bits] = await one("SELECT id, idgen_typeid_uuid(id) FROM idgen_typeid('user') AS id");
   assert.equal(TypeID.fromString(text, "user").toUUID(), bits);
+
+  // Their dates run over the format's whole range.
+  const theirKsuid = KSUID.randomSync(1400000000000 + i * 43383508000);
+  assert.deepEqual(await one("SELECT kind, created_at FROM idgen_inspect($1)", theirKsuid.string), [
+    "ksuid",
+    theirKsuid.date,
+  ]);
+  const [ourKsuid, ksuidTime] = await one("SELECT id, idgen_timestamp(id) FROM idgen_ksuid() AS id");
+  const parsed = KSUID.parse(ourKsuid);
+  assert.deepEqual([parsed.string, parsed.date], [ourKsuid, ksuidTime]);
+  assert.ok(Math.abs(parsed.date - Date.now()) < 60000);
 }
 
 // How many IDs JSON.parse changes.
