@@ -12,3 +12,14 @@ SELECT idgen_typeid_uuid('user_01FWHE4YDGFK1SHH6W1G60EECF');
 SELECT idgen_typeid_uuid('user_01fwhe4ydgfk1shh6w1g60eecf ');
 SELECT idgen_typeid_prefix('_01fwhe4ydgfk1shh6w1g60eecf');
 \echo :SQLSTATE
+
+-- An invoice's ID does not pass for a customer's.
+SELECT idgen_typeid_uuid('customer_01fwhe4ydgfk1shh6w1g60eecf', 'customer'),
+       idgen_typeid_uuid('01fwhe4ydgfk1shh6w1g60eecf', '');
+SELECT idgen_typeid_uuid('invoice_01fwhe4ydgfk1shh6w1g60eecf', 'customer');
+\echo :SQLSTATE
+SELECT left(id, 40) AS id, idgen_typeid_is_valid(id) AS any, idgen_typeid_is_valid(id, 'user') AS user,
+       idgen_typeid_is_valid(id, '') AS bare
+FROM unnest(ARRAY['user_01fwhe4ydgfk1shh6w1g60eecf', 'user_group_01fwhe4ydgfk1shh6w1g60eecf',
+                  '01fwhe4ydgfk1shh6w1g60eecf', 'USER_01FWHE4YDGFK1SHH6W1G60EECF',
+                  'user_81fwhe4ydgfk1shh6w1g60eecf', 'user_', '', repeat('é', 5000000), NULL]) AS id;

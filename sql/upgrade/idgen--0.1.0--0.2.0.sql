@@ -165,3 +165,13 @@ ALTER FUNCTION idgen_nanoid(integer, text) SUPPORT idgen_internal.generator_supp
 ALTER FUNCTION idgen_ksuid() SUPPORT idgen_internal.generator_support;
 
 COMMENT ON FUNCTION idgen_timestamp(text) IS 'the time in an ID held as text, else NULL';
+
+CREATE FUNCTION idgen_typeid_uuid(id text, prefix text) RETURNS uuid
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_typeid_uuid_of_type';
+COMMENT ON FUNCTION idgen_typeid_uuid(text, text) IS
+    'the UUID in a TypeID, or an error if it has another prefix';
+
+CREATE FUNCTION idgen_typeid_is_valid(id text, prefix text DEFAULT NULL) RETURNS boolean
+    LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION idgen_typeid_is_valid(text, text) IS
+    'whether text is a TypeID, and has the prefix if one is given';
