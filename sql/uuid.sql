@@ -22,3 +22,7 @@ SELECT idgen_timestamp('00000000-0000-6000-8000-000000000000'::uuid) AS first,
 SELECT idgen_uuid_namespace('web');
 SELECT idgen_uuidv1_to_v6('017f22e2-79b0-7cc3-98c4-dc0c0c07398f');
 SELECT idgen_uuidv6_to_v1(idgen_uuid_nil());
+
+SELECT id, idgen_timestamp_us(id) FROM unnest('{019a3bc4-07e0-7aa3-8000-000000000000,
+    019a3bc4-07e0-7000-8000-000000000000, 019a3bc4-07e0-7fff-8000-000000000000,
+    019a3bc4-07e0-7aa3-0000-000000000000, 1ec9414c-232a-6b00-b3c8-9f6bdeced846}'::uuid[]) AS id;

@@ -175,3 +175,8 @@ CREATE FUNCTION idgen_typeid_is_valid(id text, prefix text DEFAULT NULL) RETURNS
     LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION idgen_typeid_is_valid(text, text) IS
     'whether text is a TypeID, and has the prefix if one is given';
+
+CREATE FUNCTION idgen_timestamp_us(id uuid) RETURNS timestamptz
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION idgen_timestamp_us(uuid) IS
+    'the time in a UUIDv7 to the microsecond, else NULL';

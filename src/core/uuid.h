@@ -49,6 +49,10 @@ struct V7Format {
     return ms * kStampsPerMs + (span.count() - ms * 1000) * kStampsPerMs / 1000;
   }
   static constexpr UnixMs time(int64_t stamp) { return unix_ms(stamp >> kFractionBits); }
+  // Rounded up, which undoes the rounding down of stamps().
+  static constexpr UnixUs exact_time(int64_t stamp) {
+    return time(stamp) + Micros{(stamp % kStampsPerMs * 1000 + kStampsPerMs - 1) / kStampsPerMs};
+  }
   static constexpr Id128 pack(int64_t stamp, uint64_t rest) { return pack_ordered(7, stamp, rest); }
 
   static constexpr Id128 first_id(int64_t ms) { return pack(ms * kStampsPerMs, 0); }

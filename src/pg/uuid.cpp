@@ -81,4 +81,10 @@ IDGEN_FUNCTION(idgen_uuid_timestamp) {
   return time_datum(uuid_time(id));
 }
 
+IDGEN_FUNCTION(idgen_timestamp_us) {
+  const Id128 id = id_arg(fcinfo, 0);
+  if (uuid_version(id) != 7) PG_RETURN_NULL();
+  return time_datum(V7Format::exact_time(ordered_stamp(id)));
+}
+
 }  // namespace idgen::pg

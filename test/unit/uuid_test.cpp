@@ -39,6 +39,7 @@ TEST(Uuid, FromIsOrderedByMicrosecondThenNumber) {
     ASSERT_LT(good(v7_from(time, 0)), good(v7_from(time, 1)));
     ASSERT_LT(good(v7_from(time, kLargest)), good(v7_from(time + Micros{1}, 0)));
     ASSERT_EQ(uuid_time(good(v7_from(time, 0))), std::chrono::floor<Millis>(time));
+    ASSERT_EQ(V7Format::exact_time(ordered_stamp(good(v7_from(time, 0)))), time);
   }
   EXPECT_EQ(v7_from(kToday, kLargest + 1).error.fault, Fault::number_argument);
   EXPECT_EQ(v7_from(kToday, -1).error.fault, Fault::number_argument);

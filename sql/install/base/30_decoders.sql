@@ -16,6 +16,11 @@ CREATE FUNCTION idgen_timestamp(id bigint, layout text DEFAULT 'twitter') RETURN
     LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_snowflake_timestamp';
 COMMENT ON FUNCTION idgen_timestamp(bigint, text) IS 'the time in a Snowflake';
 
+CREATE FUNCTION idgen_timestamp_us(id uuid) RETURNS timestamptz
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION idgen_timestamp_us(uuid) IS
+    'the time in a UUIDv7 to the microsecond, else NULL';
+
 CREATE FUNCTION idgen_uuid_version(id uuid) RETURNS smallint
     LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION idgen_uuid_version(uuid) IS 'the version of an RFC 9562 UUID, else NULL';
