@@ -47,6 +47,9 @@ LATERAL (
     SELECT 'ulid in uuid', idgen_within(id::ulid, during), idgen_timestamp(id::ulid) <@ during
     FROM unnest(ARRAY[idgen_ulid_min(at), idgen_ulid_max(at)]::uuid[]) AS id
     UNION ALL
+    SELECT 'text', idgen_within(id, during), idgen_timestamp(id) <@ during
+    FROM unnest(ARRAY[idgen_ulid_max(at), idgen_uuidv7_min(at)::text, '9m4e2mr0ui3e8a215n4g']::text[]) AS id
+    UNION ALL
     SELECT name, idgen_within(id, during, name), idgen_timestamp(id, name) <@ during
     FROM idgen_snowflake_layouts(),
          LATERAL (VALUES (idgen_snowflake_min(at, name)), (idgen_snowflake_max(at, name))) AS ids (id)
@@ -55,3 +58,11 @@ GROUP BY kind ORDER BY kind;
 
 SELECT idgen_within('550e8400-e29b-41d4-a716-446655440000'::uuid, '(,)') AS v4,
        NOT idgen_within(idgen_uuidv6(), '(,)') AS not_v6, idgen_within(-5, '(,)') AS negative;
+
+-- Text is read as its own kind, whichever string type holds it.
+SELECT id, idgen_within(id, '[2030-01-01,)') AS later, idgen_within(id::varchar, '(,2030-01-01)') AS earlier,
+       idgen_within(id::char(40), '(,)') AS ever
+FROM unnest('{550e8400-e29b-41d4-a716-446655440000, 1ec9414c-232a-6b00-b3c8-9f6bdeced846,
+    01ARZ3NDEKTSV4RRFFQ69G5FAV, user_01fwhe4ydgfk1shh6w1g60eecf, aWgEPTl1tmebfsQzFP4bxwgy80V}'::text[]) AS id;
+SELECT idgen_within('550e8400-e29b-41d4-a716-446655440000'::varchar, '[2030-01-01,)');
+SELECT idgen_within('1541815603606036480', '(,)');

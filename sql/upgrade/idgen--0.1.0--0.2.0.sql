@@ -180,3 +180,9 @@ CREATE FUNCTION idgen_timestamp_us(id uuid) RETURNS timestamptz
     LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION idgen_timestamp_us(uuid) IS
     'the time in a UUIDv7 to the microsecond, else NULL';
+
+-- No index can serve this one, because the text may be of any kind and spelling.
+CREATE FUNCTION idgen_within(id text, during tstzrange) RETURNS boolean
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_text_within';
+COMMENT ON FUNCTION idgen_within(text, tstzrange) IS
+    'whether an ID held as text is dated within a period';

@@ -8,26 +8,6 @@
 namespace idgen::pg {
 namespace {
 
-// The nearest microsecond inside the bound. `inward` is +1 for a lower bound and -1 for an upper.
-UnixUs inner_time(const RangeBound& bound, Micros inward) {
-  if (bound.infinite) return bound.lower ? UnixUs::min() : UnixUs::max();
-  const UnixUs time = from_timestamp(DatumGetTimestampTz(bound.val));
-  const bool finite = time != UnixUs::min() && time != UnixUs::max();
-  return finite && !bound.inclusive ? time + inward : time;
-}
-
-Period period_arg(FunctionCallInfo fcinfo, int n) {
-  // Not range_get_typcache(), which would take the call site's memory from the layout.
-  RangeType* range = PG_GETARG_RANGE_P(n);
-  TypeCacheEntry* type = lookup_type_cache(RangeTypeGetOid(range), TYPECACHE_RANGE_INFO);
-  RangeBound lower;
-  RangeBound upper;
-  bool empty = false;
-  range_deserialize(type, range, &lower, &upper, &empty);
-  if (empty) return {UnixUs::max(), UnixUs::min()};
-  return {inner_time(lower, Micros{1}), inner_time(upper, Micros{-1})};
-}
-
 template <class Format>
 Datum id_at(FunctionCallInfo fcinfo, End end) {
   return id_datum(bound_at(Format{}, time_arg(fcinfo, 0), end));

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "core/id128.h"
+#include "core/timeline.h"
 #include "core/units.h"
 #include "pg/server.h"
 
@@ -50,6 +51,26 @@ constexpr TimestampTz to_timestamp(UnixUs time) {
 
 inline UnixUs time_arg(FunctionCallInfo fcinfo, int n) {
   return from_timestamp(PG_GETARG_TIMESTAMPTZ(n));
+}
+
+// The nearest microsecond inside the bound. `inward` is +1 for a lower bound and -1 for an upper.
+inline UnixUs inner_time(const RangeBound& bound, Micros inward) {
+  if (bound.infinite) return bound.lower ? UnixUs::min() : UnixUs::max();
+  const UnixUs time = from_timestamp(DatumGetTimestampTz(bound.val));
+  const bool finite = time != UnixUs::min() && time != UnixUs::max();
+  return finite && !bound.inclusive ? time + inward : time;
+}
+
+inline Period period_arg(FunctionCallInfo fcinfo, int n) {
+  // Not range_get_typcache(), which would take the call site's memory from the layout.
+  RangeType* range = PG_GETARG_RANGE_P(n);
+  TypeCacheEntry* type = lookup_type_cache(RangeTypeGetOid(range), TYPECACHE_RANGE_INFO);
+  RangeBound lower;
+  RangeBound upper;
+  bool empty = false;
+  range_deserialize(type, range, &lower, &upper, &empty);
+  if (empty) return {UnixUs::max(), UnixUs::min()};
+  return {inner_time(lower, Micros{1}), inner_time(upper, Micros{-1})};
 }
 
 // An ID's time, which is never infinite.

@@ -6,12 +6,24 @@
 #include "pg/errors.h"
 
 namespace idgen::pg {
+namespace {
+
+std::optional<UnixUs> time_of(std::string_view text) {
+  const Input input{Syntax::any_id, text};
+  return unwrap(pasted_time(unwrap(recognize(text), input)), input);
+}
+
+}  // namespace
 
 IDGEN_FUNCTION(idgen_text_timestamp) {
-  const Input input{Syntax::any_id, text_arg(fcinfo, 0)};
-  const PastedId id = unwrap(recognize(input.text), input);
-  if (const auto time = unwrap(pasted_time(id), input)) return time_datum(*time);
+  if (const auto time = time_of(text_arg(fcinfo, 0))) return time_datum(*time);
   PG_RETURN_NULL();
+}
+
+IDGEN_FUNCTION(idgen_text_within) {
+  const auto time = time_of(text_arg(fcinfo, 0));
+  const Period period = period_arg(fcinfo, 1);
+  PG_RETURN_BOOL(time && period.first <= *time && *time <= period.last);
 }
 
 IDGEN_FUNCTION(idgen_inspect) {

@@ -56,3 +56,9 @@ CREATE FUNCTION idgen_within(id bigint, during tstzrange, layout text DEFAULT 't
         AND id <= idgen_snowflake_last(during, layout);
 COMMENT ON FUNCTION idgen_within(bigint, tstzrange, text) IS
     'whether a Snowflake is dated within a period';
+
+-- No index can serve this one, because the text may be of any kind and spelling.
+CREATE FUNCTION idgen_within(id text, during tstzrange) RETURNS boolean
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_text_within';
+COMMENT ON FUNCTION idgen_within(text, tstzrange) IS
+    'whether an ID held as text is dated within a period';
