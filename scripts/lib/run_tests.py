@@ -77,36 +77,41 @@ def markers_for(number: int, versions: int) -> str:
 
 
 def server_tests(
-    installation: Installation, older: Installation | None, markers: str
+    installation: Installation, older: Installation | None, *selection: str
 ) -> Counter[str]:
     print(f"== pytest on {installation.version}")
     env = {"PG_CONFIG": str(installation.pg_config), "IDGEN_BUILT": str(installation.folder)}
     if older is not None and older.major < installation.major:
         env |= {"OLDER_PG_CONFIG": str(older.pg_config), "IDGEN_OLDER_BUILT": str(older.folder)}
     report = installation.folder / "pytest.xml"
-    options = ["-q", "-ra", "--tb=short", "-n", "3", "-m", markers, f"--junitxml={report}"]
+    options = ["-q", "-ra", "--tb=short", "-n", "3", f"--junitxml={report}", *selection]
     return run_suite([sys.executable, "-m", "pytest", *options], report, env)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser()
-    parser.add_argument("--valgrind", action="store_true")
+    alone = parser.add_mutually_exclusive_group()
+    alone.add_argument("--valgrind", action="store_true")
+    alone.add_argument("--frameworks", action="store_true")
     parser.add_argument("pg_config", nargs="+")
     options = parser.parse_args()
 
     counts: Counter[str] = Counter()
     with scratch_folder() as folder:
         try:
-            if not options.valgrind:
+            if not options.valgrind and not options.frameworks:
                 counts += unit_tests(folder)
             older = None
             for number, pg_config in enumerate(options.pg_config):
                 installation = Installation(pg_config, folder / str(number))
                 installation.create().install(ROOT, *WERROR)
+                if options.frameworks:
+                    counts += server_tests(installation, None, "test/frameworks")
+                    continue
                 counts += regression_tests(installation, options.valgrind)
                 if not options.valgrind:
                     markers = markers_for(number, len(options.pg_config))
-                    counts += server_tests(installation, older, markers)
+                    counts += server_tests(installation, older, "-m", markers)
                 # pg_upgrade starts from the first, not from the one before: a recent minor release
                 # can dump settings that an earlier build of the next major does not know.
                 older = older or installation
