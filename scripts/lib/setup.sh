@@ -128,6 +128,13 @@ pg_config_of() {
   echo "$folder/bin/pg_config"
 }
 
+# Prints a Python from conda-forge that has these packages. Other versions get another folder.
+python_with() {
+  local folder name="python $*"
+  folder=$(conda_folder "${name//[ =]/-}" python=3.13 "$@") || exit 1
+  echo "$folder/bin/python"
+}
+
 # Older sanitizers crash under the address randomization of newer kernels. A container may forbid
 # turning it off.
 no_aslr=(env)

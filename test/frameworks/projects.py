@@ -66,8 +66,11 @@ class Project:
 
 
 class PythonProject(Project):
+    # With this, it runs on SQLAlchemy 2.0 or Django 5.2.
+    older = False
+
     def run(self, code):
-        python = os.environ["IDGEN_FRAMEWORKS_PYTHON"]
+        python = os.environ["IDGEN_OLDER_PYTHON" if self.older else "IDGEN_PYTHON"]
         return self.command(python, "-E", "-c", f"from app import *\n{code}")
 
 

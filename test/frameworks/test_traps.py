@@ -14,10 +14,18 @@ def test_sqlalchemy_inserts_row_by_row_without_the_flag(new_project):
     project.migrate()
     for model in ("user", "order", "event"):
         assert project.insert(model)[0] == len(NAMES)
-    project.db.run("TRUNCATE users")
-    project.bulk_insert = project.unflagged_insert
-    inserts, returned, _ = project.insert("user")
-    assert (inserts, sorted(returned)) == (1, project.stored("user"))
+
+
+def test_sqlalchemy_2_0_inserts_in_bulk_without_the_flag(new_project):
+    project = new_project(SQLAlchemy)
+    project.older, project.bulk_insert = True, project.unflagged_insert
+    with pytest.raises(HarnessError, match="unexpected keyword argument 'monotonic'"):
+        project.migrate()
+    project.edit("monotonic=True", "")
+    project.migrate()
+    for model in ("user", "order", "event"):
+        inserts, returned, _ = project.insert(model)
+        assert (inserts, sorted(returned)) == (1, sorted(project.stored(model)))
 
 
 def test_sqlalchemy_mixes_up_random_keys_with_the_flag(new_project):
@@ -66,6 +74,17 @@ for row in User(), Order(), Event():
     print(row._state.adding)
 """
     assert project.run(code) == "False True\nFalse\n" * 3
+
+
+def test_django_5_2_leaves_the_placeholder_after_a_bulk_insert(new_project):
+    project = new_project(Django)
+    project.older = True
+    project.migrate()
+    for model in ("user", "order", "event"):
+        inserts, returned, read = project.insert(model)
+        assert (inserts, read) == (1, project.stored(model))
+        assert all("DatabaseDefault" in key for key, _ in returned)
+    assert project.run("print(type(User.objects.create().id).__name__)") == "UUID\n"
 
 
 def test_django_prefers_default_to_db_default(new_project):
