@@ -30,19 +30,29 @@ constexpr Result<Ksuid> ksuid_at(UnixUs at, Id128 rest) {
                word(rest.low >> 32), word(rest.low)};
 }
 
+template <size_t Digits>
+constexpr void write_base62(uint32_t number, char* out) {
+#pragma GCC unroll 5
+  for (size_t i = 1; i <= Digits; ++i, number /= 62) out[Digits - i] = kBase62[number % 62];
+}
+
 // Writes kKsuidDigits characters and no terminator.
 constexpr void write_ksuid(Ksuid id, char* out) {
   // Each long division yields five digits: the most whose remainder fits a word.
   constexpr uint64_t kFiveDigits = 916'132'832;
-  for (size_t left = kKsuidDigits; left > 0;) {
+#pragma GCC unroll 5
+  for (size_t done = 0; done < 5; ++done) {
     uint64_t rest = 0;
-    for (uint32_t& word : id) {
-      rest = rest << 32 | word;
-      word = static_cast<uint32_t>(rest / kFiveDigits);
+    // From the second on, each division has left one more word at zero.
+#pragma GCC unroll 5
+    for (size_t i = done == 0 ? 0 : done - 1; i < id.size(); ++i) {
+      rest = rest << 32 | id[i];
+      id[i] = static_cast<uint32_t>(rest / kFiveDigits);
       rest %= kFiveDigits;
     }
-    for (int i = 0; i < 5 && left > 0; ++i, rest /= 62) out[--left] = kBase62[rest % 62];
+    write_base62<5>(static_cast<uint32_t>(rest), out + kKsuidDigits - 5 * (done + 1));
   }
+  write_base62<2>(id.back(), out);
 }
 
 // The case of a letter counts.

@@ -1,6 +1,7 @@
 // NanoID: characters drawn evenly from an alphabet. It holds no time.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
@@ -41,6 +42,9 @@ class Alphabet {
       rest.remove_prefix(letter.size());
     }
     if (alphabet.letters_ < 2) return count_error();
+    // The letters past the last are empty, so that draw() needs no branch to throw one away.
+    uint16_t* last = alphabet.starts_ + alphabet.letters_;
+    std::fill(last, std::end(alphabet.starts_), *last);
     return alphabet;
   }
 
@@ -57,11 +61,10 @@ class Alphabet {
       uint64_t word = random.next();
       for (int left = 64; left >= bits && size > 0; left -= bits, word >>= bits) {
         const uint64_t n = word & low_bits(bits);
-        if (n >= letters_) continue;
         // A copy of fixed length is far quicker. The next letter overwrites the excess.
         std::memcpy(out + written, bytes_ + starts_[n], kMaxLetterBytes);
         written += letter(n).size();
-        --size;
+        size -= n < letters_ ? 1 : 0;
       }
     }
     return written;
