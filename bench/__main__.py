@@ -8,7 +8,8 @@ from harness.installation import build_idgen
 from harness.process import ROOT, run_main, scratch_folder
 from harness.server import throwaway_server
 
-from bench import clients, costs, inserts, instructions, latency, online, paths, polling, tables
+from bench import clients, costs, inserts, instructions, latency, online, paths, polling
+from bench import portable, tables
 from bench.chart import chart
 from bench.measure import Bench, Table
 from bench.report import as_json, hardware, markdown, side_by_side
@@ -29,6 +30,7 @@ PARTS = {
     "conversions": costs.conversions,
     "concealing": costs.concealing,
     "polling": polling.polling,
+    "portable": portable.portable,
     "last-hour": tables.last_hour,
     "migration": tables.migration,
     "online": online.online,

@@ -77,11 +77,12 @@ class Bench:
     server: Server
     rows: int
     rounds: int
+    database: str = "postgres"
 
     def seconds(self, *statements: str, setup: str = "") -> list[float]:
         """The time of each statement, in one new session."""
         script = "".join(f"{statement};\n" for statement in statements)
-        output = self.server.psql(f"{setup};\n\\timing on\n{script}")
+        output = self.server.psql(f"{setup};\n\\timing on\n{script}", database=self.database)
         return [float(ms) / 1000 for ms in re.findall(r"^Time: ([\d.]+) ms", output, re.M)]
 
     def megabytes(self, expression: str) -> float:

@@ -36,18 +36,18 @@ def fresh_table(column: str) -> str:
     return f"{create_table(column)}; INSERT INTO t (id) VALUES (DEFAULT); TRUNCATE t"
 
 
-def time_path(bench: Bench, path: str, load: Load) -> Table:
+def time_path(bench: Bench, path: str, load: Load, columns: dict[str, str], rounds: int) -> Table:
     def measure(_name: str, column: str) -> float:
         return bench.seconds(load.statement, setup=fresh_table(column))[0] / load.rows * 1e6
 
-    # The same work twice shows how small a difference the rounds can tell.
-    columns = {PEER: PEER, f"{PEER}, again": PEER} | key_columns(bench)
     table = Table(f"{path}, in rounds of {load.rows:,} rows", "µs/row", PEER, label=path)
-    return with_bigserial(table.fill(bench.rounds * 30, columns, measure))
+    return table.fill(rounds, columns, measure)
 
 
 def paths(bench: Bench) -> Iterator[Table]:
+    # The same work twice shows how small a difference the rounds can tell.
+    columns = {PEER: PEER, f"{PEER}, again": PEER} | key_columns(bench)
     # The disk, and memory that is touched for the first time, would add noise and nothing else.
     with bench.settings({"fsync": "off", "shared_buffers": "16MB"}):
         for path, load in loads(bench.server.folder, bench.share(250)).items():
-            yield time_path(bench, path, load)
+            yield with_bigserial(time_path(bench, path, load, columns, bench.rounds * 30))

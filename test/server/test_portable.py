@@ -1,0 +1,311 @@
+"""sql/portable/idgen.sql, on a server that has no idgen, as an owner who is no superuser."""
+
+import os
+import random
+import re
+import uuid
+from datetime import timedelta
+
+import pytest
+from harness.fake_clock import FakeClock
+from harness.installation import Installation
+from harness.process import ROOT, run, scratch_folder
+from support import HOUR, Session, assert_carries_on, in_parallel, increasing, with_table
+
+FILE = (ROOT / "sql/portable/idgen.sql").read_text()
+GUIDE = (ROOT / "docs/portable.md").read_text()
+(SET_NODE,) = re.findall(r"CREATE OR REPLACE FUNCTION idgen_node_id.*", GUIDE)
+ROLES = "CREATE ROLE owner LOGIN; CREATE ROLE reader LOGIN"
+
+
+@pytest.fixture(scope="module")
+def stock(installation):
+    with scratch_folder() as folder:
+        yield Installation(str(installation.pg_config), folder).create()
+
+
+def owned_database(server, name="app"):
+    server.clock = FakeClock(server)
+    server.start().psql(f"{ROLES}; CREATE DATABASE {name} OWNER owner")
+    return Session(server, name, "owner")
+
+
+@pytest.fixture
+def portable(blank_server, stock):
+    db = owned_database(blank_server(of=stock).init())
+    assert db.rows("SELECT FROM pg_available_extensions WHERE name = 'idgen'") == []
+    db.run(FILE)
+    return db
+
+
+@pytest.mark.every_version
+class TestConformance:
+    """Each query has the same answer from the file as from the module, or the same SQLSTATE."""
+
+    ATTEMPT = """CREATE FUNCTION pg_temp.attempt(call text) RETURNS text LANGUAGE plpgsql AS $$
+        BEGIN EXECUTE 'SELECT ' || call INTO call; RETURN call;
+        EXCEPTION WHEN data_exception THEN RETURN SQLSTATE; END $$"""
+    FUNCTIONS = """SELECT oid::regprocedure::text, pg_get_function_arguments(oid),
+            pg_get_function_result(oid), provolatile, proisstrict
+        FROM pg_proc WHERE pronamespace = 'public'::regnamespace ORDER BY 1"""
+    # The first and the last time of a format, a time of today, and the times around each.
+    EDGES = """SELECT at + us * interval '1 us' AS at
+        FROM (VALUES ({first}), ({last}), ('2025-06-01 12:00Z')) AS ends (at),
+             unnest('{{-10000, -1, 0, 1, 999, 1000, 9999, 10000}}'::int[]) AS us
+        UNION ALL
+        SELECT unnest('{{-infinity, infinity, 4713-01-01Z BC, 294276-12-31Z, NULL}}'::timestamptz[])
+    """
+
+    @pytest.fixture
+    def same(self, db, portable):
+        # No result may depend on these.
+        portable.run("SET TimeZone = 'Asia/Kathmandu'; SET IntervalStyle = sql_standard")
+        db.run("SET TimeZone = 'Asia/Kathmandu'")
+        for session in (db, portable):
+            session.run(f"SET jit = off; {self.ATTEMPT}")
+
+        def compare(query, *parameters):
+            as_text = f"SELECT r::text FROM ({query}) AS r ORDER BY 1"
+            expected = db.column(as_text, *parameters)
+            assert portable.column(as_text, *parameters) == expected
+            return len(expected)
+
+        return compare
+
+    def formats(self, db):
+        """The name in the bounds' functions, and the layout argument."""
+        layouts = db.column("SELECT name FROM idgen_snowflake_layouts()")
+        return [("uuidv7", ""), *(("snowflake", f", '{name}'") for name in layouts)]
+
+    def test_signatures(self, db, portable):
+        ours = portable.rows(self.FUNCTIONS)
+        assert len(ours) == 11 and set(ours) < set(db.rows(self.FUNCTIONS))
+        uncommented = "SELECT proname FROM pg_proc WHERE obj_description(oid, 'pg_proc') IS NULL"
+        assert portable.rows(f"{uncommented} AND proowner = 'owner'::regrole") == []
+
+    def test_seeded_values(self, db, same):
+        seeded = random.Random(os.environ.get("IDGEN_SEED", 9562))
+        # A quarter have the RFC's variant, and three of their sixteen versions have a time.
+        ids = [uuid.UUID(int=seeded.getrandbits(128)) for _ in range(10_000)]
+        ends = [uuid.UUID(int=bits, version=v) for bits in (0, 2**128 - 1) for v in (1, 4)]
+        ids += [uuid.UUID(f"{id.hex[:12]}{v}{id.hex[13:]}") for id in ends for v in (1, 6, 7)]
+        reading = "SELECT id, idgen_timestamp(id), idgen_within(id, '[1990-01-01Z, 6000-01-01Z)')"
+        assert same(f"{reading} FROM unnest(%s) AS id", ids) == len(ids)
+
+        # Microseconds of every magnitude, up to the year 11100.
+        us = [seeded.getrandbits(seeded.randint(49, 58)) for _ in range(1000)]
+        for kind, layout in self.formats(db):
+            assert same(
+                f"SELECT at, low, high, idgen_timestamp(low{layout}), "
+                f"idgen_timestamp(high{layout}), idgen_within(high, tstzrange(at, NULL){layout}) "
+                "FROM unnest(%s::bigint[]) AS us, "
+                "CAST((timestamp 'epoch' + (us || ' us')::interval) || 'Z' AS timestamptz) AS at, "
+                f"idgen_{kind}_min(at{layout}) AS low, idgen_{kind}_max(at{layout}) AS high",
+                [f"{n}" for n in us],
+            ) == len(us)
+
+    def test_boundaries(self, db, same):
+        for kind, layout in self.formats(db):
+            low, high = (f"idgen_{kind}_{end}({{}}{layout})".format for end in ("min", "max"))
+            first, last = (
+                f"idgen_timestamp({low(repr(end))}{layout})" for end in ("-infinity", "infinity")
+            )
+            edges = f"WITH edges AS ({self.EDGES.format(first=first, last=last)})"
+            assert same(f"{edges} SELECT at, {low('at')}, {high('at')} FROM edges") == 29
+            # Each end of a range is worked out alone. So each edge meets both kinds of bound, with
+            # no other end, and with one in the same tick.
+            assert 3000 < same(
+                f"{edges}, ids AS (SELECT DISTINCT unnest(ARRAY[{low('at')}, {high('at')}]) AS id "
+                "FROM edges), periods AS (SELECT unnest(ARRAY[tstzrange(at, NULL, b), "
+                "tstzrange(NULL, at, b), tstzrange(at, at + '1 us', b), 'empty', NULL]) AS during "
+                "FROM edges, unnest('{[], ()}'::text[]) AS b) "
+                f"SELECT id, during, idgen_within(id, during{layout}) FROM ids, periods"
+            )
+
+    def test_errors(self, db, same):
+        calls = ["idgen_snowflake(NULL)", "idgen_snowflake(0, NULL)"]
+        for _, layout in [*self.formats(db)[1:], (0, ", 'JS53'"), (0, ", 'x'"), (0, ", ''")]:
+            ids = (-(2**63), -1, 0, 2**53 - 1, 2**53, 2**63 - 1)
+            calls += [f"idgen_timestamp({id}::numeric::bigint{layout})" for id in ids]
+            calls += [f"idgen_within({id}::numeric::bigint, '(,)'{layout})" for id in ids]
+            nodes = (-1, 0, 1, 15, 16, 1023, 1024, 8191, 8192, 65535, 65536)
+            calls += [f"idgen_snowflake({node}{layout}) > 0" for node in nodes]
+        assert same("SELECT c, pg_temp.attempt(c) FROM unnest(%s::text[]) AS c", calls) > 200
+
+    def test_the_module_reads_what_the_file_makes(self, db, portable):
+        for name, node in db.rows("SELECT name, 2 ^ node_bits - 1 FROM idgen_snowflake_layouts()"):
+            start = portable.one("SELECT clock_timestamp()")
+            ids = portable.ids(f"idgen_snowflake({node:.0f}, '{name}')", 600)
+            assert increasing(ids)
+            for id in (ids[0], ids[-1]):
+                at, found = db.one(
+                    "SELECT created_at, node FROM idgen_inspect(%s, %s)", f"{id}", name
+                )
+                assert found == node and -timedelta(milliseconds=10) < at - start < HOUR / 60
+        before, id, after = portable.one("SELECT now(), idgen_uuidv7(), clock_timestamp()")
+        assert before <= db.one("SELECT idgen_timestamp_us(%s)", id) <= after
+
+
+def test_what_it_lacks_is_an_error(portable):
+    for call, sqlstate in [
+        ("idgen_snowflake(0, 'twitter, epoch=2024-01-01')", "22023"),
+        ("idgen_timestamp(1, 'sonyflake, epoch=2025-01-01')", "22023"),
+        ("idgen_timestamp('01ARZ3NDEKTSV4RRFFQ69G5FAV')", "42725"),
+        ("idgen_uuidv7('1 day')", "42883"),
+    ]:
+        assert portable.error(f"SELECT {call}").sqlstate == sqlstate
+    portable.run("SET default_transaction_read_only = on; SELECT idgen_uuidv7()")
+    assert portable.error("SELECT idgen_snowflake()").sqlstate == "25006"
+
+
+def test_it_refuses_a_database_that_has_the_extension(db):
+    assert db.error(FILE).sqlstate == "55000"
+
+
+def test_running_it_again_keeps_the_node_and_the_order(portable):
+    portable.run(SET_NODE)
+    stored = with_table(portable, 100)
+    portable.run("CREATE VIEW v AS SELECT idgen_timestamp(id) FROM t WHERE idgen_within(id, '(,)')")
+    portable.server.clock.set("-1h")
+    portable.run(FILE)
+    assert_carries_on(portable, stored)
+    assert portable.column("SELECT DISTINCT id >> 12 & 1023 FROM t") == [7]
+
+
+def test_any_role_makes_ids_but_cannot_move_them(portable):
+    reader = portable.another("reader")
+    reader.run("SET search_path = ''; SELECT public.idgen_uuidv7(), public.idgen_snowflake()")
+    for sequence in ("public.idgen_lease", "idgen_internal.counter"):
+        assert reader.error("SELECT setval(%s, 1)", sequence).sqlstate == "42501"
+
+
+def test_eight_clients_make_no_duplicate_while_the_clock_jumps(portable):
+    portable.run("CREATE TABLE made (client int, n serial, a uuid UNIQUE, b bigint UNIQUE)")
+
+    def client(number):
+        session = portable.another("owner")
+        for round in range(10):
+            if number == 0:
+                portable.server.clock.set(f"{round * (-1) ** round:+}s")
+            session.run(
+                f"INSERT INTO made (client, a, b) SELECT {number}, idgen_uuidv7(), "
+                "idgen_snowflake() FROM generate_series(1, 500)"
+            )
+
+    in_parallel(client, range(8))
+    for number in range(8):
+        rows = portable.rows("SELECT a, b FROM made WHERE client = %s ORDER BY n", number)
+        assert len(rows) == 5000 and all(map(increasing, zip(*rows)))
+
+
+def test_an_open_or_cancelled_transaction_holds_nobody_up(portable):
+    other = portable.another("owner")
+    other.run("BEGIN; SELECT idgen_snowflake()")
+    portable.run("SET statement_timeout = '20ms'")
+    for _ in range(10):
+        endless = "SELECT count(idgen_snowflake()) FROM (SELECT generate_series(1, 1e9)) AS s"
+        assert portable.error(endless).sqlstate == "57014"
+        assert other.rows("SELECT FROM pg_locks WHERE locktype = 'advisory'") == []
+
+
+def test_ids_count_on_under_a_frozen_clock(portable):
+    portable.server.clock.set("2030-01-01 00:00:00")
+    for call in ("idgen_uuidv7()", "idgen_snowflake()", "idgen_snowflake(0, 'sonyflake')"):
+        assert increasing(portable.ids(call, 5000) + portable.ids(call, 2)), call
+
+
+@pytest.mark.parametrize("clock", ["2005-01-01 00:00:00", "2081-01-01 00:00:00"])
+def test_nothing_wraps(portable, clock):
+    portable.server.clock.set(clock)
+    assert portable.error("SELECT idgen_snowflake()").sqlstate == "22008"
+
+
+def test_snowflakes_carry_on_after_a_crash_and_a_promotion(portable, blank_server, stock):
+    standby = blank_server(of=stock).base_backup(portable.server)
+    FakeClock(standby, "-1h")
+    standby.start()
+    stored = with_table(portable, 1000)
+    copy = Session(standby, "app")
+    copy.wait_for(
+        "SELECT pg_last_wal_replay_lsn() >= %s::pg_lsn",
+        portable.one("SELECT pg_current_wal_flush_lsn()::text"),
+    )
+    copy.run("SELECT pg_promote()")
+    assert_carries_on(copy, stored)
+
+    portable.server.clock.set("-1h")
+    portable.server.restart("immediate")
+    assert_carries_on(portable.another("owner"), stored)
+
+
+def test_within_uses_the_index_and_prunes(portable):
+    hour = "tstzrange(now() - interval '1 hour', NULL)"
+    for kind, type in [("uuidv7", "uuid"), ("snowflake", "bigint")]:
+        portable.run(
+            f"CREATE TABLE {kind} (id {type} PRIMARY KEY DEFAULT idgen_{kind}()) "
+            f"PARTITION BY RANGE (id); CREATE TABLE {kind}_old PARTITION OF {kind} "
+            f"FOR VALUES FROM (MINVALUE) TO (idgen_{kind}_min('2020-01-01Z'));"
+            f"CREATE TABLE {kind}_new PARTITION OF {kind} "
+            f"FOR VALUES FROM (idgen_{kind}_min('2020-01-01Z')) TO (MAXVALUE)"
+        )
+        query = f"EXPLAIN SELECT FROM {kind} WHERE idgen_within(id, {hour})"
+        plan = "".join(portable.column(query))
+        assert "Index Cond" in plan and "_old" not in plan
+
+
+APPLICATION = """
+CREATE TABLE keys (
+    a uuid PRIMARY KEY DEFAULT idgen_uuidv7(),
+    b bigint UNIQUE DEFAULT idgen_snowflake(layout => 'sonyflake'),
+    at timestamptz GENERATED ALWAYS AS (idgen_timestamp(a)) STORED);
+CREATE INDEX ON keys (at) WHERE idgen_within(b, '(2020-01-01Z,)', 'sonyflake');
+CREATE VIEW recent AS SELECT a, at, idgen_timestamp(b, 'sonyflake') FROM keys
+    WHERE idgen_within(a, '(2020-01-01Z,)') AND b > idgen_snowflake_min('2020-01-01Z', 'sonyflake')
+"""
+
+
+def move(source, target, schema, folder):
+    """Runs the guide's commands, with a connection string for each database's name."""
+    (commands,) = re.findall(r"```sh\n(pg_dump .*?)```", GUIDE, re.S)
+    commands = commands.replace(
+        "\npg_restore --", f"\nsed -i '/ SCHEMA - {schema} /d' app.list\npg_restore --"
+    )
+    for name, db in [("app", source), ("new_app", target)]:
+        commands = re.sub(rf" {name}(?=\s)", f" '{db.server.conninfo('app', 'owner')}'", commands)
+    path = f"{source.server.installation.bindir}:{os.environ['PATH']}"
+    run(["bash", "-ec", commands], {"PATH": path}, cwd=folder)
+
+
+@pytest.mark.parametrize("schema", ["public", "idgen"])
+def test_from_the_module_to_the_file_and_back(blank_server, installation, stock, tmp_path, schema):
+    def database(of, node, install):
+        db = owned_database(blank_server(of=of).init().configure({"idgen.node_id": node}))
+        db.run(f"CREATE SCHEMA IF NOT EXISTS {schema}; SET search_path = {schema}; {install}")
+        db.run(f"SET search_path = public, {schema}")
+        return db
+
+    def definitions(db):
+        return db.rows(
+            "SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef UNION "
+            "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' UNION "
+            "SELECT pg_get_viewdef('recent') ORDER BY 1"
+        )
+
+    # Each has a lower node than the one before, and a clock that is an hour behind the IDs.
+    source = database(installation, 9, "CREATE EXTENSION idgen")
+    source.run(APPLICATION)
+    with_table(source)
+    for target in [
+        database(stock, 0, FILE + SET_NODE),
+        database(installation, 1, "CREATE EXTENSION idgen"),
+    ]:
+        source.run("INSERT INTO keys SELECT FROM generate_series(1, 10)")
+        target.server.clock.set("-1h")
+        move(source, target, schema, tmp_path)
+        assert definitions(target) == definitions(source)
+        assert sorted(target.rows("TABLE recent")) == sorted(source.rows("TABLE recent"))
+        last = source.one("SELECT max(b) FROM keys")
+        assert target.one("INSERT INTO keys DEFAULT VALUES RETURNING b") > last
+        assert_carries_on(target, source.one("SELECT max(id) FROM t"))
+        source = target
+    assert source.one("SELECT count(*) FROM recent") == 22
