@@ -78,8 +78,9 @@ class SQLAlchemy(PythonProject):
     models = "models.py"
     report = "show(rows); session.commit(); show(session.query(User).order_by(User.id))"
 
-    def fill_in(self, extension, models, bulk_insert, unflagged_insert, js53, new_default):
+    def fill_in(self, extension, models, bulk_insert, unflagged_insert, ulids, js53, new_default):
         self.write(self.models, models)
+        self.ulids = ulids
         self.extension, self.js53, self.new_default = map(str.strip, (extension, js53, new_default))
         self.bulk_insert, self.unflagged_insert = bulk_insert, unflagged_insert
 

@@ -1,6 +1,6 @@
 """The lines of docs/frameworks.md work, in each framework and for each kind of key."""
 
-from projects import NAMES, Drizzle, Rails
+from projects import NAMES, Drizzle, Rails, SQLAlchemy
 from support import schema_of
 
 # For each model: the type of its key, its generator, and the type that the generator returns.
@@ -35,6 +35,15 @@ def test_a_diff_finds_only_true_changes(project):
         project.change_default(model, generator, f"new_{model}_id")
     changes = project.changes()
     assert all(f"new_{model}_id" in changes for model in KEYS), changes
+
+
+def test_sqlalchemy_queries_ulids_in_a_uuid_column(new_project):
+    project = new_project(SQLAlchemy)
+    project.migrate()
+    ulid = "01ARZ3NDEKTSV4RRFFQ69G5FAV"
+    project.db.run(f"INSERT INTO orders VALUES ('{ulid}'::ulid, 'old'), (DEFAULT, 'new')")
+    ask = "for test in has_key, in_july: print(session.query(as_ulid).filter(test).scalar())"
+    assert project.run(project.ulids + ask).split() == [ulid, ulid]
 
 
 def test_rails_loads_its_dump(new_project):

@@ -14,7 +14,7 @@ from support import HOUR, Session, assert_carries_on, in_parallel, increasing, w
 
 FILE = (ROOT / "sql/portable/idgen.sql").read_text()
 GUIDE = (ROOT / "docs/portable.md").read_text()
-(SET_NODE,) = re.findall(r"CREATE OR REPLACE FUNCTION idgen_node_id.*", GUIDE)
+(SET_NODE,) = re.findall(r"CREATE OR REPLACE FUNCTION public.idgen_node_id.*\n.*", GUIDE)
 ROLES = "CREATE ROLE owner LOGIN; CREATE ROLE reader LOGIN"
 
 
@@ -296,7 +296,7 @@ def test_from_the_module_to_the_file_and_back(blank_server, installation, stock,
     source.run(APPLICATION)
     with_table(source)
     for target in [
-        database(stock, 0, FILE + SET_NODE),
+        database(stock, 0, FILE + SET_NODE.splitlines()[0].replace("public", schema)),
         database(installation, 1, "CREATE EXTENSION idgen"),
     ]:
         source.run("INSERT INTO keys SELECT FROM generate_series(1, 10)")
