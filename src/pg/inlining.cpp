@@ -14,20 +14,47 @@ Node* body_of(Oid function) {
   return reinterpret_cast<Node*>(static_cast<TargetEntry*>(linitial(query->targetList))->expr);
 }
 
-// Finds what contain_volatile_functions() misses. A second run of FOR UPDATE SKIP LOCKED could take
-// another row. And a partition's conditions come here again, with each subquery an opaque plan.
-bool may_vary(Node* node, void* /*unused*/) {
-  if (node == nullptr) return false;
-  if (node->type == T_SubPlan) return true;
-  const auto again = tree_callback(may_vary);
-  if (node->type != T_Query) return expression_tree_walker(node, again, nullptr);
-  auto* query = reinterpret_cast<Query*>(node);
-  return query->rowMarks != NIL || query_tree_walker(query, again, nullptr, 0);
+// Whether the node's result can hang on the order in which rows happen to be read.
+bool picks_rows(const Node* node) {
+  if (node->type == T_SubLink) {
+    return reinterpret_cast<const SubLink*>(node)->subLinkType == ARRAY_SUBLINK;
+  }
+  if (node->type != T_Query) return node->type == T_TableSampleClause;
+  const auto* query = reinterpret_cast<const Query*>(node);
+  return query->limitCount != nullptr || query->limitOffset != nullptr || query->hasDistinctOn ||
+         query->hasAggs || query->hasWindowFuncs;
 }
 
-bool can_run_twice(List* arguments) {
-  auto* all = reinterpret_cast<Node*>(arguments);
-  return !contain_volatile_functions(all) && !may_vary(all, nullptr);
+// Finds what contain_volatile_functions() misses. FOR UPDATE could lock a second row. And a
+// partition's conditions come here again, with each subquery an opaque plan.
+bool must_run_once(Node* node, void* may_pick) {
+  if (node == nullptr) return false;
+  if (node->type == T_SubPlan || (!*static_cast<bool*>(may_pick) && picks_rows(node))) return true;
+  const auto again = tree_callback(must_run_once);
+  if (node->type != T_Query) return expression_tree_walker(node, again, may_pick);
+  auto* query = reinterpret_cast<Query*>(node);
+  return query->rowMarks != NIL || query_tree_walker(query, again, may_pick, 0);
+}
+
+// Each comparison gets a copy of the range, and uses one end of it. So the two ends must not come
+// from one subquery that could pick another row the second time. In tstzrange(a, b) they do not.
+bool can_copy(Node* argument) {
+  const Oid function =
+      argument->type == T_FuncExpr ? reinterpret_cast<FuncExpr*>(argument)->funcid : InvalidOid;
+  bool may_pick = function == F_TSTZRANGE_TIMESTAMPTZ_TIMESTAMPTZ ||
+                  function == F_TSTZRANGE_TIMESTAMPTZ_TIMESTAMPTZ_TEXT;
+  return !contain_volatile_functions(argument) && !must_run_once(argument, &may_pick);
+}
+
+// A grouping set can make `id::ulid` NULL, and leave `id` as it is.
+bool may_group_by(const PlannerInfo* root, Oid type) {
+  if (root == nullptr || root->parse == nullptr || root->parse->groupingSets == NIL) return false;
+  for (int n = 0; n < list_length(root->parse->targetList); ++n) {
+    const auto* column = static_cast<TargetEntry*>(list_nth(root->parse->targetList, n));
+    const Oid its_type = getBaseType(exprType(reinterpret_cast<Node*>(column->expr)));
+    if (column->ressortgroupref != 0 && its_type == type) return true;
+  }
+  return false;
 }
 
 RelabelType* as_uuid(void* id) {
@@ -35,23 +62,30 @@ RelabelType* as_uuid(void* id) {
 }
 
 // Both types sort alike. Two casts that undo each other are dropped later, which leaves the column.
-void see_through_cast(OpExpr& comparison) {
+void see_through_cast(const PlannerInfo* root, OpExpr& comparison) {
   auto* id = static_cast<RelabelType*>(linitial(comparison.args));
   if (id->xpr.type != T_RelabelType) return;
   if (getBaseType(exprType(reinterpret_cast<Node*>(id->arg))) != UUIDOID) return;
+  if (may_group_by(root, id->resulttype)) return;
   comparison.opno = OpernameGetOprid(SystemFuncName(get_opname(comparison.opno)), UUIDOID, UUIDOID);
   comparison.opfuncid = get_opcode(comparison.opno);
   comparison.args = lappend(lappend(NIL, as_uuid(id)), as_uuid(lsecond(comparison.args)));
 }
 
-Node* with_arguments(Node* node, void* arguments) {
+struct Call {
+  const PlannerInfo* root;
+  List* arguments;
+};
+
+Node* with_arguments(Node* node, void* context) {
   if (node == nullptr) return nullptr;
+  const Call& call = *static_cast<Call*>(context);
   if (node->type == T_Param) {
     const int n = reinterpret_cast<Param*>(node)->paramid - 1;
-    return static_cast<Node*>(copyObjectImpl(list_nth(static_cast<List*>(arguments), n)));
+    return static_cast<Node*>(copyObjectImpl(list_nth(call.arguments, n)));
   }
-  Node* copy = expression_tree_mutator(node, tree_callback(with_arguments), arguments);
-  if (copy->type == T_OpExpr) see_through_cast(*reinterpret_cast<OpExpr*>(copy));
+  Node* copy = expression_tree_mutator(node, tree_callback(with_arguments), context);
+  if (copy->type == T_OpExpr) see_through_cast(call.root, *reinterpret_cast<OpExpr*>(copy));
   return copy;
 }
 
@@ -59,11 +93,29 @@ Node* with_arguments(Node* node, void* arguments) {
 
 Node* inlined(PlannerInfo* root, const FuncExpr& call) {
   Node* body = body_of(call.funcid);
-  if (body == nullptr || !can_run_twice(call.args) || !may_execute(GetUserId(), call.funcid)) {
-    return nullptr;
+  if (body == nullptr || !may_execute(GetUserId(), call.funcid)) return nullptr;
+  for (int n = 0; n < list_length(call.args); ++n) {
+    if (!can_copy(static_cast<Node*>(list_nth(call.args, n)))) return nullptr;
   }
   if (root != nullptr) record_plan_function_dependency(root, call.funcid);
-  return eval_const_expressions(root, with_arguments(body, call.args));
+  Call context{root, call.args};
+  return eval_const_expressions(root, with_arguments(body, &context));
+}
+
+List* index_conditions(const SupportRequestIndexCondition& request) {
+  if (request.indexarg != 0 || request.node->type != T_FuncExpr) return NIL;
+  Node* condition = inlined(request.root, *reinterpret_cast<FuncExpr*>(request.node));
+  const List* parts = make_ands_implicit(reinterpret_cast<Expr*>(condition));
+  List* usable = NIL;
+  for (int n = 0; n < list_length(parts); ++n) {
+    auto* part = static_cast<OpExpr*>(list_nth(parts, n));
+    if (part->xpr.type == T_OpExpr && op_in_opfamily(part->opno, request.opfamily) &&
+        is_pseudo_constant_for_index(request.root, static_cast<Node*>(lsecond(part->args)),
+                                     request.index)) {
+      usable = lappend(usable, part);
+    }
+  }
+  return usable;
 }
 
 }  // namespace idgen::pg

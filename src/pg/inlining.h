@@ -12,4 +12,8 @@ namespace idgen::pg {
 // call to the server. `root` is null outside a query, as for an index's predicate.
 Node* inlined(PlannerInfo* root, const FuncExpr& call);
 
+// The comparisons that an index can serve, for a call that was left. By now the server has turned
+// its subqueries into values, which can be copied. It is too late to prune partitions.
+List* index_conditions(const SupportRequestIndexCondition& request);
+
 }  // namespace idgen::pg

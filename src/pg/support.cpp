@@ -36,6 +36,9 @@ IDGEN_FUNCTION(idgen_is_uuidv7_support) {
     case T_SupportRequestSimplify:
       return PointerGetDatum(
           simplify(*reinterpret_cast<SupportRequestSimplify*>(request), fcinfo->flinfo->fn_oid));
+    case T_SupportRequestIndexCondition:
+      return PointerGetDatum(
+          index_conditions(*reinterpret_cast<SupportRequestIndexCondition*>(request)));
     default:
       return Datum{0};
   }

@@ -23,7 +23,10 @@ COSTLY = (
     "CREATE FUNCTION costly(at timestamptz) RETURNS timestamptz STABLE LANGUAGE plpgsql "
     "AS 'BEGIN RETURN at; END'"
 )
-SUBQUERY = "(SELECT $1 FROM generate_series(1, 1))"
+SUBQUERIES = [
+    "(SELECT $1 FROM generate_series(1, 1))",
+    "tstzrange((SELECT lower($1) FROM pg_am LIMIT 1), (SELECT max(upper($1)) FROM pg_am))",
+]
 FIRST_HOUR = "tstzrange(to_timestamp(0), to_timestamp(3600), '[]')"
 
 
@@ -89,10 +92,12 @@ def test_the_last_hour_prunes_every_old_partition(table):
 
 
 def test_a_subquery_prunes_and_uses_the_index_as_the_query_runs(table):
-    plan, tables = scans(table, SUBQUERY, "[2024-02-01 00:00Z, 2024-02-01 01:00Z)")
-    assert [node["Relation Name"] for node in tables if node["Actual Loops"]] == ["t_p20240201"]
-    assert any("Index Cond" in node for node in nodes(plan))
-    assert plan["Actual Rows"] == 12
+    for period in SUBQUERIES:
+        plan, tables = scans(table, period, "[2024-02-01 00:00Z, 2024-02-01 01:00Z)")
+        read = {node["Relation Name"] for node in tables if node["Actual Loops"]}
+        assert read - {"pg_am"} == {"t_p20240201"}
+        assert any("Index Cond" in node for node in nodes(plan))
+        assert plan["Actual Rows"] == 12
 
 
 @pytest.fixture
@@ -111,7 +116,7 @@ def explain(db, query):
     return "\n".join(db.column(f"EXPLAIN {query}"))
 
 
-def test_the_cast_is_seen_through_wherever_it_stands(ulids):
+def test_the_cast_is_seen_through_in_other_spellings(ulids):
     ulids.run("CREATE VIEW v AS SELECT id::ulid, n FROM t; SET idgen.ordering = cluster")
     for query in [
         f"t WHERE idgen_within(other::ulid, {FIRST_HOUR})",
@@ -142,7 +147,7 @@ def test_a_range_from_another_table_uses_the_index(ulids):
 
 
 def test_what_could_differ_the_second_time_runs_once(ulids):
-    ulids.run(f"CREATE SEQUENCE s; CREATE TABLE jobs AS SELECT {FIRST_HOUR} AS during")
+    ulids.run("CREATE SEQUENCE s")
     for calls, arguments in enumerate(
         [
             "id::ulid, tstzrange(to_timestamp(nextval('s')), NULL)",
@@ -153,8 +158,37 @@ def test_what_could_differ_the_second_time_runs_once(ulids):
     ):
         assert ulids.one(f"SELECT idgen_within({arguments}) FROM t WHERE n = 1")
         assert ulids.one("SELECT currval('s')") == calls
-    job = "(SELECT during FROM jobs LIMIT 1 FOR UPDATE SKIP LOCKED)"
-    assert explain(ulids, f"TABLE t ORDER BY idgen_within(id::ulid, {job})").count("LockRows") == 1
+
+
+def test_a_subquery_that_picks_a_row_runs_once_and_still_uses_the_index(ulids):
+    """Run twice, it could give the start of one range and the end of another."""
+    ulids.run(f"CREATE TABLE jobs AS SELECT {FIRST_HOUR} AS during; ANALYZE jobs")
+    for period in [
+        "(SELECT during FROM jobs LIMIT 1)",
+        "(SELECT during FROM jobs OFFSET 0)",
+        "(SELECT DISTINCT ON (isempty(during)) during FROM jobs)",
+        "(SELECT (array_agg(during))[1] FROM jobs)",
+        "(SELECT first_value(during) OVER () FROM jobs)",
+        "(ARRAY(TABLE jobs))[1]",
+        "(SELECT during FROM jobs TABLESAMPLE BERNOULLI (100))",
+        "tstzrange(NULL, (SELECT upper(during) FROM jobs FOR UPDATE SKIP LOCKED), '[]')",
+    ]:
+        query = f"SELECT n FROM t WHERE idgen_within(id::ulid, {period})"
+        plan = explain(ulids, query)
+        assert plan.count(" on jobs") == 1 and "Index Cond" in plan, plan
+        assert sorted(ulids.column(query)) == list(range(1, 61))
+    # No index can serve a range that comes from the row itself.
+    own = "(SELECT during FROM jobs LIMIT 1) * tstzrange(NULL, to_timestamp(n * 60), '[]')"
+    assert ulids.one(f"SELECT count(*) FROM t WHERE idgen_within(id::ulid, {own})") == 60
+
+
+def test_the_total_row_of_a_grouping_set_has_no_id(ulids):
+    first = "FROM t WHERE n = 1 GROUP BY ROLLUP (id::ulid) ORDER BY id::ulid"
+    assert ulids.column(f"SELECT idgen_within(id::ulid, '(,)') {first}") == [True, None]
+    report = (
+        f"SELECT count(*) FROM t WHERE idgen_within(id::ulid, {FIRST_HOUR}) GROUP BY ROLLUP (n)"
+    )
+    assert "Index Cond" in explain(ulids, report)
 
 
 def test_a_revoke_reaches_a_cached_plan(ulids):
