@@ -32,6 +32,8 @@ HOLDERS = {
     "default value": "CREATE TABLE g (a ulid, b ulid, x bool GENERATED ALWAYS AS ({it}) STORED)",
     "policy x": "CREATE POLICY x ON pairs USING ({it})",
     "function x": "CREATE FUNCTION x(a ulid, b ulid) RETURNS bool RETURN {it}",
+    "function y": "CREATE FUNCTION y(x bool DEFAULT {new_ids}) RETURNS bool RETURN x",
+    "type d": "CREATE DOMAIN d AS bool DEFAULT ({new_ids})",
     "statistics object": "CREATE STATISTICS x ON ({it}) FROM pairs",
     "index x": "CREATE INDEX x ON pairs (n) WHERE {it}",
     "table p": "CREATE TABLE p (a ulid, b ulid) PARTITION BY LIST (({it}))",
@@ -52,13 +54,19 @@ def create_all(db, side):
     for n, pair in enumerate(SPELLINGS):
         db.run(f"CREATE VIEW v{n} AS {query(pair[side])}")
     it = SPELLINGS[0][side]
+    new, new_ids = (re.sub(r"\b[ab]\b", id, it) for id in (r"NEW.\g<0>", "idgen_ulid()"))
     for statement in HOLDERS.values():
-        db.run(statement.format(it=it, new=re.sub(r"\b([ab])\b", r"NEW.\1", it)))
+        db.run(statement.format(it=it, new=new, new_ids=new_ids))
 
 
 def test_the_query_finds_just_what_fails_to_restore(db, new_database):
     create_all(db, 0)
-    expected = [*HOLDERS, *(f"rule _RETURN on view v{n}" for n in range(6))]
+    db.run(
+        "CREATE DOMAIN key AS ulid CHECK (VALUE IS NOT NULL);"
+        "CREATE VIEW v6 AS SELECT CASE a::key WHEN b THEN 1 END FROM pairs;"
+        "CREATE VIEW v7 AS SELECT ((SELECT 1), a) IN (SELECT m, b FROM u) FROM t"
+    )
+    expected = [*HOLDERS, *(f"rule _RETURN on view v{n}" for n in range(8))]
     found = db.column(FINDER)
     assert len(found) == len(expected)
     assert all(any(line.startswith(name) for line in found) for name in expected), found
@@ -67,7 +75,7 @@ def test_the_query_finds_just_what_fails_to_restore(db, new_database):
     target = new_database()
     log = len(db.server.log())
     db.server.client("psql", "-Xq", target.database, input=dump)
-    assert db.server.log()[log:].count("ERROR:  operator does not exist: public.ulid") >= len(found)
+    assert db.server.log()[log:].count("ERROR:  operator does not exist: public.") == len(found)
     assert target.column("SELECT viewname FROM pg_views WHERE schemaname = 'public'") == ["sound"]
 
     target = new_database()
