@@ -8,6 +8,12 @@ DO $file$ DECLARE helper regprocedure; BEGIN
 IF EXISTS (SELECT FROM pg_extension WHERE extname = 'idgen') THEN
     RAISE object_not_in_prerequisite_state USING
         MESSAGE = 'this database has the idgen extension, which does all that this file does';
+ELSIF to_regprocedure('idgen_internal.lease()') IS NOT NULL
+    AND to_regclass(format('%I.idgen_lease', current_schema)) IS NULL THEN
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = format('this database has the file in schema %s already',
+                         (pg_identify_object(1259, idgen_internal.lease(), 0)).schema),
+        HINT = 'To run it again, put that schema first on the search_path.';
 END IF;
 
 CREATE SCHEMA IF NOT EXISTS idgen_internal;
@@ -207,6 +213,7 @@ COMMENT ON SEQUENCE idgen_internal.counter IS 'Internal: the place of the last S
 -- from either to the other.
 CREATE SEQUENCE IF NOT EXISTS idgen_lease MINVALUE 0;
 COMMENT ON SEQUENCE idgen_lease IS 'Internal: keeps Snowflakes from repeating after a restart';
+GRANT SELECT ON SEQUENCE idgen_internal.counter, idgen_lease TO PUBLIC;
 CREATE OR REPLACE FUNCTION idgen_internal.lease() RETURNS regclass
     STABLE RETURN 'idgen_lease'::regclass;
 
@@ -263,6 +270,7 @@ END $$;
 COMMENT ON FUNCTION idgen_snowflake(integer, text) IS
     'a new Snowflake, above every earlier one of this database, node and layout';
 
+GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA idgen_internal TO PUBLIC;
 FOR helper IN SELECT oid FROM pg_proc WHERE pronamespace = 'idgen_internal'::regnamespace LOOP
     EXECUTE format('COMMENT ON FUNCTION %s IS ''Internal: a part of the portable file''', helper);
 END LOOP;

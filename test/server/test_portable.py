@@ -172,7 +172,14 @@ def test_running_it_again_keeps_the_node_and_the_order(portable):
     assert portable.column("SELECT DISTINCT id >> 12 & 1023 FROM t") == [7]
 
 
+def test_it_refuses_a_second_schema(portable):
+    portable.run("CREATE SCHEMA tenant; SET search_path = tenant, public")
+    assert "in schema public already" in portable.error(FILE).message_primary
+
+
 def test_any_role_makes_ids_but_cannot_move_them(portable):
+    portable.run("REVOKE ALL ON ALL FUNCTIONS IN SCHEMA idgen_internal FROM PUBLIC;" + FILE)
+    assert "idgen_lease" in portable.server.client("pg_dump", "-U", "reader", "app")
     reader = portable.another("reader")
     reader.run("SET search_path = ''; SELECT public.idgen_uuidv7(), public.idgen_snowflake()")
     for sequence in ("public.idgen_lease", "idgen_internal.counter"):
@@ -276,7 +283,7 @@ def move(source, target, schema, folder):
     run(["bash", "-ec", commands], {"PATH": path}, cwd=folder)
 
 
-@pytest.mark.parametrize("schema", ["public", "idgen"])
+@pytest.mark.parametrize("schema", ["public", "idgen_ext"])
 def test_from_the_module_to_the_file_and_back(blank_server, installation, stock, tmp_path, schema):
     def database(of, node, install):
         db = owned_database(blank_server(of=of).init().configure({"idgen.node_id": node}))
