@@ -14,36 +14,27 @@ Node* body_of(Oid function) {
   return reinterpret_cast<Node*>(static_cast<TargetEntry*>(linitial(query->targetList))->expr);
 }
 
-// Whether the node's result can hang on the order in which rows happen to be read.
-bool picks_rows(const Node* node) {
-  if (node->type == T_SubLink) {
-    return reinterpret_cast<const SubLink*>(node)->subLinkType == ARRAY_SUBLINK;
-  }
-  if (node->type != T_Query) return node->type == T_TableSampleClause;
-  const auto* query = reinterpret_cast<const Query*>(node);
-  return query->limitCount != nullptr || query->limitOffset != nullptr || query->hasDistinctOn ||
-         query->hasAggs || query->hasWindowFuncs;
-}
-
 // Finds what contain_volatile_functions() misses. FOR UPDATE could lock a second row. And a
 // partition's conditions come here again, with each subquery an opaque plan.
-bool must_run_once(Node* node, void* may_pick) {
+bool must_run_once(Node* node, void* /*unused*/) {
   if (node == nullptr) return false;
-  if (node->type == T_SubPlan || (!*static_cast<bool*>(may_pick) && picks_rows(node))) return true;
+  if (node->type == T_SubPlan) return true;
   const auto again = tree_callback(must_run_once);
-  if (node->type != T_Query) return expression_tree_walker(node, again, may_pick);
+  if (node->type != T_Query) return expression_tree_walker(node, again, nullptr);
   auto* query = reinterpret_cast<Query*>(node);
-  return query->rowMarks != NIL || query_tree_walker(query, again, may_pick, 0);
+  return query->rowMarks != NIL || query_tree_walker(query, again, nullptr, 0);
 }
 
-// Each comparison gets a copy of the range, and uses one end of it. So the two ends must not come
-// from one subquery that could pick another row the second time. In tstzrange(a, b) they do not.
+// Each comparison gets a copy of the range, and uses one end of it. A subquery can give another row
+// the second time, as with ties under LIMIT, so both ends must not come from the same one. In
+// tstzrange(a, b) they do not.
 bool can_copy(Node* argument) {
+  if (contain_volatile_functions(argument)) return false;
   const Oid function =
       argument->type == T_FuncExpr ? reinterpret_cast<FuncExpr*>(argument)->funcid : InvalidOid;
-  bool may_pick = function == F_TSTZRANGE_TIMESTAMPTZ_TIMESTAMPTZ ||
-                  function == F_TSTZRANGE_TIMESTAMPTZ_TIMESTAMPTZ_TEXT;
-  return !contain_volatile_functions(argument) && !must_run_once(argument, &may_pick);
+  const bool ends_apart = function == F_TSTZRANGE_TIMESTAMPTZ_TIMESTAMPTZ ||
+                          function == F_TSTZRANGE_TIMESTAMPTZ_TIMESTAMPTZ_TEXT;
+  return ends_apart ? !must_run_once(argument, nullptr) : !contain_subplans(argument);
 }
 
 // A grouping set can make `id::ulid` NULL, and leave `id` as it is.

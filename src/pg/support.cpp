@@ -6,11 +6,11 @@
 namespace idgen::pg {
 namespace {
 
-// Nearly every key between two version 7 bounds is of version 7. Left to itself, the planner would
-// expect a third of them. It also asks about an idgen_within that was not inlined.
-Datum estimate_is_uuidv7(SupportRequestSelectivity* request) {
-  if (list_length(request->args) != 1) return Datum{0};
-  request->selectivity = 0.99;
+// Left to itself, the planner would expect a third of all rows to pass. But nearly every key
+// between two version 7 bounds passes idgen_is_uuidv7(id). And an idgen_within that was not inlined
+// deserves the planner's guess for any range that it does not know.
+Datum estimate(SupportRequestSelectivity* request) {
+  request->selectivity = list_length(request->args) == 1 ? 0.99 : 0.005;
   return PointerGetDatum(request);
 }
 
@@ -32,7 +32,7 @@ IDGEN_FUNCTION(idgen_is_uuidv7_support) {
   auto* request = reinterpret_cast<Node*>(PG_GETARG_POINTER(0));
   switch (request->type) {
     case T_SupportRequestSelectivity:
-      return estimate_is_uuidv7(reinterpret_cast<SupportRequestSelectivity*>(request));
+      return estimate(reinterpret_cast<SupportRequestSelectivity*>(request));
     case T_SupportRequestSimplify:
       return PointerGetDatum(
           simplify(*reinterpret_cast<SupportRequestSimplify*>(request), fcinfo->flinfo->fn_oid));
