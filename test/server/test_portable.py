@@ -99,9 +99,9 @@ class TestConformance:
                 f"SELECT at, low, high, idgen_timestamp(low{layout}), "
                 f"idgen_timestamp(high{layout}), idgen_within(high, tstzrange(at, NULL){layout}) "
                 "FROM unnest(%s::bigint[]) AS us, "
-                "CAST((timestamp 'epoch' + (us || ' us')::interval) || 'Z' AS timestamptz) AS at, "
+                "coalesce(to_timestamp(us / 1000000) + mod(us, 1000000) * interval '1 us') AS at, "
                 f"idgen_{kind}_min(at{layout}) AS low, idgen_{kind}_max(at{layout}) AS high",
-                [f"{n}" for n in us],
+                us,
             ) == len(us)
 
     def test_boundaries(self, db, same):
