@@ -44,10 +44,14 @@ def time_path(bench: Bench, path: str, load: Load, columns: dict[str, str], roun
     return table.fill(rounds, columns, measure)
 
 
+def time_paths(bench: Bench, columns: dict[str, str], rows: int, rounds: int) -> Iterator[Table]:
+    # The disk, and memory that is touched for the first time, would add noise and nothing else.
+    with bench.settings({"fsync": "off", "shared_buffers": "16MB"}):
+        for path, load in loads(bench.server.folder, rows).items():
+            yield time_path(bench, path, load, columns, rounds)
+
+
 def paths(bench: Bench) -> Iterator[Table]:
     # The same work twice shows how small a difference the rounds can tell.
     columns = {PEER: PEER, f"{PEER}, again": PEER} | key_columns(bench)
-    # The disk, and memory that is touched for the first time, would add noise and nothing else.
-    with bench.settings({"fsync": "off", "shared_buffers": "16MB"}):
-        for path, load in loads(bench.server.folder, bench.share(250)).items():
-            yield with_bigserial(time_path(bench, path, load, columns, bench.rounds * 30))
+    yield from map(with_bigserial, time_paths(bench, columns, bench.share(250), bench.rounds * 30))

@@ -8,7 +8,7 @@ from harness.process import ROOT
 from bench.costs import NEXTVAL, by_name, net_costs
 from bench.keys import PEER
 from bench.measure import Bench, Table
-from bench.paths import loads, time_path
+from bench.paths import time_paths
 
 GENERATORS = {"idgen_uuidv7()": "uuid", "idgen_snowflake()": "bigint"}
 
@@ -22,7 +22,5 @@ def portable(bench: Bench) -> Iterator[Table]:
     yield net_costs(plain, "Net cost without the module", by_name(NEXTVAL, *GENERATORS))
 
     columns = {PEER: PEER} | {call: f"{type} DEFAULT {call}" for call, type in GENERATORS.items()}
-    with bench.settings({"fsync": "off", "shared_buffers": "16MB"}):
-        for path, load in loads(bench.server.folder, plain.share(25)).items():
-            yield time_path(plain, path, load, columns, bench.rounds * 6)
+    yield from time_paths(plain, columns, plain.share(25), bench.rounds * 6)
     bench.server.psql("DROP DATABASE portable")
