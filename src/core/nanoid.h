@@ -15,8 +15,7 @@ namespace idgen {
 inline constexpr int64_t kMaxNanoIdSize = 1024;
 
 [[nodiscard]] constexpr Error check_nanoid_size(int64_t size) {
-  if (size >= 1 && size <= kMaxNanoIdSize) return {};
-  return {Fault::number_argument, "size", size, 1, kMaxNanoIdSize};
+  return check_argument("size", size, kMaxNanoIdSize, /*min=*/1);
 }
 
 // It holds a copy of its text.

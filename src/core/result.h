@@ -101,9 +101,11 @@ constexpr Error time_error(UnixUs at, UnixUs first, UnixUs last) {
   return {Fault::time_range, {}, count(at), count(first), count(last)};
 }
 
-// No error if 0 <= value <= max.
-[[nodiscard]] constexpr Error check_argument(std::string_view name, int64_t value, int64_t max) {
-  return value >= 0 && value <= max ? Error{} : Error{Fault::number_argument, name, value, 0, max};
+// No error if min <= value <= max.
+[[nodiscard]] constexpr Error check_argument(std::string_view name, int64_t value, int64_t max,
+                                             int64_t min = 0) {
+  return value >= min && value <= max ? Error{}
+                                      : Error{Fault::number_argument, name, value, min, max};
 }
 
 }  // namespace idgen
