@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import re
 from datetime import timedelta
 from pathlib import Path
 
@@ -70,6 +71,11 @@ class Session:
 
     def close(self):
         self.connection.close()
+
+
+def recipe(heading):
+    """The first code block under a heading of the guide."""
+    return re.search(rf"^## {heading}$.*?^```\w+\n(.*?)^```", GUIDE, re.M | re.S)[1]
 
 
 def force_parallel(server):

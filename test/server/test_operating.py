@@ -8,7 +8,7 @@ import subprocess
 import psycopg
 import pytest
 from harness.process import server_account, wait_until
-from support import GUIDE, Session, assert_carries_on, increasing, with_table
+from support import GUIDE, Session, assert_carries_on, increasing, recipe, with_table
 
 pytestmark = pytest.mark.every_version
 
@@ -22,10 +22,6 @@ pool_mode = transaction
 default_pool_size = 2
 server_round_robin = 1
 """
-
-
-def recipe(heading):
-    return re.search(rf"^## {heading}$.*?^```\w+\n(.*?)^```", GUIDE, re.M | re.S)[1]
 
 
 def order_across_sessions(db):

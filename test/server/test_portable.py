@@ -24,10 +24,10 @@ def stock(installation):
         yield Installation(str(installation.pg_config), folder).create()
 
 
-def owned_database(server, name="app"):
+def owned_database(server):
     server.clock = FakeClock(server)
-    server.start().psql(f"{ROLES}; CREATE DATABASE {name} OWNER owner")
-    return Session(server, name, "owner")
+    server.start().psql(f"{ROLES}; CREATE DATABASE app OWNER owner")
+    return Session(server, "app", "owner")
 
 
 @pytest.fixture

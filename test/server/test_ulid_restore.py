@@ -4,13 +4,14 @@ import re
 
 import pytest
 from harness.process import run
-from support import GUIDE, restore
+from support import GUIDE, recipe, restore
 
 pytestmark = pytest.mark.every_version
 
-SECTION = GUIDE.partition("## Keep `ulid` comparisons restorable")[2].partition("\n## ")[0]
+HEADING = "Keep `ulid` comparisons restorable"
+SECTION = GUIDE.partition(f"## {HEADING}")[2].partition("\n## ")[0]
 SPELLINGS = re.findall(r"(?m)^\| `(.*)` \| `(.*)` \|$", SECTION)
-(FINDER,) = re.findall(r"```sql\n(.*?)```", SECTION, re.S)
+FINDER = recipe(HEADING)
 (RESCUE,) = re.findall(r"(?m)^(sed .*) app.sql", SECTION)
 TABLES = """
 CREATE TABLE t AS SELECT a, n FROM unnest(ARRAY[idgen_ulid(), idgen_ulid(), NULL]) AS a,
