@@ -27,6 +27,14 @@ def run(db, plan, where="true"):
         db.run(sql)
 
 
+def is_wait(sql):
+    return "waiting for the snapshot of" in sql
+
+
+def tag_of(db):
+    return db.one("SELECT proname FROM pg_proc WHERE proname ~ '^idgen_[0-9a-f]{6}$'")
+
+
 def prepare(db, plan):
     run(db, plan, "phase = 'prepare'")
 

@@ -7,7 +7,7 @@ from datetime import datetime, timezone
 import psycopg
 import pytest
 from harness.process import wait_until
-from online import FAMILY, LINKED, call, in_any_column_order, prepare, run, steps, undo
+from online import FAMILY, LINKED, call, in_any_column_order, is_wait, prepare, run, steps, undo
 from support import GENERATORS, SHOP, Session, increasing, schema_of
 
 HOME = '"Id %Gen"'
@@ -86,7 +86,9 @@ def test_each_plan_is_the_rest_of_the_one_before(family, target):
     remaining = steps(family, plan)
     while remaining:
         family.another("owner").run(remaining.pop(0))
-        assert steps(family, plan) == remaining
+        # The wait for older snapshots is left out once there is none.
+        waits = remaining and is_wait(remaining[0])
+        assert steps(family, plan) in [remaining, *([remaining[1:]] if waits else [])]
     assert family.one(LINKED) == family.one("SELECT count(*) FROM ids") == 300
 
 
@@ -262,7 +264,7 @@ def test_the_owner_can_finish_what_a_superuser_began(family):
         family.another().run(sql)
     prepare(family, call("parent", "uuidv7"))
     (map,) = family.column("SELECT tablename FROM pg_tables WHERE tablename LIKE 'old_rows%'")
-    assert family.another("reader").rows(f"TABLE {map}") == []
+    assert family.another("reader").error(f"TABLE {map}").sqlstate == "42501"
     run(family, call("parent", "uuidv7"))
     assert family.column("SELECT DISTINCT idgen_timestamp(id) FROM parent") == [
         datetime(2020, 1, 1, tzinfo=timezone.utc)

@@ -9,7 +9,7 @@ import threading
 import psycopg
 import pytest
 from harness.process import environment, wait_until
-from online import LINKED, call, prepare, run, steps, undo
+from online import LINKED, call, is_wait, prepare, run, steps, undo
 from support import GENERATORS, WAITING, Session, held_up, in_background, schema_of
 
 # Each write also changes the ledger, which has no foreign key, and so tells what the rows must be.
@@ -116,15 +116,23 @@ def interrupt(db, sql, fault):
     """Stops a step in its middle, and returns a new session."""
     psql = [db.server.installation.bindir / "psql", "-Xq", db.server.conninfo(user="owner")]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    # Two steps change no catalog. One waits for this snapshot, and the other for this lock.
+    holder = db.another("owner")
+    if is_wait(sql):
+        holder.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+    elif sql.startswith("VACUUM"):
+        holder.run("BEGIN; LOCK parent IN SHARE UPDATE EXCLUSIVE MODE")
     with subprocess.Popen(
         [*psql, "-c", sql], env=environment({"PGAPPNAME": "doomed"}), **quiet
     ) as p:
-        db.wait_for(f"SELECT count(*) > 0 {DOOMED} AND wait_event = 'PgSleep'")
+        waits = "relation" if sql.startswith("VACUUM") else "PgSleep"
+        db.wait_for(f"SELECT count(*) > 0 {DOOMED} AND wait_event = '{waits}'")
         if fault == "crash":
             db.server.restart("immediate")
         p.kill()
     db = db.another("owner")
     db.wait_for(f"SELECT count(*) = 0 {DOOMED}")
+    holder.close()
     return db
 
 
@@ -138,8 +146,9 @@ def test_planning_again_finishes_the_job(fragile, target, fault):
         for sql in steps(db, plan):
             db = interrupt(db, sql, fault)
             remaining = steps(db, plan)
-            mends = remaining[: remaining.index(sql)]
-            assert all(mend.startswith("DROP INDEX") for mend in mends)
+            # The wait for older snapshots is in a plan only while there is one.
+            mends = [] if is_wait(sql) else remaining[: remaining.index(sql)]
+            assert all(mend.startswith("DROP INDEX") or is_wait(mend) for mend in mends)
             for step in [*mends, sql]:
                 db.run(step)
     assert steps(db, plan) == []
@@ -210,14 +219,14 @@ def test_lock_timeout_ends_the_waiting(family):
     holder.run("BEGIN; SELECT FROM child")
     family.run("SET lock_timeout = '1s'")
     error = family.error(steps(family, plan)[0])
-    assert error.message_primary == "could not lock child within lock_timeout"
+    assert error.message_primary == "could not lock public.child within lock_timeout"
 
 
 def test_a_step_says_what_it_waits_for(family):
     plan, holder = call("parent", "snowflake"), family.another()
     prepare(family, plan)
     with held_up(holder, "SELECT FROM child", lambda: run(family, plan)) as migration:
-        wait_until(lambda: "waiting to lock child" in family.notices, "the notice")
+        wait_until(lambda: "waiting to lock public.child" in family.notices, "the notice")
     migration.result()
     assert family.one(LINKED) == 300
 

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from online import LINKED, call, prepare, run, steps, undo
+from online import LINKED, call, prepare, run, steps, tag_of, undo
 from support import schema_of
 
 NOTHING = "CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';"
@@ -135,14 +135,15 @@ def test_a_table_is_in_one_migration_at_a_time(family):
         "ALTER TABLE child DISABLE TRIGGER USER; ALTER TABLE child ENABLE TRIGGER USER",
         "ALTER TABLE child DROP CONSTRAINT child_parent_fkey",
         'DROP TRIGGER "~sync_{tag}" ON child',
-        "DROP TABLE old_rows_{tag}",
+        "DROP TABLE old_rows_{tag} CASCADE",
+        "ALTER TABLE parent DROP COLUMN id_old_{tag} CASCADE",
     ],
 )
 def test_damaged_scaffolding_is_never_swapped_in(family, damage):
     plan = call("parent", "uuidv7")
     (swap,) = steps(family, plan, "phase = 'swap'")
     prepare(family, plan)
-    tag = family.one("SELECT proname FROM pg_proc WHERE proname ~ '^idgen_[0-9a-f]{6}$'")
+    tag = tag_of(family)
     family.run(damage.format(tag=tag))
     assert "has to be undone" in family.error(swap).message_primary
     undo(family, "parent")

@@ -6,6 +6,7 @@
 --   another. A caller that joins them to other rows keeps that order by WITH ORDINALITY.
 -- * They rely on the search_path that api.sql sets, under which the server prints every name with
 --   its schema.
+-- * None runs another role's code, and no step does. CONTRIBUTING.md has the rule.
 -- * No step calls one of them, because users keep plans in files and run them under later versions.
 -- * Their bodies are strings. A BEGIN ATOMIC body would be bound to this server version's catalogs,
 --   and could stop pg_upgrade.

@@ -22,7 +22,7 @@ DECLARE
     wanted regclass[] := ARRAY[%s];
     readable constant regclass[] := %L;
     timeout constant text := current_setting('lock_timeout');
-    deadline constant timestamptz := clock_timestamp() + nullif(timeout::interval, '0');
+    deadline timestamptz := clock_timestamp() + nullif(timeout::interval, '0');
     longest constant interval := %s;
     safe constant interval :=
         least(current_setting('deadlock_timeout')::interval, '1 s', longest) / 2;
@@ -64,7 +64,7 @@ BEGIN
                 PERFORM set_config('lock_timeout', greatest(1, 1000 * extract(
                     epoch FROM least(stop, deadline) - clock_timestamp()))::text, true);
                 locking := true;
-                EXECUTE next.statement;
+%s;
                 locking := false;
                 -- Its owner may have changed while we waited.
                 IF next.version <> (SELECT xmin FROM pg_class WHERE oid = next.rel) THEN
@@ -104,7 +104,8 @@ BEGIN
     END LOOP;
 END$body$, string_agg(quote_literal(oid::regclass), ', '
                       ORDER BY relkind IN ('r', 'p'), oid::regclass::text),
-           ARRAY(SELECT unnest(readable) EXCEPT SELECT unnest(relations)), longest, before, work)
+           ARRAY(SELECT unnest(readable) EXCEPT SELECT unnest(relations)), longest, before,
+           idgen_internal.plan_on_session_path('EXECUTE next.statement'), work)
     FROM pg_class
     WHERE oid = ANY (relations || readable) AND (pg_has_role(relowner, 'USAGE')
         OR (relkind IN ('r', 'p') AND has_table_privilege(oid, 'UPDATE, DELETE')))
@@ -115,7 +116,7 @@ COMMENT ON FUNCTION idgen_internal.plan_lock_block IS
 
 CREATE FUNCTION idgen_internal.plan_lock(relations regclass[], readable regclass[] DEFAULT '{}')
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_exclusive('DO ' || idgen_internal.plan_quote_body(block),
+    SELECT idgen_internal.plan_exclusive(idgen_internal.plan_do(block),
         'Takes every lock. While others hold one, it releases the rest and tries again.')
     FROM idgen_internal.plan_lock_block(relations, readable, '''1 hour''', '', '') AS block
     WHERE block IS NOT NULL

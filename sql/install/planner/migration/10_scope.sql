@@ -29,7 +29,9 @@ CREATE TYPE idgen_internal.plan_job AS (
     shapes idgen_internal.plan_shape[],
     created_at name,
     -- NULL unless the migration is online. Then it ends the name of all that is made for the work.
-    tag text
+    tag text,
+    -- Online: the tables whose backfill is complete, but has to be done again.
+    stale regclass[]
 );
 COMMENT ON TYPE idgen_internal.plan_job IS 'Internal: one migration';
 
@@ -167,3 +169,13 @@ CREATE FUNCTION idgen_internal.plan_foreign_keys(job idgen_internal.plan_job) RE
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_foreign_keys IS
     'Internal: the foreign keys to drop and add again';
+
+CREATE FUNCTION idgen_internal.plan_linked_tables(job idgen_internal.plan_job) RETURNS SETOF oid
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_tables(job)
+    UNION
+    SELECT unnest(ARRAY[conrelid, confrelid]) FROM pg_constraint
+    WHERE oid IN (SELECT idgen_internal.plan_foreign_keys(job))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_linked_tables IS
+    'Internal: the tables that change, and both ends of each foreign key that does';

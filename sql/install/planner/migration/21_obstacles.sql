@@ -17,7 +17,8 @@ CREATE FUNCTION idgen_internal.plan_table_obstacles(job idgen_internal.plan_job)
                format('is in an online migration of the key of %s, which must be finished or '
                       'undone first', proargtypes[0]::regtype)
         FROM pg_trigger, idgen_internal.plan_tag_of(tgname) AS tag JOIN pg_proc ON proname = tag
-        WHERE tgrelid = t AND tag <> coalesce(job.tag, '')
+        WHERE tgrelid = t AND proowner = (SELECT proowner FROM pg_proc WHERE oid = tgfoid)
+            AND tag <> coalesce(job.tag, '')
         UNION ALL
         SELECT 'pg_class', t, 0, 'is a foreign table' WHERE c.relkind = 'f'
         UNION ALL

@@ -26,7 +26,8 @@ CREATE FUNCTION idgen_internal.plan_expression_obstacles(job idgen_internal.plan
                idgen_internal.plan_expression_error(shape, pg_get_expr(expression, rel), 'stand_in')
         FROM unnest(job.shapes) AS shape,
         LATERAL (
-            SELECT 'pg_constraint'::regclass, oid, conbin FROM pg_constraint WHERE conrelid = rel
+            SELECT 'pg_constraint'::regclass, oid, conbin FROM pg_constraint
+            WHERE conrelid = rel AND idgen_internal.plan_tag_of(conname) IS NULL
             UNION ALL
             SELECT 'pg_class', indexrelid, indexprs FROM pg_index WHERE indrelid = rel
             UNION ALL
@@ -39,7 +40,7 @@ CREATE FUNCTION idgen_internal.plan_expression_obstacles(job idgen_internal.plan
         SELECT 'pg_trigger', oid, idgen_internal.plan_expression_error(
             shape, idgen_internal.plan_trigger_condition(oid), 'stand_in AS old, stand_in AS new')
         FROM unnest(job.shapes) AS shape JOIN pg_trigger ON tgrelid = rel
-        WHERE tgqual IS NOT NULL AND tgparentid = 0
+        WHERE tgqual IS NOT NULL AND tgparentid = 0 AND idgen_internal.plan_tag_of(tgname) IS NULL
         UNION ALL
         SELECT 'pg_policy', policy, idgen_internal.plan_policy_error(policy, job.shapes)
         FROM idgen_internal.plan_dependents_in(job, 'pg_policy') AS policy

@@ -4,7 +4,7 @@
 CREATE FUNCTION idgen_internal.plan_check_above(job idgen_internal.plan_job, next_id text)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
-    statement constant text := 'DO ' || idgen_internal.plan_quote_body(format($body$
+    statement constant text := idgen_internal.plan_do(format($body$
 DECLARE
     largest constant bigint := (SELECT max(t.%1$I) FROM %2$s AS t);
 BEGIN

@@ -97,7 +97,7 @@ CREATE FUNCTION idgen_internal.plan_key_expressions(job idgen_internal.plan_job)
             SELECT format('%I = %s', col, pg_get_expr(adbin, adrelid)) FROM pg_attrdef
             WHERE oid = objid AND NOT idgen_internal.plan_is_key(job, tbl, col))
     END) AS printed
-    WHERE idgen_internal.plan_mentions(printed, col)
+    WHERE idgen_internal.plan_mentions(printed, col) AND coalesce(strpos(printed, job.tag), 0) = 0
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_key_expressions IS
     'Internal: the parts of views, policies, conditions and defaults that use the key';

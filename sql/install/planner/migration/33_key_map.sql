@@ -30,9 +30,10 @@ COMMENT ON FUNCTION idgen_internal.plan_copy_in_order IS
 
 -- Rows of the same microsecond share out the 62 bits below the time: each gets an equal range, in
 -- the old order, and a random number in it.
-CREATE FUNCTION idgen_internal.plan_new_keys(job idgen_internal.plan_job, dating text) RETURNS text
-    LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT format($sql$%s
+CREATE FUNCTION idgen_internal.plan_fill_key_map(job idgen_internal.plan_job, map text, dating text)
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_do(format($sql$
+INSERT INTO %s%s
 SELECT old_key, %s.%s(at, (place - 1) * width + random %% width) AS new_key
 FROM (
     SELECT old_key, at, row_number() OVER (PARTITION BY at ORDER BY old_key) AS place,
@@ -40,17 +41,18 @@ FROM (
            %s AS random
     FROM dated
 ) AS shared$sql$,
-        dating, idgen_internal.plan_home(), (job.kind).rekeyer, idgen_internal.plan_random_bits())
+        map, dating, idgen_internal.plan_home(), (job.kind).rekeyer,
+        idgen_internal.plan_random_bits()))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_new_keys IS
-    'Internal: a query that gives each old key its new one';
+COMMENT ON FUNCTION idgen_internal.plan_fill_key_map IS
+    'Internal: the statement that gives each old key its new one';
 
 CREATE FUNCTION idgen_internal.plan_new_keys_note(job idgen_internal.plan_job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('Gives each row a new key with random bits, in the old order, dated %s.',
                   coalesce('from ' || quote_ident(job.created_at), 'now'))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_new_keys_note IS 'Internal: what that query does';
+COMMENT ON FUNCTION idgen_internal.plan_new_keys_note IS 'Internal: what that statement does';
 
 CREATE FUNCTION idgen_internal.plan_make_key_map(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
@@ -63,14 +65,17 @@ BEGIN
     RETURN NEXT idgen_internal.plan_light(
         idgen_internal.plan_copy_in_order(), 'Finds the rows that can keep their own time.');
 
+    RETURN NEXT idgen_internal.plan_light(
+        format('CREATE TEMPORARY TABLE idgen_key_map (old_key bigint, new_key %s)', (job.kind).type),
+        'The map of old and new keys. It is private to this session.');
+
     RETURN NEXT idgen_internal.plan_seeing_all(idgen_internal.plan_light(
-        'CREATE TEMPORARY TABLE idgen_key_map AS' || idgen_internal.plan_new_keys(
-            job, idgen_internal.plan_dating(job, 'pg_temp.idgen_in_order')),
+        idgen_internal.plan_fill_key_map(
+            job, 'pg_temp.idgen_key_map', idgen_internal.plan_dating(job, 'pg_temp.idgen_in_order')),
         idgen_internal.plan_new_keys_note(job), 'ACCESS SHARE'), ARRAY[(job.key).tbl]);
 
     RETURN NEXT idgen_internal.plan_light(
-        'ALTER TABLE pg_temp.idgen_key_map ADD PRIMARY KEY (old_key)',
-        'The map is private to this session.');
+        'ALTER TABLE pg_temp.idgen_key_map ADD PRIMARY KEY (old_key)', 'Indexes the map.');
 
     RETURN NEXT idgen_internal.plan_light(format(
         'CREATE FUNCTION pg_temp.idgen_new_key(bigint) RETURNS %s '
@@ -80,7 +85,7 @@ DECLARE
     found_key %s := (SELECT new_key FROM pg_temp.idgen_key_map WHERE old_key = $1);
 BEGIN
     IF found_key IS NULL THEN
-        RAISE foreign_key_violation USING MESSAGE = 'no row has the referenced key ' || $1;
+        RAISE 'no row has the referenced key %%', $1 USING ERRCODE = 'foreign_key_violation';
     END IF;
     RETURN found_key;
 END$body$, (job.kind).type))), 'Looks up a new key, and fails rather than lose a link.');

@@ -64,12 +64,14 @@ CREATE FUNCTION idgen_internal.plan_search_path(
     kind idgen_internal.plan_kind, widened boolean, is_local boolean)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT CASE WHEN widened THEN idgen_internal.plan_light(format(
-        'SELECT set_config(''search_path'', concat_ws('', '', %L, nullif(set_config('
-        '''idgen_plan.search_path'', current_setting(''search_path''), %2$s), '''')), %2$s)',
+        'SELECT pg_catalog.set_config(''search_path'', pg_catalog.concat_ws('', '', %L, '
+        'nullif(pg_catalog.set_config(''idgen_plan.search_path'', '
+        'pg_catalog.current_setting(''search_path''), %2$s), '''')), %2$s)',
         'pg_catalog, ' || typnamespace::regnamespace, is_local::text),
         format('Lets views and checks find the operators of %s.', typname))
     ELSE idgen_internal.plan_light(format(
-        'SELECT set_config(''search_path'', current_setting(''idgen_plan.search_path''), %s)',
+        'SELECT pg_catalog.set_config(''search_path'', '
+        'pg_catalog.current_setting(''idgen_plan.search_path''), %s)',
         is_local::text), 'Restores the search path.')
     END
     FROM pg_type WHERE oid = kind.type AND typnamespace <> 'pg_catalog'::regnamespace

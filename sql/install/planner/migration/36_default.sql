@@ -49,14 +49,13 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_drop_default_keys IS
     'Internal: steps that drop the defaults that name a row';
 
--- new_key names the function that looks a new key up.
-CREATE FUNCTION idgen_internal.plan_set_default_keys(job idgen_internal.plan_job, new_key text)
+CREATE FUNCTION idgen_internal.plan_set_default_keys(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_internal.plan_exclusive(
-        'DO ' || idgen_internal.plan_quote_body(format(
-            'BEGIN EXECUTE %L || quote_literal(%s(%s)); END',
+        idgen_internal.plan_do_each(format('SELECT %L || quote_literal(%s)',
             format('ALTER TABLE ONLY %s ALTER COLUMN %I SET DEFAULT ', tbl, col),
-            new_key, old_key)),
+            CASE WHEN job.tag IS NULL THEN format('pg_temp.idgen_new_key(%s)', old_key)
+                ELSE idgen_internal.plan_mapped(job, old_key::text) END)),
         format('The default was %s. It names the same row by its new key.', old_key))
     FROM idgen_internal.plan_default_keys(job) ORDER BY tbl::text, col
 $$;

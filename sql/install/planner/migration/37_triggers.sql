@@ -5,7 +5,7 @@
 CREATE FUNCTION idgen_internal.plan_triggers(job idgen_internal.plan_job) RETURNS SETOF oid
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT t.oid FROM pg_trigger AS t JOIN pg_class AS c ON c.oid = tgrelid
-    WHERE NOT tgisinternal AND tgparentid = 0 AND (
+    WHERE NOT tgisinternal AND tgparentid = 0 AND idgen_internal.plan_tag_of(tgname) IS NULL AND (
         t.oid IN (SELECT idgen_internal.plan_dependents_in(job, 'pg_trigger'))
         OR (c.relkind = 'p' OR c.relispartition)
             AND c.oid IN (SELECT idgen_internal.plan_tables(job)))

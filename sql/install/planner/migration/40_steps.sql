@@ -75,6 +75,7 @@ BEGIN
     IF NOT (job.swaps OR retypes) THEN
         RETURN;
     END IF;
+    PERFORM idgen_internal.plan_check_trust(job, ARRAY(SELECT idgen_internal.plan_untrusted(job)));
     job.shapes := idgen_internal.plan_shapes(job);
     warnings := idgen_internal.plan_review(job, next_key);
 
@@ -98,7 +99,7 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_internal.plan_alter_types(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_attach(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_move_in(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_set_default_keys(job, 'pg_temp.idgen_new_key');
+    RETURN QUERY SELECT * FROM idgen_internal.plan_set_default_keys(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_key_map() WHERE rekeys;
     RETURN QUERY SELECT * FROM idgen_internal.plan_set_default(job) WHERE job.swaps;
     RETURN QUERY SELECT * FROM idgen_internal.plan_add_foreign_keys(job);

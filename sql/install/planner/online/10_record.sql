@@ -19,7 +19,7 @@ CREATE FUNCTION idgen_internal.plan_record(tbl regclass, col name)
 DECLARE
     f record;
 BEGIN
-    SELECT proname, pronamespace, prosrc, proowner, relowner INTO f
+    SELECT p.oid, proname, pronamespace, prosrc, proowner, relowner INTO f
     FROM pg_class AS t
     JOIN pg_depend ON (classid, refclassid, refobjid)
         = ('pg_proc'::regclass, 'pg_type'::regclass, reltype)
@@ -31,7 +31,9 @@ BEGIN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('the online migration of %s.%I belongs to %s, which does not own the '
                              'table', tbl, col, f.proowner::regrole),
-            HINT = 'If the table has a new owner, run: ' || (
+            DETAIL = format('If %s never owned the table, function %s is no record of a migration. '
+                            'Have it dropped.', f.proowner::regrole, f.oid::regprocedure),
+            HINT = 'Only if that role owned the table when the migration began, run: ' || (
                 SELECT string_agg(format('ALTER %s OWNER TO %s;', object, f.relowner::regrole), ' ')
                 FROM (SELECT 'FUNCTION ' || oid::regprocedure, proname, pronamespace FROM pg_proc
                       UNION ALL
@@ -80,27 +82,33 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_scaffold IS
     'Internal: the full name of one of those tables or functions';
 
--- Whoever runs a step, the table's owner can carry on after it.
-CREATE FUNCTION idgen_internal.plan_hand_over(job idgen_internal.plan_job, kind text, name text)
+-- Whoever runs a step, what it creates goes to the key's owner, who can then carry on. But default
+-- privileges may have opened it to other roles.
+CREATE FUNCTION idgen_internal.plan_default_grantees(job idgen_internal.plan_job, kind "char")
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT format('ALTER %s %s OWNER TO %s;', kind, name, relowner::regrole) || CASE kind
-        -- Default privileges may have opened it to other roles.
-        WHEN 'TABLE' THEN format(E'\nALTER TABLE %s ENABLE ROW LEVEL SECURITY', name)
-        ELSE format(E'\nREVOKE ALL ON FUNCTION %s FROM PUBLIC', name) END
+    SELECT concat_ws(', ', 'PUBLIC', string_agg(DISTINCT grantee::regrole::text, ', '))
+    FROM pg_default_acl, aclexplode(defaclacl), pg_class AS key
+    WHERE key.oid = (job.key).tbl AND defaclobjtype = kind AND grantee NOT IN (0, relowner)
+        AND defaclnamespace IN (0, (SELECT idgen_internal.plan_workplace(job)))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_default_grantees IS
+    'Internal: the roles that could get privileges on a new table or function of the scaffolding';
+
+-- It replaces only a function that is known to be the migration's own.
+CREATE FUNCTION idgen_internal.plan_create_function(
+    job idgen_internal.plan_job, signature text, options text, body text,
+    replaces boolean DEFAULT NULL)
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format(E'CREATE %sFUNCTION %s %s AS %s;\nALTER FUNCTION %2$s OWNER TO %5$s;\n'
+                  'REVOKE ALL ON FUNCTION %2$s FROM %6$s',
+                  CASE WHEN coalesce(replaces, to_regprocedure(signature) IS NOT NULL)
+                      THEN 'OR REPLACE ' END,
+                  signature, options, idgen_internal.plan_quote_body(body), relowner::regrole,
+                  idgen_internal.plan_default_grantees(job, 'f'))
     FROM pg_class WHERE oid = (job.key).tbl
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_hand_over IS
-    'Internal: statements that keep a new table or function to the key''s owner';
-
-CREATE FUNCTION idgen_internal.plan_create_function(
-    job idgen_internal.plan_job, signature text, options text, body text)
-    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT format(E'CREATE OR REPLACE FUNCTION %s %s AS %s;\n%s', signature, options,
-                  idgen_internal.plan_quote_body(body),
-                  idgen_internal.plan_hand_over(job, 'FUNCTION', signature))
-$$;
 COMMENT ON FUNCTION idgen_internal.plan_create_function IS
-    'Internal: statements that create a function of the scaffolding';
+    'Internal: statements that create a function of the scaffolding, for the key''s owner alone';
 
 CREATE FUNCTION idgen_internal.plan_record_name(job idgen_internal.plan_job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
@@ -109,11 +117,12 @@ CREATE FUNCTION idgen_internal.plan_record_name(job idgen_internal.plan_job) RET
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_record_name IS 'Internal: the record''s signature';
 
-CREATE FUNCTION idgen_internal.plan_write_record(job idgen_internal.plan_job, fields jsonb)
+CREATE FUNCTION idgen_internal.plan_write_record(
+    job idgen_internal.plan_job, fields jsonb, replaces boolean)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_internal.plan_create_function(
         job, idgen_internal.plan_record_name(job), 'RETURNS jsonb LANGUAGE sql',
-        format('SELECT %s::jsonb', idgen_internal.plan_quote_body(fields::text)))
+        format('SELECT %s::jsonb', idgen_internal.plan_quote_body(fields::text)), replaces)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_write_record IS
     'Internal: statements that write the record';

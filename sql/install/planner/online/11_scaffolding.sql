@@ -5,10 +5,11 @@
 CREATE FUNCTION idgen_internal.plan_shadows(
     job idgen_internal.plan_job, of_table regclass DEFAULT NULL)
     RETURNS TABLE (tbl regclass, col name, attnum smallint, shadow name, type regtype,
-                   is_copy boolean, is_required boolean, is_there boolean, place bigint)
+                   is_copy boolean, is_mapped boolean, is_required boolean, is_there boolean,
+                   place bigint)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT c.tbl, c.col, c.attnum, shadow, CASE WHEN is_copy THEN c.base ELSE (job.kind).type END,
-           is_copy,
+           is_copy, job.method = 'rekey' AND NOT is_copy,
            NOT is_copy AND (attnotnull OR EXISTS (
                SELECT FROM pg_type
                WHERE typnotnull AND oid IN (SELECT idgen_internal.plan_type_layers(c.type)))),
@@ -26,25 +27,36 @@ COMMENT ON FUNCTION idgen_internal.plan_shadows IS
     'Internal: the shadow of each changing column, with the key''s table first';
 
 -- The first check stops a write that got round the trigger, and is valid once the backfill is
--- complete. The second lets the swap set NOT NULL without a scan.
+-- complete. The second outlasts the old columns, and lets the swap set NOT NULL without a scan.
+--
+-- Each uses all of its table's shadows. So a DROP COLUMN ... CASCADE, which takes the trigger
+-- along, leaves no check behind that would reject every row. A name holds a hash of the columns, so
+-- a check cannot pass for one on other columns.
 CREATE FUNCTION idgen_internal.plan_shadow_checks(
     job idgen_internal.plan_job, of_table regclass DEFAULT NULL)
-    RETURNS TABLE (tbl regclass, name name, condition text, is_valid boolean)
+    RETURNS TABLE (tbl regclass, name name, condition text, is_valid boolean, outlasts boolean)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT tbl, name, condition,
-           (SELECT convalidated FROM pg_constraint WHERE (conrelid, conname) = (tbl, name))
-    FROM idgen_internal.plan_shadows(job, of_table),
-    LATERAL (
-        SELECT shadow, format('(%1$I IS NULL) = (%2$I IS NULL)'
-            || CASE job.method WHEN 'widen' THEN ' AND %1$I = %2$I' ELSE '' END, shadow, col)
-        WHERE NOT is_copy
-        UNION ALL
-        SELECT idgen_internal.plan_tagged(job, col || '_not_null'), format('%I IS NOT NULL', shadow)
-        WHERE is_required
-    ) AS checks (name, condition)
+    SELECT tbl, name, concat(condition, (SELECT idgen_internal.plan_needs_map(job))),
+           (SELECT convalidated FROM pg_constraint
+            WHERE (conrelid, conname) = (tbl, name) AND tbl <> ALL (coalesce(job.stale, '{}'))),
+           outlasts
+    FROM (
+        SELECT tbl,
+               string_agg(CASE WHEN is_mapped THEN format('(%I IS NULL) = (%I IS NULL)', shadow, col)
+                              ELSE format('%I IS NOT DISTINCT FROM %I', shadow, col) END,
+                          ' AND ' ORDER BY place),
+               string_agg(format('%I IS NOT NULL AND ', shadow), '' ORDER BY place)
+                   FILTER (WHERE is_required)
+               || format('(%s)', string_agg(format('%I IS NOT NULL', shadow), ' OR ' ORDER BY place))
+        FROM idgen_internal.plan_shadows(job, of_table) GROUP BY tbl
+    ) AS tables (tbl, in_step, not_null),
+    LATERAL (VALUES ('in_step_', in_step, false), ('not_null_', not_null, true))
+        AS checks (label, condition, outlasts),
+    idgen_internal.plan_tagged(job, label || left(md5(condition), 6)) AS name
+    WHERE condition IS NOT NULL
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_shadow_checks IS
-    'Internal: the checks on the shadows; is_valid is NULL for one that is not there yet';
+    'Internal: the checks on the shadows; is_valid is NULL for one that has to be added';
 
 CREATE FUNCTION idgen_internal.plan_before_triggers(tbl regclass) RETURNS SETOF pg_trigger
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
@@ -64,8 +76,8 @@ CREATE FUNCTION idgen_internal.plan_sync_trigger(
                    job, concat(max(tgname::text) FILTER (WHERE tgname > '~'), '~sync'))),
            coalesce(min(tgfoid::regprocedure::text) FILTER (WHERE is_ours),
                     idgen_internal.plan_scaffold(job, 'sync_' || tbl::oid) || '()')
-    FROM idgen_internal.plan_before_triggers(tbl),
-         CAST(idgen_internal.plan_tag_of(tgname) = job.tag AS boolean) AS is_ours
+    FROM (SELECT *, oid IN (SELECT oid FROM idgen_internal.plan_own_triggers(job)) AS is_ours
+          FROM idgen_internal.plan_before_triggers(tbl)) AS triggers
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_sync_trigger IS
     'Internal: the trigger that keeps a table''s shadows in step';
@@ -77,10 +89,20 @@ CREATE FUNCTION idgen_internal.plan_field(col name) RETURNS text
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_field IS 'Internal: a column''s name, for use after NEW';
 
-CREATE FUNCTION idgen_internal.plan_own_triggers(tag text) RETURNS SETOF pg_trigger
-    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
-    SELECT t.* FROM pg_trigger AS t JOIN pg_proc AS f ON f.oid = tgfoid
-    WHERE right(tgname, length(tag)) = tag AND right(proname, length(tag)) = tag
+CREATE FUNCTION idgen_internal.plan_own_functions(job idgen_internal.plan_job)
+    RETURNS SETOF pg_proc LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT * FROM pg_proc
+    WHERE right(proname, length(job.tag)) = job.tag
+        AND proowner = (SELECT relowner FROM pg_class WHERE oid = (job.key).tbl)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_own_functions IS
+    'Internal: the functions that a migration has made so far';
+
+CREATE FUNCTION idgen_internal.plan_own_triggers(job idgen_internal.plan_job)
+    RETURNS SETOF pg_trigger LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT * FROM pg_trigger
+    WHERE right(tgname, length(job.tag)) = job.tag
+        AND tgfoid IN (SELECT oid FROM idgen_internal.plan_own_functions(job))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_own_triggers IS
     'Internal: the triggers that a migration has made so far';
@@ -92,7 +114,7 @@ CREATE FUNCTION idgen_internal.plan_own_columns(job idgen_internal.plan_job)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT attrelid::regclass, attname, attnum FROM pg_attribute
     WHERE idgen_internal.plan_tag_of(attname) = job.tag AND attrelid IN (
-        SELECT tgrelid FROM idgen_internal.plan_own_triggers(job.tag)
+        SELECT tgrelid FROM idgen_internal.plan_own_triggers(job)
         UNION SELECT tbl FROM unnest(job.family))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_own_columns IS

@@ -1,15 +1,5 @@
 -- What stops the prepare phase of an online migration.
 
-CREATE FUNCTION idgen_internal.plan_linked_tables(job idgen_internal.plan_job) RETURNS SETOF oid
-    LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_tables(job)
-    UNION
-    SELECT unnest(ARRAY[conrelid, confrelid]) FROM pg_constraint
-    WHERE oid IN (SELECT idgen_internal.plan_foreign_keys(job))
-$$;
-COMMENT ON FUNCTION idgen_internal.plan_linked_tables IS
-    'Internal: the tables that change, and both ends of each foreign key that does';
-
 CREATE FUNCTION idgen_internal.plan_backfill_obstacles(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT 'pg_class'::regclass, oid, 0, reason
@@ -55,6 +45,9 @@ BEGIN
         JOIN pg_publication_tables ON format('%I.%I', schemaname, tablename) = tbl::text
         JOIN pg_publication USING (pubname)
         WHERE (pubupdate OR pubdelete) AND has_table_privilege(tbl, 'UPDATE')
+            AND idgen_internal.plan_can_read(tbl)
+            -- A rule is refused anyway, and must not be planned.
+            AND tbl NOT IN (SELECT ev_class FROM pg_rewrite WHERE ev_type = '2')
         GROUP BY tbl
     LOOP
         -- A subscriber that compares whole rows would miss them after the swap, and skip changes.
@@ -67,7 +60,7 @@ BEGIN
             CONTINUE;
         END IF;
         BEGIN
-            EXECUTE format('EXPLAIN UPDATE ONLY %s SET %I = DEFAULT', t.tbl, t.col);
+            EXECUTE format('EXPLAIN UPDATE ONLY %s SET %2$I = %2$I', t.tbl, t.col);
             -- This releases the lock.
             RAISE no_data_found;
         EXCEPTION WHEN no_data_found THEN

@@ -82,7 +82,20 @@ CREATE FUNCTION idgen_internal.plan_scaffolding_obstacles(job idgen_internal.pla
     SELECT catalog, object, attnum, reason || ', so the migration has to be undone'
     FROM (
         SELECT 'pg_trigger'::regclass, oid, 0, 'has been disabled'
-        FROM idgen_internal.plan_own_triggers(job.tag) WHERE tgenabled <> 'A'
+        FROM idgen_internal.plan_own_triggers(job) WHERE tgenabled <> 'A'
+        UNION ALL
+        -- A backfill runs these, and their owner may be another role than the caller.
+        SELECT 'pg_proc', f.oid, 0, 'has been changed'
+        FROM (
+            SELECT (idgen_internal.plan_sync_trigger(job, tbl)).function,
+                   idgen_internal.plan_sync_body(job, tbl), job.method = 'rekey'
+            FROM idgen_internal.plan_shadow_checks(job) WHERE is_valid IS NOT NULL AND NOT outlasts
+            UNION ALL
+            SELECT idgen_internal.plan_scaffold(job, 'new_key') || '(bigint)',
+                   idgen_internal.plan_new_key_body(job), false
+        ) AS written (signature, body, is_definer)
+        JOIN pg_proc AS f ON f.oid = to_regprocedure(signature)
+        WHERE (prosrc, prosecdef) <> (body, is_definer)
         UNION ALL
         SELECT 'pg_class', tbl, attnum, reason
         FROM idgen_internal.plan_own_columns(job),
@@ -93,9 +106,8 @@ CREATE FUNCTION idgen_internal.plan_scaffolding_obstacles(job idgen_internal.pla
             (NOT EXISTS (SELECT FROM idgen_internal.plan_before_triggers(tbl)
                          WHERE idgen_internal.plan_tag_of(tgname) = job.tag),
              'has lost its trigger'),
-            (job.method = 'rekey' AND NOT (
-                SELECT bool_and(to_regclass(idgen_internal.plan_scaffold(job, map)) IS NOT NULL)
-                FROM unnest('{old_rows, new_rows}'::text[]) AS map),
+            (EXISTS (SELECT FROM idgen_internal.plan_map_tables(job) AS map
+                     WHERE to_regclass(map) IS NULL),
              'has lost its map of keys')
         ) AS reasons (applies, reason)
         WHERE applies

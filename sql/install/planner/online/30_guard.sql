@@ -32,13 +32,18 @@ COMMENT ON FUNCTION idgen_internal.plan_is_next IS 'Internal: that condition, fo
 CREATE FUNCTION idgen_internal.plan_is_preparing(job idgen_internal.plan_job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('EXISTS (SELECT FROM pg_proc, pg_attribute WHERE oid = to_regprocedure(%L) '
-                  'AND strpos(prosrc, %L) > 0 AND attrelid = to_regclass(%L) AND attname = %L '
-                  'AND atttypid = to_regtype(%L))', idgen_internal.plan_record_name(job),
+                  'AND proowner = %L::regrole AND strpos(prosrc, %L) > 0 '
+                  'AND attrelid = to_regclass(%L) AND attname = %L AND atttypid = to_regtype(%L))',
+                  idgen_internal.plan_record_name(job), relowner::regrole,
                   idgen_internal.plan_request(job), tbl, col, type)
         || CASE job.method WHEN 'rekey' THEN format(
-            ' AND EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass(%L) AND indisvalid)',
-            idgen_internal.plan_scaffold(job, 'old_keys')) ELSE '' END
-    FROM (SELECT * FROM unnest(job.columns) ORDER BY tbl, col LIMIT 1) AS any_column
+            ' AND EXISTS (SELECT FROM pg_index, pg_proc WHERE indexrelid = to_regclass(%L) '
+            'AND indisvalid AND oid = to_regprocedure(%L) AND proowner = %L::regrole)',
+            idgen_internal.plan_scaffold(job, 'old_keys'),
+            idgen_internal.plan_scaffold(job, 'new_key') || '(bigint)', relowner::regrole)
+            ELSE '' END
+    FROM (SELECT * FROM unnest(job.columns) ORDER BY tbl, col LIMIT 1) AS any_column, pg_class
+    WHERE oid = (job.key).tbl
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_is_preparing IS
     'Internal: the condition that a migration has begun, has its map of keys, and has not swapped';
@@ -46,10 +51,24 @@ COMMENT ON FUNCTION idgen_internal.plan_is_preparing IS
 -- Each attempt begins with a lock that blocks no reader or writer, so it can wait for that long
 -- enough to stop an autovacuum. Planning is too slow to do under the other locks. So it is done
 -- before them, and again whenever the catalog's rows about the relations have changed.
+--
+-- pg_dump takes its snapshot before its locks, and then prints definitions as they are now. So a
+-- change that commits in between would spoil its dump, and the last test is that none has begun.
 CREATE FUNCTION idgen_internal.plan_attempts(relations regclass[], readable regclass[], test text)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_internal.plan_lock_block(relations, readable, idgen_internal.plan_short_wait(),
         format($before$
+            IF %s THEN
+                RAISE NOTICE 'waiting for pg_dump to end';
+                WHILE %1$s LOOP
+                    IF clock_timestamp() >= deadline THEN
+                        RAISE 'pg_dump did not end within lock_timeout'
+                            USING ERRCODE = 'object_in_use', HINT = 'Let it end. Then plan again.';
+                    END IF;
+                    PERFORM pg_sleep(0.1);
+                END LOOP;
+                started := clock_timestamp();
+            END IF;
             PERFORM set_config('lock_timeout', greatest(1, 1000 * extract(epoch FROM least(
                 current_setting('deadlock_timeout')::interval + '1 s', deadline - started)))::text,
                 true);
@@ -61,23 +80,34 @@ CREATE FUNCTION idgen_internal.plan_attempts(relations regclass[], readable regc
             END LOOP;
             PERFORM set_config('lock_timeout', timeout, true);
             EXECUTE state_query INTO state USING wanted::oid[];
-            IF state IS DISTINCT FROM tested THEN%s
+            IF state IS DISTINCT FROM tested THEN
+                testing := clock_timestamp();%2$s
                 tested := state;
-            END IF;$before$, test),
-        $work$
+                -- The test may have read whole tables, which is no time spent waiting.
+                deadline := deadline + (clock_timestamp() - testing);
+                started := started + (clock_timestamp() - testing);
+            END IF;$before$, is_dumping, test),
+        format($work$
             EXECUTE state_query INTO state USING wanted::oid[];
             IF state <> tested THEN RAISE lock_not_available; END IF;
             PERFORM set_config('lock_timeout', (1000 * extract(epoch FROM safe))::text, true);
-            EXECUTE work;$work$)
+%s;
+            IF %s THEN RAISE lock_not_available; END IF;$work$,
+            idgen_internal.plan_on_session_path('EXECUTE work'), is_dumping))
+    FROM concat(
+        '(SELECT pg_stat_clear_snapshot()) IS NOT NULL AND EXISTS (SELECT FROM pg_stat_activity '
+        'WHERE (application_name, datname) = (''pg_dump'', current_database()) '
+        'AND backend_xmin IS NOT NULL)') AS is_dumping
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_attempts IS
     'Internal: PL/pgSQL that tests a step, and does its work under locks that it waits briefly for';
 
+-- `first` is a statement that is harmless out of turn, and is committed before the rest.
 CREATE FUNCTION idgen_internal.plan_guarded(
     condition text, work text[], note text, relations regclass[] DEFAULT '{}',
-    readable regclass[] DEFAULT '{}')
+    readable regclass[] DEFAULT '{}', first text DEFAULT NULL)
     RETURNS idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT 'DO ' || idgen_internal.plan_quote_body(format($body$
+    SELECT idgen_internal.plan_do(format($body$
 DECLARE
     work constant text := %s;
     digest constant text := %L;
@@ -91,16 +121,18 @@ DECLARE
         'WHERE refclassid = ''pg_class''::regclass AND refobjid = ANY ($1)) AS catalog';
     state numeric;
     tested numeric;
+    testing timestamptz;
 BEGIN
-    -- A stricter level would miss what others commit while this step waits.
     IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
-        COMMIT;
-        SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-    END IF;%s;
+        %s;
+    END IF;%s%s;
 END$body$,
                idgen_internal.plan_quote_body(E'\n' || script || E';\n'), md5(script),
+               idgen_internal.plan_commit(),
+               E'\n' || idgen_internal.plan_on_session_path(first) || E';\n'
+                   || idgen_internal.plan_commit() || ';',
                coalesce(idgen_internal.plan_attempts(relations, readable, test),
-                        test || E'\n    EXECUTE work'))),
+                        test || E'\n' || idgen_internal.plan_on_session_path('EXECUTE work')))),
            CASE WHEN relations <> '{}' THEN 'ACCESS EXCLUSIVE'
                WHEN readable <> '{}' THEN 'SHARE ROW EXCLUSIVE' ELSE 'SHARE UPDATE EXCLUSIVE' END,
            false, note

@@ -37,15 +37,14 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_online_review IS
     'Internal: checks an online migration, and warns';
 
--- The twins come last. Each build outwaits the snapshots that could still see unfilled shadows.
 CREATE FUNCTION idgen_internal.plan_prepare(job idgen_internal.plan_job, is_begun boolean)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
     -- A plan that is run twice must not write over what the swap recorded.
     RETURN QUERY SELECT * FROM idgen_internal.plan_light(
-        'DO ' || idgen_internal.plan_quote_body(format(E'\nBEGIN\n%s;\nEND', regexp_replace(
-            idgen_internal.plan_write_record(job, idgen_internal.plan_request(job)),
-            '^CREATE OR REPLACE', 'CREATE'))),
+        'DO ' || idgen_internal.plan_quote_body(format(E'\nBEGIN\n%s;\nEND',
+            idgen_internal.plan_write_record(
+                job, idgen_internal.plan_request(job), replaces => false))),
         'Records that the migration has begun, and with which arguments.')
     WHERE NOT is_begun;
     RETURN QUERY SELECT * FROM idgen_internal.plan_online_key_map(job) WHERE job.method = 'rekey';
@@ -70,6 +69,9 @@ DECLARE
 BEGIN
     job := idgen_internal.plan_take_up(job);
     IF NOT is_swapped THEN
+        PERFORM idgen_internal.plan_check_trust(job, ARRAY(
+            SELECT idgen_internal.plan_untrusted(job)
+            UNION ALL SELECT idgen_internal.plan_untrusted_scaffolding(job)));
         job.shapes := idgen_internal.plan_shapes(job);
         warnings := idgen_internal.plan_online_review(job, fields IS NOT NULL);
         leftovers := idgen_internal.plan_leftovers(job);

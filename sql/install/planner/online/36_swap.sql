@@ -17,8 +17,8 @@ BEGIN
     FROM idgen_internal.plan_tables(job) AS t, idgen_internal.plan_sync_trigger(job, t)
     ORDER BY t;
     RETURN QUERY SELECT format(
-        'DROP TRIGGER %I ON %s', idgen_internal.plan_tagged(job, 'map'), (job.key).tbl)
-    WHERE job.method = 'rekey';
+        'DROP TRIGGER %I ON %s', idgen_internal.plan_tagged(job, name), (job.key).tbl)
+    FROM unnest('{map, unmap}'::text[]) AS name WHERE job.method = 'rekey';
 
     RETURN QUERY SELECT statement
     FROM idgen_internal.plan_shadows(job),
@@ -49,10 +49,10 @@ BEGIN
     ORDER BY oid, turn;
 
     -- These are two statements, because one would drop the check first, and then scan.
-    RETURN QUERY SELECT format(
-        E'ALTER TABLE %1$s ALTER COLUMN %2$I SET NOT NULL;\nALTER TABLE %1$s DROP CONSTRAINT %3$I',
-        tbl, col, idgen_internal.plan_tagged(job, col || '_not_null'))
+    RETURN QUERY SELECT format('ALTER TABLE %s ALTER COLUMN %I SET NOT NULL', tbl, col)
     FROM idgen_internal.plan_shadows(job) WHERE is_required ORDER BY place;
+    RETURN QUERY SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', tbl, name)
+    FROM idgen_internal.plan_shadow_checks(job) WHERE outlasts ORDER BY tbl;
 
     RETURN QUERY SELECT statement
     FROM (SELECT tbl, array_agg(attnum) AS columns FROM unnest(job.columns) GROUP BY tbl) AS tables,
@@ -106,8 +106,7 @@ BEGIN
     RETURN QUERY SELECT sql FROM idgen_internal.plan_create_statistics(
         ARRAY(SELECT idgen_internal.plan_dependents_in(job, 'pg_statistic_ext') INTERSECT
               SELECT oid FROM pg_statistic_ext WHERE stxrelid <> ALL (job.views)));
-    RETURN QUERY SELECT sql
-    FROM idgen_internal.plan_set_default_keys(job, idgen_internal.plan_scaffold(job, 'new_key'));
+    RETURN QUERY SELECT sql FROM idgen_internal.plan_set_default_keys(job);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_set_default(job) WHERE job.swaps;
     RETURN QUERY SELECT sql FROM idgen_internal.plan_add_foreign_keys(job);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_create_views(job);
@@ -123,7 +122,8 @@ CREATE FUNCTION idgen_internal.plan_swap(job idgen_internal.plan_job, leftovers 
     RETURNS idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE SET TimeZone = 'UTC' AS $$
     SELECT idgen_internal.plan_guarded(idgen_internal.plan_is_next(job),
         ARRAY(SELECT idgen_internal.plan_swap_work(job)) || idgen_internal.plan_write_record(
-            job, idgen_internal.plan_request(job) || jsonb_build_object('swapped', leftovers)),
+            job, idgen_internal.plan_request(job) || jsonb_build_object('swapped', leftovers),
+            replaces => true),
         concat_ws(' ', 'Puts the new keys in place, in one short transaction. It cannot be undone.',
             CASE WHEN job.columns <> '{}' THEN format(
                 'The application must be ready for type %s, and for the key and its references to '

@@ -20,26 +20,39 @@ CREATE FUNCTION idgen_internal.plan_leftovers(job idgen_internal.plan_job) RETUR
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_leftovers IS 'Internal: the work that the swap leaves';
 
--- The functions are found when the step runs, because one outlives a table that was dropped.
-CREATE FUNCTION idgen_internal.plan_sweep(job idgen_internal.plan_job) RETURNS text[]
+-- These are found when the step runs. A function outlives a table that was dropped, and a copy of a
+-- table, as by CREATE TABLE ... LIKE, may have checks that depend on the map.
+CREATE FUNCTION idgen_internal.plan_sweep(job idgen_internal.plan_job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT ARRAY[
-        'SET LOCAL client_min_messages = warning',
-        format('DROP TABLE IF EXISTS %s, %s', idgen_internal.plan_scaffold(job, 'old_rows'),
-               idgen_internal.plan_scaffold(job, 'new_rows')),
-        'DO ' || idgen_internal.plan_quote_body(format($body$
-BEGIN
-    EXECUTE 'DROP FUNCTION ' || string_agg(oid::regprocedure::text, ', ') FROM pg_proc
-    WHERE pronamespace = %L::regnamespace AND proname ~ %L;
-END$body$, idgen_internal.plan_workplace(job), job.tag || '$'))]
+    SELECT idgen_internal.plan_do_each(format($query$
+    SELECT statement FROM (
+        SELECT 1, format('ALTER TABLE %%s DROP CONSTRAINT %%I', conrelid::regclass, conname)
+        FROM pg_constraint WHERE contype = 'c' AND conname ~ %1$L AND conislocal
+            AND conrelid IN (SELECT oid FROM pg_class WHERE pg_has_role(relowner, 'USAGE'))
+        UNION ALL
+        SELECT 2, 'DROP TABLE ' || oid::regclass FROM pg_class
+        WHERE relname ~ ('^(old|new)_rows_' || %1$L) AND (relnamespace, relowner) = (%2$s)
+        UNION ALL
+        SELECT 3, 'DROP FUNCTION ' || oid::regprocedure FROM pg_proc
+        WHERE proname ~ %1$L AND (pronamespace, proowner) = (%2$s)
+    ) AS statements (place, statement) ORDER BY place$query$, job.tag || '$',
+        format('%L::regnamespace, %L::regrole', idgen_internal.plan_workplace(job),
+               relowner::regrole)))
+    FROM pg_class WHERE oid = (job.key).tbl
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_sweep IS
-    'Internal: statements that drop the record, and the migration''s other functions and tables';
+    'Internal: a statement that drops the record, and the migration''s other functions and tables';
 
 CREATE FUNCTION idgen_internal.plan_finish(
     job idgen_internal.plan_job, leftovers jsonb, is_swapped boolean)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
+    PERFORM idgen_internal.plan_check_trust(job, ARRAY(
+        SELECT problem FROM idgen_internal.plan_untrusted_code(ARRAY(
+            SELECT unnest(ARRAY[conrelid, confrelid])::regclass
+            FROM jsonb_array_elements(leftovers -> 'validate') AS name
+            JOIN pg_constraint ON conrelid = to_regclass(name ->> 0) AND conname = name ->> 1))));
+
     RETURN QUERY SELECT step.*
     FROM jsonb_array_elements_text(leftovers -> 'refresh') WITH ORDINALITY AS views (name, place)
     JOIN pg_class ON oid = to_regclass(name),
@@ -58,12 +71,15 @@ BEGIN
     WHERE NOT (is_swapped AND convalidated)
     ORDER BY place;
 
+    -- A dump would list a function that is gone by the time it prints it. The lock waits for those
+    -- that are running.
     RETURN NEXT idgen_internal.plan_guarded(idgen_internal.plan_is_next(job),
-        ARRAY(SELECT 'ANALYZE ' || rel
-              FROM jsonb_array_elements_text((leftovers -> 'analyze') || (leftovers -> 'refresh'))
-                  AS name, to_regclass(name) AS rel
-              WHERE rel IS NOT NULL ORDER BY 1) || idgen_internal.plan_sweep(job),
-        'Gathers statistics, and drops what the migration made for itself.');
+        ARRAY[idgen_internal.plan_sweep(job)],
+        'Gathers statistics, and drops what the migration made for itself.', ARRAY[(job.key).tbl],
+        first => (
+            SELECT 'ANALYZE ' || string_agg(rel::text, ', ' ORDER BY rel::text)
+            FROM jsonb_array_elements_text((leftovers -> 'analyze') || (leftovers -> 'refresh'))
+                AS name, to_regclass(name) AS rel));
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_finish IS 'Internal: the remaining steps after the swap';
@@ -95,12 +111,12 @@ BEGIN
         idgen_internal.plan_comes_first(
             format('idgen_online_undo_plan(%L::regclass, %L::name)', tbl, col)),
         ARRAY(SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
-              FROM idgen_internal.plan_own_triggers(job.tag) ORDER BY 1)
+              FROM idgen_internal.plan_own_triggers(job) ORDER BY 1)
         || ARRAY(SELECT format('ALTER TABLE %s DROP COLUMN %I', c.tbl, shadow)
                  FROM idgen_internal.plan_own_columns(job) AS c ORDER BY 1)
         || idgen_internal.plan_sweep(job),
         'Drops all that the migration has made, in one short transaction.',
-        ARRAY(SELECT tgrelid::regclass FROM idgen_internal.plan_own_triggers(job.tag)
+        ARRAY(SELECT tgrelid::regclass FROM idgen_internal.plan_own_triggers(job)
               UNION SELECT c.tbl FROM idgen_internal.plan_own_columns(job) AS c));
 END
 $$;

@@ -1,0 +1,121 @@
+-- Finding other roles' code, which must never run with the caller's rights.
+--
+-- The server runs code sooner than one expects. To plan any query of a table, it simplifies the
+-- table's checks and index expressions, and calls their IMMUTABLE functions. To parse a constant
+-- of an array or a composite type, it runs the checks of the domains in it.
+
+CREATE FUNCTION idgen_internal.plan_trusts(role oid) RETURNS boolean
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT pg_has_role(role, current_user, 'USAGE')
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_trusts IS
+    'Internal: whether a role has all of the caller''s rights already, as a superuser does';
+
+-- pg_depend leaves out the server's own functions, so this reads the stored expression.
+CREATE FUNCTION idgen_internal.plan_oids_in(tree text, fields text) RETURNS SETOF oid
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE ROWS 3 AS $$
+    SELECT DISTINCT found[1]::oid
+    FROM regexp_matches(tree, format(' :(?:%s) (\d+)', fields), 'g') AS found
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_oids_in IS
+    'Internal: the OIDs in some fields of a pg_node_tree';
+
+-- `runs` is true of those that the server works out when it reads or writes the relation's rows.
+-- The others are only printed and parsed again.
+CREATE FUNCTION idgen_internal.plan_expressions(rel oid)
+    RETURNS TABLE (catalog regclass, object oid, tree text, runs boolean)
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 5 AS $$
+    SELECT tableoid::regclass, oid, conbin::text, true FROM pg_constraint WHERE conrelid = rel
+    UNION ALL
+    SELECT 'pg_class', indexrelid, concat(indexprs, indpred), true
+    FROM pg_index WHERE indrelid = rel
+    UNION ALL
+    -- A partition's bounds are constants of the key's types.
+    SELECT 'pg_class', rel, concat(partexprs, (
+        SELECT string_agg(' :consttype ' || atttypid, '') FROM pg_attribute
+        WHERE attrelid = rel AND attnum = ANY (partattrs))), true
+    FROM pg_partitioned_table WHERE partrelid = rel
+    UNION ALL
+    SELECT tableoid, oid, stxexprs::text, true FROM pg_statistic_ext WHERE stxrelid = rel
+    UNION ALL
+    SELECT d.tableoid, oid, adbin::text, attgenerated <> ''
+    FROM pg_attrdef AS d JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+    WHERE adrelid = rel
+    UNION ALL
+    -- No step fires a user's trigger, but a backfill fires the migration's own.
+    SELECT tableoid, oid, tgqual::text, idgen_internal.plan_tag_of(tgname) IS NOT NULL
+    FROM pg_trigger WHERE tgrelid = rel
+    UNION ALL
+    SELECT tableoid, oid, concat(polqual, polwithcheck), false FROM pg_policy WHERE polrelid = rel
+    UNION ALL
+    SELECT tableoid, oid, ev_action::text, false FROM pg_rewrite WHERE ev_class = rel
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_expressions IS
+    'Internal: the stored expressions that belong to a relation';
+
+-- `used` are the relations whose rows are read or written, and `parsed` those whose definitions are
+-- only parsed. `types` are types to which a value is cast.
+--
+-- A role's expression is its code too, if it calls a function that can change something or that
+-- runs a query of the role's choosing, as query_to_xml() does.
+CREATE FUNCTION idgen_internal.plan_untrusted_code(
+    used regclass[], parsed regclass[] DEFAULT '{}', types regtype[] DEFAULT '{}')
+    RETURNS TABLE (catalog regclass, object oid, problem text)
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH RECURSIVE touched (rel) AS (
+        SELECT unnest(used)::oid
+        UNION
+        SELECT inhrelid FROM touched JOIN pg_inherits ON inhparent = rel
+    ), reached (catalog, object, author, tree, runs) AS (
+        SELECT e.catalog, e.object, relowner, tree COLLATE "C", runs AND rel IN (TABLE touched)
+        FROM (TABLE touched UNION SELECT unnest(parsed)) AS relations JOIN pg_class ON oid = rel,
+             idgen_internal.plan_expressions(rel) AS e
+        WHERE tree <> ''
+        UNION
+        SELECT 'pg_type', type, 0, ' :consttype ' || type::oid, false FROM unnest(types) AS type
+        UNION
+        SELECT r.catalog, r.object, typowner, part, true
+        FROM reached AS r,
+             idgen_internal.plan_oids_in(
+                 tree, CASE WHEN runs THEN 'consttype|resulttype' ELSE 'consttype' END) AS type
+        JOIN pg_type AS t ON t.oid = type,
+        LATERAL (
+            SELECT conbin::text FROM pg_constraint WHERE contypid = type
+            UNION ALL
+            SELECT format(' :consttype %s :consttype %s', typelem, typbasetype)
+            UNION ALL
+            SELECT ' :consttype ' || atttypid FROM pg_attribute WHERE attrelid = typrelid
+            UNION ALL
+            SELECT format(' :consttype %s :funcid %s', rngsubtype, rngsubdiff::oid)
+            FROM pg_range WHERE type IN (rngtypid, rngmultitypid)
+        ) AS parts (part)
+        -- The server's own types have lower OIDs.
+        WHERE type >= 16384
+    )
+    SELECT DISTINCT r.catalog, r.object,
+           format('%s would run %s for %s', idgen_internal.plan_describe(r.catalog, r.object, 0),
+                  f.oid::regprocedure, role::regrole)
+    FROM reached AS r, idgen_internal.plan_oids_in(tree, 'funcid|opfuncid') AS called
+    JOIN pg_proc AS f ON f.oid = called,
+    LATERAL (SELECT proowner
+             UNION ALL SELECT author WHERE provolatile = 'v' OR proname ~ '_to_xml') AS roles (role)
+    WHERE runs AND NOT idgen_internal.plan_trusts(role)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_untrusted_code IS
+    'Internal: the objects through which another role''s code would run';
+
+CREATE FUNCTION idgen_internal.plan_refuse_untrusted(job text, problems text[]) RETURNS void
+    LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+BEGIN
+    problems := ARRAY(SELECT DISTINCT unnest(problems) COLLATE "C" ORDER BY 1);
+    IF problems <> '{}' THEN
+        RAISE feature_not_supported USING
+            MESSAGE = format('cannot %s as %I: %s', job, current_user, problems[1]),
+            DETAIL = E'Other roles would gain your rights:\n' || array_to_string(problems, E'\n'),
+            HINT = 'If the role that is named owns the tables, connect as that role. Otherwise '
+                'drop its object, or use one of your own in its place.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_refuse_untrusted IS
+    'Internal: refuses a job that would run or rely on what belongs to another role';

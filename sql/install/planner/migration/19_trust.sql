@@ -1,0 +1,59 @@
+-- What a migration must not run or adopt. This is checked before any probe, and before any row is
+-- read.
+
+-- An expression is parsed again for the new type, so a name in it can come to mean another role's
+-- function or operator.
+CREATE FUNCTION idgen_internal.plan_untrusted_overloads(
+    job idgen_internal.plan_job, relations regclass[])
+    RETURNS SETOF text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH fitting (type) AS MATERIALIZED (
+        SELECT (job.kind).type::oid
+        UNION SELECT casttarget FROM pg_cast WHERE (castsource, castcontext) = ((job.kind).type, 'i')
+        UNION SELECT oid FROM pg_type WHERE typtype = 'p'
+        UNION SELECT type FROM unnest(job.columns) WHERE type <> base
+    ), called AS MATERIALIZED (
+        SELECT proname, pronamespace, proowner FROM pg_proc WHERE oid IN (
+            SELECT idgen_internal.plan_oids_in(tree, 'funcid|aggfnoid|winfnoid')
+            FROM unnest(relations) AS rel, idgen_internal.plan_expressions(rel))
+    )
+    SELECT format('%s belongs to %s, and could be called for the new type',
+                  pg_describe_object(catalog, object, 0), owner::regrole)
+    FROM (
+        SELECT f.tableoid, f.oid, f.proowner, f.pronamespace
+        FROM called JOIN pg_proc AS f USING (proname)
+        WHERE f.proowner <> called.proowner AND f.proargtypes::oid[] && ARRAY(TABLE fitting)
+            AND called.pronamespace IN (f.pronamespace, 'pg_catalog'::regnamespace)
+        UNION
+        SELECT tableoid, oid, oprowner, oprnamespace FROM pg_operator
+        WHERE ARRAY[oprleft, oprright] && ARRAY(TABLE fitting) AND oid >= 16384
+            AND oprname IN (SELECT oprname FROM pg_operator WHERE oid < 16384)
+    ) AS namesakes (catalog, object, owner, schema)
+    WHERE job.columns <> '{}' AND NOT idgen_internal.plan_trusts(owner)
+        AND has_schema_privilege(schema, 'USAGE') AND NOT pg_is_other_temp_schema(schema)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_untrusted_overloads IS
+    'Internal: other roles'' functions and operators that an expression could come to call';
+
+CREATE FUNCTION idgen_internal.plan_untrusted(job idgen_internal.plan_job)
+    RETURNS SETOF text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT problem
+    FROM idgen_internal.plan_locked(job) AS parsed,
+    LATERAL (
+        SELECT problem FROM idgen_internal.plan_untrusted_code(
+            ARRAY(SELECT idgen_internal.plan_linked_tables(job)::regclass
+                  UNION SELECT tbl FROM unnest(job.family)) || job.views,
+            parsed, ARRAY(SELECT type FROM unnest(job.family)))
+        UNION ALL
+        SELECT idgen_internal.plan_untrusted_overloads(job, parsed)
+    ) AS problems
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_untrusted IS
+    'Internal: the ways in which a migration would run another role''s code';
+
+CREATE FUNCTION idgen_internal.plan_check_trust(job idgen_internal.plan_job, problems text[])
+    RETURNS void LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_refuse_untrusted(
+        'migrate ' || idgen_internal.plan_key_name(job), problems)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_check_trust IS
+    'Internal: refuses a migration that has such problems';
