@@ -65,6 +65,7 @@ DECLARE
     is_swapped constant boolean :=
         coalesce(fields ? 'swapped', false) OR NOT (job.swaps OR job.columns <> '{}');
     leftovers jsonb := fields -> 'swapped';
+    steps idgen_internal.plan_step[];
     warnings text;
 BEGIN
     job := idgen_internal.plan_take_up(job);
@@ -75,9 +76,10 @@ BEGIN
         job.shapes := idgen_internal.plan_shapes(job);
         warnings := idgen_internal.plan_online_review(job, fields IS NOT NULL);
         leftovers := idgen_internal.plan_leftovers(job);
-        FOR sql, lock, rewrites, note, phase IN
-            SELECT *, 'prepare' FROM idgen_internal.plan_prepare(job, fields IS NOT NULL)
-        LOOP
+        job.stale := idgen_internal.plan_stale(job);
+        steps := ARRAY(SELECT idgen_internal.plan_prepare(job, fields IS NOT NULL));
+        steps := steps || ARRAY(SELECT idgen_internal.plan_end_snapshots(job, steps <> '{}'));
+        FOR sql, lock, rewrites, note, phase IN SELECT *, 'prepare' FROM unnest(steps) LOOP
             note := note || warnings;
             warnings := '';
             RETURN NEXT;
