@@ -1,5 +1,6 @@
 """The released versions of idgen, and their libraries, built from git history."""
 
+import re
 from dataclasses import dataclass
 
 import pytest
@@ -41,6 +42,16 @@ class Release:
     def install(self, installation, into):
         """Puts the files that beside() built into another copy of the same PostgreSQL."""
         into.make(self.beside(installation).folder / "released", "install")
+
+    def lacks_functions_of(self, installation):
+        """Whether the installation's library has a C function that this release's does not."""
+        return bool(c_functions(installation) - c_functions(self.beside(installation)))
+
+
+def c_functions(installation):
+    names = set(re.findall(rb"pg_finfo_(\w+)", (installation.libdir / "idgen.so").read_bytes()))
+    assert b"idgen_snowflake" in names
+    return names
 
 
 def releases_of(tree):

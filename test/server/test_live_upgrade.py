@@ -30,6 +30,7 @@ CALLS = [f"idgen_{kind}()" for kind in GENERATORS]
 # Ten streams, so that some share a word.
 CALLS += [f"idgen_snowflake({node}, 'js53')" for node in range(9)]
 PLAN = "SELECT count(*) FROM idgen_migration_plan('t_ulid', 'n', 'snowflake') WHERE rewrites"
+VERSION = "SELECT extversion FROM pg_extension WHERE extname = 'idgen'"
 
 
 @pytest.fixture
@@ -109,7 +110,6 @@ class Load:
 
 def test_install_and_update_under_load(start, install_new_files, release):
     server = start()
-    version = "SELECT extversion FROM pg_extension WHERE extname = 'idgen'"
     old = [loaded(server) for _ in range(3)]
     steps = old[2].one(PLAN)
 
@@ -127,9 +127,9 @@ def test_install_and_update_under_load(start, install_new_files, release):
         # From here the clock cannot keep the order. Only shared state can.
         server.clock.set("-1h")
         load.let_each_run()
-        assert new[2].one(version) == release.version
+        assert new[2].one(VERSION) == release.version
         new[2].run(UPDATE)
-        assert new[2].one(version) != release.version
+        assert new[2].one(VERSION) != release.version
         load.let_each_run()
         server.clock.set("+0")
         load.let_each_run()
@@ -169,7 +169,7 @@ def test_old_and_new_sessions_share_all_state(start, install_new_files, first):
 
 @pytest.mark.parametrize("act", ["make IDs", "reset"])
 def test_what_an_old_session_does_after_the_update_outlives_a_crash(start, install_new_files, act):
-    """It knows nothing of the record, which is then out of date."""
+    """A session on 0.1.0 knows nothing of the record, which is then out of date."""
     server = start()
     old = loaded(server)
     install_new_files()
@@ -186,7 +186,8 @@ def test_what_an_old_session_does_after_the_update_outlives_a_crash(start, insta
 
 
 @pytest.mark.parametrize("kind", GENERATORS)
-def test_copy_works_in_every_session_and_batches_in_new_ones(start, install_new_files, kind):
+def test_copy_works_in_every_session(start, install_new_files, release, kind):
+    """It batches where neither the library nor the catalog is that of 0.1.0."""
     server = start()
     old = loaded(server)
     copy_table(old, f"{GENERATORS[kind]} DEFAULT idgen_{kind}()")
@@ -198,20 +199,29 @@ def test_copy_works_in_every_session_and_batches_in_new_ones(start, install_new_
         copy_rows(db)
         return was_batched(db)
 
-    assert not batches(new)
+    release_batches = release.version != "0.1.0"
+    assert batches(new) == batches(old) == release_batches
     new.run(UPDATE)
-    assert batches(new) and not batches(old)
+    assert batches(new) and batches(old) == release_batches
 
 
-def test_a_preloaded_library_serves_until_the_restart(start, install_new_files, release):
+def test_a_preloaded_library_serves_until_the_restart(
+    installation, start, install_new_files, release
+):
+    """The new catalog has to wait for that restart only if it names a new C function."""
     server = start(shared_preload_libraries="idgen")
     install_new_files()
     server.psql("CREATE DATABASE later")
     db, later = Session(server), Session(server, "later")
     assert runs_replaced_library(db)
-    for error in (db.error(UPDATE), later.error("CREATE EXTENSION idgen")):
-        assert error.sqlstate == "55000" and "restart the server" in error.message_hint
-    later.run(f"CREATE EXTENSION idgen VERSION '{release.version}'")
+    if release.lacks_functions_of(installation):
+        for error in (db.error(UPDATE), later.error("CREATE EXTENSION idgen")):
+            assert error.sqlstate == "55000" and "restart the server" in error.message_hint
+        later.run(f"CREATE EXTENSION idgen VERSION '{release.version}'")
+    else:
+        db.run(UPDATE)
+        later.run("CREATE EXTENSION idgen")
+        assert db.one(VERSION) == later.one(VERSION) != release.version
     stored = {session.database: with_table(session) for session in (db, later)}
 
     server.clock.set("-1h")
@@ -222,16 +232,29 @@ def test_a_preloaded_library_serves_until_the_restart(start, install_new_files, 
         assert_carries_on(db, highest)
 
 
-def test_a_poll_fails_while_an_old_session_makes_snowflakes(start, install_new_files):
+def test_a_poll_does_not_pass_an_old_sessions_snowflake(start, install_new_files, release):
+    """A session on 0.1.0 does not show its transaction, so the poll fails. Later ones do."""
     server = start()
     old = loaded(server)
     stored = with_table(old, 1)
     install_new_files()
     new = loaded(server)
     new.run(UPDATE)
-    assert "0.1.0" in new.error("SELECT idgen_settled_until()").message_primary
+    old.run("BEGIN")
+    pending = with_table(old, 1)
+    later = with_table(new, 1)
+    new.wait_for(f"SELECT idgen_timestamp({later}) < clock_timestamp() - interval '10 ms'")
+    settled = f"SELECT idgen_settled({pending}), idgen_settled({later})"
+    if release.version == "0.1.0":
+        for poll in ("SELECT idgen_settled_until()", settled):
+            assert "0.1.0" in new.error(poll).message_primary
+    else:
+        assert new.one(settled) == (False, False)
+        old.run("COMMIT")
+        assert new.one(settled) == (True, True)
     assert new.one("SELECT pg_terminate_backend(%s, 60000)", old.pid)
     assert new.one(f"SELECT idgen_settled({stored})")
+    assert new.one(settled) == (True, True)
 
 
 def test_renewing_early_does_not_push_old_sessions_ahead(start, install_new_files):

@@ -104,32 +104,41 @@ def test_a_dump_restores(source, target, format):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--quote-all-identifiers"]], ids=["plain", "quoted"])
-def test_a_dump_that_names_the_old_helpers_restores_as_the_manual_says(source, target, options):
+def test_a_dump_with_grants_restores_as_the_manual_says(source, target, release, options):
+    """Only 0.1.0 kept its helpers in the extension's schema, so only its dump needs the edit."""
     Session(source.server, "app").run('GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA "Id Gen" TO reader')
     dump = source.server.client("pg_dump", *options, "app")
-    manual = (ROOT / "docs/upgrading.md").read_text()
-    (edit,) = re.findall(r"^sed -E '.*'", manual, re.M)
-    version = source.one(VERSIONS)[0]
-    script = run(["sh", "-c", edit.replace("0.1.0", version)], input=dump)
-    target.server.psql(script, database="app")
-    target.server.psql(UPDATE, database="app")
+    assert re.search(r"^GRANT .*idgen_uuidv7.* TO .?reader", dump, re.M)
+    assert ("idgen_plan_" in dump) == (release.version == "0.1.0")
+    if release.version == "0.1.0":
+        manual = (ROOT / "docs/upgrading.md").read_text()
+        (edit,) = re.findall(r"^sed -E '.*'", manual, re.M)
+        target.server.psql(run(["sh", "-c", edit], input=dump), database="app")
+        target.server.psql(UPDATE, database="app")
+    else:
+        target.server.psql(dump, database="app")
+    installed, default = target.one(VERSIONS)
+    assert installed == default
     assert_whole(target, contents(source))
 
 
-def test_a_database_that_makes_snowflakes_says_how_to_adopt_the_lease(source, target):
+def test_a_database_that_makes_snowflakes_gets_the_lease(source, target, release):
+    """The lease of 0.1.0 has no seal, so a warning says how to adopt it. Others need no step."""
     target.server.psql(APPLICATION, "-Uowner", database="app")
     with_table(target)
-    # As a release wrote it, one lease in 103 has the seal by chance.
-    Session(source.server, "app").run(
-        "SELECT setval('\"Id Gen\".idgen_lease', last_value + (last_value % 103 = 1)::int) "
-        'FROM "Id Gen".idgen_lease'
-    )
+    if release.version == "0.1.0":
+        # One lease in 103 has the seal by chance.
+        Session(source.server, "app").run(
+            "SELECT setval('\"Id Gen\".idgen_lease', last_value + (last_value % 103 = 1)::int) "
+            'FROM "Id Gen".idgen_lease'
+        )
     restore(source, target, "plain", "owner", "--data-only", "-t", "t", "-t", "*.idgen_lease")
     stored = target.one("SELECT max(id) FROM t")
-    hints = []
-    target.connection.add_notice_handler(lambda notice: hints.append(notice.message_hint))
-    assert target.one("SELECT idgen_snowflake()") < stored
-    target.run(re.search(r"SELECT .*;", hints[0])[0])
+    if release.version == "0.1.0":
+        hints = []
+        target.connection.add_notice_handler(lambda notice: hints.append(notice.message_hint))
+        assert target.one("SELECT idgen_snowflake()") < stored
+        target.run(re.search(r"SELECT .*;", hints[0])[0])
     assert_carries_on(target, stored)
 
 
