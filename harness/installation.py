@@ -32,6 +32,10 @@ class Installation:
         return self.folder / "root" / self._ask(option).lstrip("/")
 
     @property
+    def from_conda(self) -> bool:
+        return Path(self._ask("--bindir"), "../conda-meta").exists()
+
+    @property
     def build_env(self) -> dict[str, str]:
         """conda-forge keeps the compiler that its PGXS names beside pg_config."""
         return {"PATH": f"{self._ask('--bindir')}{os.pathsep}{os.environ['PATH']}"}
@@ -59,7 +63,7 @@ class Installation:
         """conda relocates a program by rewriting paths that it pads with zeros, which defeats
         PostgreSQL's own way. So this rewrites them again."""
         server = self.bindir / "postgres"
-        if not Path(self._ask("--bindir"), "../conda-meta").exists():
+        if not self.from_conda:
             return
         program = server.read_bytes()
         for option in ("--sharedir", "--pkglibdir"):

@@ -5,9 +5,11 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from xml.etree import ElementTree
 
+import skips
 from harness.installation import Installation
 from harness.process import ROOT, Command, HarnessError, run, run_main, scratch_folder
 from harness.server import throwaway_server
@@ -15,8 +17,14 @@ from harness.server import throwaway_server
 WERROR = ["WERROR=1"] if os.environ.get("CI") else []
 
 
-def run_suite(command: Command, report: Path, env: dict[str, str] | None = None) -> Counter[str]:
-    """Runs a suite that writes a JUnit report. One that dies counts as a failure."""
+def run_suite(
+    command: Command,
+    report: Path,
+    env: dict[str, str] | None = None,
+    may_skip: Callable[[str], bool] = lambda reason: False,
+) -> Counter[str]:
+    """Runs a suite that writes a JUnit report. One that dies counts as a failure, and so does each
+    skip whose reason `may_skip` refuses."""
     with subprocess.Popen(command, cwd=ROOT, env={**os.environ, **(env or {})}) as suite:
         try:
             suite.wait()
@@ -26,9 +34,16 @@ def run_suite(command: Command, report: Path, env: dict[str, str] | None = None)
             raise
     counts: Counter[str] = Counter()
     for case in ElementTree.parse(report).iter("testcase") if report.exists() else []:
-        tags = {child.tag for child in case}
-        failed = tags & {"failure", "error"}
-        counts["failed" if failed else "skipped" if "skipped" in tags else "passed"] += 1
+        skip = case.find("skipped")
+        if {child.tag for child in case} & {"failure", "error"}:
+            counts["failed"] += 1
+        elif skip is None:
+            counts["passed"] += 1
+        elif may_skip(reason := skip.get("message", "")):
+            counts["skipped"] += 1
+        else:
+            print(f"UNEXPECTED SKIP {case.get('classname')}.{case.get('name')}: {reason}")
+            counts["failed"] += 1
     if suite.returncode != 0 and not counts["failed"]:
         counts["failed"] = 1
     return counts
@@ -76,8 +91,12 @@ def markers_for(number: int, versions: int) -> str:
     return "not slow" if number == 0 else "every_version and not slow"
 
 
+def is_shallow_clone() -> bool:
+    return run(["git", "rev-parse", "--is-shallow-repository"], cwd=ROOT).strip() == "true"
+
+
 def server_tests(
-    installation: Installation, older: Installation | None, *selection: str
+    installation: Installation, older: Installation | None, strict: bool, *selection: str
 ) -> Counter[str]:
     print(f"== pytest on {installation.version}")
     env = {"PG_CONFIG": str(installation.pg_config), "IDGEN_BUILT": str(installation.folder)}
@@ -85,11 +104,18 @@ def server_tests(
         env |= {"OLDER_PG_CONFIG": str(older.pg_config), "IDGEN_OLDER_BUILT": str(older.folder)}
     report = installation.folder / "pytest.xml"
     options = ["-q", "-ra", "--tb=short", "-n", "3", f"--junitxml={report}", *selection]
-    return run_suite([sys.executable, "-m", "pytest", *options], report, env)
+    may_lack = skips.optional(strict, installation.from_conda, strict and is_shallow_clone())
+    return run_suite(
+        [sys.executable, "-m", "pytest", *options],
+        report,
+        env,
+        lambda reason: skips.is_expected(reason, installation.major, may_lack),
+    )
 
 
 def main() -> int:
     parser = argparse.ArgumentParser()
+    parser.add_argument("--strict", action="store_true")
     alone = parser.add_mutually_exclusive_group()
     alone.add_argument("--valgrind", action="store_true")
     alone.add_argument("--frameworks", action="store_true")
@@ -106,12 +132,12 @@ def main() -> int:
                 installation = Installation(pg_config, folder / str(number))
                 installation.create().install(ROOT, *WERROR)
                 if options.frameworks:
-                    counts += server_tests(installation, None, "test/frameworks")
+                    counts += server_tests(installation, None, options.strict, "test/frameworks")
                     continue
                 counts += regression_tests(installation, options.valgrind)
                 if not options.valgrind:
                     markers = markers_for(number, len(options.pg_config))
-                    counts += server_tests(installation, older, "-m", markers)
+                    counts += server_tests(installation, older, options.strict, "-m", markers)
                 # pg_upgrade starts from the first, not from the one before: a recent minor release
                 # can dump settings that an earlier build of the next major does not know.
                 older = older or installation
@@ -124,4 +150,5 @@ def main() -> int:
     return 1 if counts["failed"] else 0
 
 
-run_main(main)
+if __name__ == "__main__":
+    run_main(main)

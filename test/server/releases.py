@@ -21,7 +21,7 @@ class Release:
         try:
             run(["git", "cat-file", "-e", self.commit], cwd=ROOT)
         except HarnessError:
-            pytest.skip(f"{self.version} is commit {self.commit}, which this copy's history lacks")
+            pytest.skip("git history is missing")
         tree = folder / "released"
         tree.mkdir(exist_ok=True)
         run(["git", "archive", "-o", folder / "released.tar", self.commit], cwd=ROOT)
@@ -31,7 +31,7 @@ class Release:
     def beside(self, installation):
         """A copy of the same PostgreSQL with this release in it, built once for all workers."""
         if installation.major > self.newest_major:
-            pytest.skip(f"{self.version} does not build on PostgreSQL {installation.major}")
+            pytest.skip(f"{self.version} builds up to PostgreSQL {self.newest_major}")
         copy = Installation(installation.pg_config, installation.folder / self.version)
         with locked(copy.folder):
             if not (copy.libdir / "idgen.so").exists():

@@ -84,7 +84,7 @@ def force_parallel(server):
 
 def needs_extension(installation, name):
     if not (installation.extension_dir / f"{name}.control").exists():
-        pytest.skip(f"{name} is not installed for {installation.version}")
+        pytest.skip(f"{name} is missing")
 
 
 def lead(session, call):

@@ -117,7 +117,7 @@ def test_agrees_with_the_servers_own_functions(db, installation):
         assert abs(db.one(f"{apart} FROM CAST(%s AS interval) AS s", shift).total_seconds()) < 5
 
 
-@pytest.mark.skipif("TYPEID_SPEC" not in os.environ, reason="TYPEID_SPEC is not set")
+@pytest.mark.skipif("TYPEID_SPEC" not in os.environ, reason="TYPEID_SPEC is missing")
 def test_the_typeid_specifications_own_cases(db):
     """TYPEID_SPEC names a folder that holds the specification's valid.json and invalid.json."""
     valid, invalid = (

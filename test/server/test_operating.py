@@ -87,7 +87,7 @@ def pooled(db):
     """Connects through PgBouncer, which hands out its two sessions in turn."""
     program = shutil.which("pgbouncer", path="/usr/sbin:/usr/bin:/usr/local/bin")
     if program is None:
-        pytest.skip("PgBouncer is not installed")
+        pytest.skip("pgbouncer is missing")
     order_across_sessions(db)
     settings = db.server.folder / "pgbouncer.ini"
     settings.write_text(PGBOUNCER.format(server=db.server, database=db.database))
