@@ -103,10 +103,10 @@ def server_tests(
     if older is not None and older.major < installation.major:
         env |= {"OLDER_PG_CONFIG": str(older.pg_config), "IDGEN_OLDER_BUILT": str(older.folder)}
     report = installation.folder / "pytest.xml"
-    options = ["-q", "-ra", "--tb=short", "-n", "3", f"--junitxml={report}", *selection]
+    options = ["-q", "-ra", "--tb=short", "--durations=10", "-n", "3", f"--junitxml={report}"]
     may_lack = skips.optional(strict, installation.from_conda, strict and is_shallow_clone())
     return run_suite(
-        [sys.executable, "-m", "pytest", *options],
+        [sys.executable, "-m", "pytest", *options, *selection],
         report,
         env,
         lambda reason: skips.is_expected(reason, installation.major, may_lack),
