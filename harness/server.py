@@ -32,6 +32,8 @@ class Server:
         self.data = folder / "data"
         self.log_file = folder / "server.log"
         self.port = port
+        # What init() writes into postgresql.conf.
+        self.defaults = {"listen_addresses": "", "timezone": "UTC"}
         # What the postmaster is started with: variables, and a program to run it under.
         self.variables: dict[str, str] = {}
         self.wrapper: Sequence[str] = ()
@@ -68,7 +70,7 @@ class Server:
                 )
                 run(["mv", self.data, first])
         run(["cp", "-a", first, self.data])
-        return self.configure({"listen_addresses": "", "timezone": "UTC"})
+        return self.configure(self.defaults)
 
     def configure(self, settings: Mapping[str, object]) -> "Server":
         """Takes effect at the next start or reload."""

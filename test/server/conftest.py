@@ -77,7 +77,15 @@ def family(new_database):
 def blank_server(installation):
     """Makes servers that have no data yet."""
     with contextlib.ExitStack() as stack:
-        yield lambda port=5432, of=installation: stack.enter_context(throwaway_server(of, port))
+
+        def make(port=5432, of=installation):
+            server = stack.enter_context(throwaway_server(of, port))
+            # A crash here ends processes, and loses the same writes with fsync as without it. With
+            # it, each recovery would first sync every file of the cluster.
+            server.defaults["fsync"] = "off"
+            return server
+
+        yield make
 
 
 @pytest.fixture
@@ -92,7 +100,7 @@ def new_server(blank_server):
         if clock is not None:
             server.clock = FakeClock(server, clock)
         if slow_disk:
-            server.disk = SlowDisk(server)
+            server.disk = SlowDisk(server.configure({"fsync": "on"}))
         server.start().psql("CREATE EXTENSION idgen")
         return server
 
