@@ -25,7 +25,7 @@ jobs:
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
-      - run: .ci/run
+      - run: .ci/run --all
 
   # .ci/run leaves out 19, so that it depends on no pre-release.
   postgresql-19:
