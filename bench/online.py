@@ -27,6 +27,10 @@ SCHEMA = """
     CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS
         'BEGIN NEW.updated := now(); RETURN NEW; END';
     CREATE TRIGGER touch BEFORE UPDATE ON parent FOR EACH ROW EXECUTE FUNCTION touch();
+    CREATE TABLE audit (key text);
+    CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS
+        'BEGIN INSERT INTO audit VALUES (NEW.parent::text); RETURN NULL; END';
+    CREATE TRIGGER audit AFTER INSERT ON child FOR EACH ROW EXECUTE FUNCTION audit();
     VACUUM ANALYZE parent, child; CHECKPOINT
 """
 # No statement names the key's type. Each client has rows of its own, so none waits for another.
@@ -106,7 +110,7 @@ def stalls(bench: Bench, target: str, rows: int) -> Table:
             started = time.monotonic()
             megabytes = peak_megabytes(bench, script.format(target=target, rows=rows))
             seconds = time.monotonic() - started
-        bench.server.psql("DROP TABLE child, parent; DROP FUNCTION touch")
+        bench.server.psql("DROP TABLE child, parent, audit; DROP FUNCTION touch, audit")
         runs[name].append((max(times), seconds, megabytes))
         slowest, lengths, peaks = zip(*runs[name])
         table.note("worst round, ms", name, max(slowest))

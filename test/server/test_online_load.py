@@ -25,6 +25,14 @@ SCHEMA = """
     CREATE TRIGGER stamp BEFORE UPDATE ON parent FOR EACH ROW EXECUTE FUNCTION stamp();
     INSERT INTO parent (n) SELECT generate_series(1, {rows});
     INSERT INTO child SELECT id, n FROM parent;
+    CREATE TABLE audit (key text, n int);
+    CREATE FUNCTION audit_parent() RETURNS trigger LANGUAGE plpgsql AS
+        'BEGIN INSERT INTO audit VALUES (NEW.id::text, NEW.n); RETURN NULL; END';
+    CREATE FUNCTION audit_child() RETURNS trigger LANGUAGE plpgsql AS
+        'BEGIN INSERT INTO audit VALUES (NEW.parent::text); RETURN NULL; END';
+    CREATE TRIGGER audit AFTER UPDATE ON parent FOR EACH ROW EXECUTE FUNCTION audit_parent();
+    CREATE TRIGGER audit AFTER INSERT OR UPDATE ON child
+        FOR EACH ROW EXECUTE FUNCTION audit_child();
     CREATE TABLE ledger AS TABLE pairs;
     CREATE INDEX ON ledger (child);
     CREATE INDEX ON ledger (parent)
@@ -56,21 +64,23 @@ DOOMED = "FROM pg_stat_activity WHERE application_name = 'doomed'"
 
 @contextlib.contextmanager
 def writing(db, rows, crashes=False):
-    """Fails if a transaction does. Each writer has rows of its own, so they cannot deadlock."""
+    """Fails if a transaction does. Each writer has rows of its own, so they cannot deadlock. It
+    keeps its connection, and writes both before the block and after it."""
     stop = threading.Event()
+    commits = [0] * WRITERS
 
     def write(writer):
-        rng, session, commits = random.Random(writer), None, 0
+        rng, session = random.Random(writer), None
         for new in itertools.count(rows * WRITERS + writer, WRITERS):
             if stop.wait(0.004):
-                return commits
+                return
             a, b = (rng.randrange(writer, rows, WRITERS) for _ in "ab")
             try:
                 session = session or db.another("owner")
                 with session.connection.transaction():
                     for sql in rng.choice(WRITES):
                         session.run(sql.format(new=new, a=a, b=b))
-                commits += 1
+                commits[writer] += 1
             except psycopg.OperationalError:
                 if not crashes or (session and not session.connection.closed):
                     raise
@@ -82,14 +92,30 @@ def writing(db, rows, crashes=False):
             for writer in range(WRITERS)
         ]
         stack.callback(stop.set)
+
+        def let_each_write():
+            goals = [count + 40 for count in commits]
+            wait_until(
+                lambda: any(writer.done() for writer in writers)
+                or all(count >= goal for count, goal in zip(commits, goals)),
+                "the writers",
+            )
+
+        let_each_write()
         yield
-    assert all(writer.result() > 10 for writer in writers)
+        let_each_write()
+    for writer in writers:
+        writer.result()
 
 
 def assert_whole(db):
     assert sorted(db.rows("TABLE pairs")) == sorted(db.rows("TABLE ledger"))
     assert db.one("SELECT count(*) FROM child") == db.one("SELECT count(*) FROM ledger")
     assert db.one("SELECT sum(writes) > 0 AND bool_and(stamps = writes) FROM parent")
+    assert db.one(
+        "SELECT bool_and(writes = coalesce(audited, 0)) FROM parent "
+        "LEFT JOIN (SELECT n, count(*) AS audited FROM audit GROUP BY n) AS a USING (n)"
+    )
 
 
 @pytest.mark.parametrize("target", GENERATORS)

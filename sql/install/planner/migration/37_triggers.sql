@@ -1,14 +1,25 @@
--- The steps that carry triggers over. A change of type fires none, so most stay where they are.
+-- The steps that carry triggers over. A change of type fires none.
+
+CREATE FUNCTION idgen_internal.plan_user_triggers() RETURNS SETOF pg_trigger
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT * FROM pg_trigger
+    WHERE NOT tgisinternal AND tgparentid = 0 AND idgen_internal.plan_tag_of(tgname) IS NULL
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_user_triggers IS
+    'Internal: the triggers that users have created';
 
 -- A partition loses its copies of its parent's triggers when it is detached, and rows that change
 -- partition would fire them. So those of a partitioned table all make way.
+--
+-- A session compiles a PL/pgSQL function once for each trigger, and keeps the types of NEW's fields.
+-- A new trigger makes it compile again, whoever owns the function.
 CREATE FUNCTION idgen_internal.plan_triggers(job idgen_internal.plan_job) RETURNS SETOF oid
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT t.oid FROM pg_trigger AS t JOIN pg_class AS c ON c.oid = tgrelid
-    WHERE NOT tgisinternal AND tgparentid = 0 AND idgen_internal.plan_tag_of(tgname) IS NULL AND (
-        t.oid IN (SELECT idgen_internal.plan_dependents_in(job, 'pg_trigger'))
-        OR (c.relkind = 'p' OR c.relispartition)
-            AND c.oid IN (SELECT idgen_internal.plan_tables(job)))
+    SELECT t.oid FROM idgen_internal.plan_user_triggers() AS t JOIN pg_class AS c ON c.oid = tgrelid
+    JOIN pg_proc AS f ON f.oid = tgfoid JOIN pg_language AS l ON l.oid = prolang
+    WHERE t.oid IN (SELECT idgen_internal.plan_dependents_in(job, 'pg_trigger'))
+        OR (c.relkind = 'p' OR c.relispartition OR lanname = 'plpgsql')
+            AND c.oid IN (SELECT idgen_internal.plan_tables(job))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_triggers IS
     'Internal: the triggers to drop and create again';

@@ -46,6 +46,7 @@ BEGIN
         AND idgen_internal.plan_can_read((job.key).tbl);
     RETURN lookalikes || idgen_internal.plan_warn(ARRAY(
         SELECT idgen_internal.plan_function_warnings(job)
+        UNION ALL SELECT idgen_internal.plan_compiled_warnings(job)
         UNION ALL SELECT idgen_internal.plan_expression_warnings(job)
         UNION ALL SELECT idgen_internal.plan_default_warnings(job)
         UNION ALL SELECT idgen_internal.plan_refresh_warnings(job)
@@ -106,6 +107,7 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_internal.plan_create_views(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_restore_settings(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_create_triggers(job);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_recompile(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_publish(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_alter_policies(job, closed => false);
     RETURN QUERY SELECT * FROM idgen_internal.plan_search_path(job.kind, false, is_local)

@@ -112,6 +112,7 @@ BEGIN
     RETURN QUERY SELECT sql FROM idgen_internal.plan_create_views(job);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_restore_settings(job);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_create_triggers(job);
+    RETURN QUERY SELECT sql FROM idgen_internal.plan_recompile(job);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_publish(job);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_alter_policies(job, closed => false);
 END

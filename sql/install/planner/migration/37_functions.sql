@@ -1,0 +1,58 @@
+-- The step that makes open sessions compile their functions again.
+--
+-- PL/pgSQL keeps the type of a record's field, and of a %TYPE variable, for as long as the session
+-- lasts. With the old type a statement fails, although its client has prepared nothing.
+
+-- A row reaches a function that names its table or view, or one that can hold a row of any type.
+-- plan_triggers() sees to a trigger's NEW and OLD.
+CREATE FUNCTION idgen_internal.plan_compiled(job idgen_internal.plan_job)
+    RETURNS TABLE (function regprocedure, is_alterable boolean, is_named boolean)
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH changed AS MATERIALIZED (
+        SELECT relname FROM pg_class
+        WHERE oid IN (SELECT idgen_internal.plan_tables(job)) OR oid = ANY (job.views)
+    ), functions AS MATERIALIZED (
+        SELECT f.oid, proowner, pronamespace,
+               concat_ws(' ', pg_get_function_identity_arguments(f.oid), prosrc) AS code
+        FROM pg_proc AS f JOIN pg_language AS l ON l.oid = prolang
+        WHERE lanname = 'plpgsql' AND job.columns <> '{}'
+            AND idgen_internal.plan_tag_of(proname) IS NULL
+            AND idgen_internal.plan_is_users(f.tableoid, f.oid, pronamespace)
+    )
+    SELECT oid::regprocedure,
+           pg_has_role(proowner, 'USAGE') AND has_schema_privilege(pronamespace, 'USAGE'), is_named
+    FROM functions,
+    LATERAL (SELECT EXISTS (SELECT FROM changed WHERE idgen_internal.plan_mentions(code, relname)))
+        AS found (is_named)
+    WHERE is_named OR code ~* '\m(record|any(element|array|nonarray|compatible\w*)|cursor)\M'
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_compiled IS
+    'Internal: the functions that a session may have compiled for the old type';
+
+-- Any ALTER will do. This one changes nothing, and a procedure takes it too.
+CREATE FUNCTION idgen_internal.plan_recompile(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_light(
+        string_agg(format('ALTER ROUTINE %s RESET debug_print_parse', function), E';\n'
+                   ORDER BY function::text),
+        'Makes open sessions compile these again, for the new type.')
+    FROM idgen_internal.plan_compiled(job) WHERE is_alterable
+    HAVING count(*) > 0
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_recompile IS
+    'Internal: the step that makes sessions forget the old type';
+
+CREATE FUNCTION idgen_internal.plan_compiled_warnings(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format('sessions that have run function %s may keep the old type of %s', function,
+                  idgen_internal.plan_key_name(job)),
+           format('It belongs to %s. Migrate as a role that can alter it, or right afterwards have '
+                  'its owner run: ALTER ROUTINE %s RESET debug_print_parse;',
+                  proowner::regrole, function)
+    FROM idgen_internal.plan_compiled(job) JOIN pg_proc ON oid = function
+    WHERE is_named AND NOT is_alterable AND oid NOT IN (
+        SELECT tgfoid FROM pg_trigger GROUP BY tgfoid
+        HAVING array_agg(oid) <@ ARRAY(SELECT idgen_internal.plan_triggers(job)))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_compiled_warnings IS
+    'Internal: the functions that the caller cannot make sessions compile again';

@@ -1,0 +1,89 @@
+"""A session that is open across a migration, and prepares nothing, goes on working."""
+
+import pytest
+from online import call, run
+from support import GENERATORS
+
+AUDIT = """
+    CREATE TABLE audit (key text); GRANT ALL ON audit TO PUBLIC;
+    CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        IF TG_TABLE_NAME = 'parent' THEN INSERT INTO audit VALUES (NEW.id::text);
+        ELSE INSERT INTO audit VALUES (NEW.parent::text); END IF;
+        RETURN NEW;
+    END $$
+"""
+TRIGGERS = """
+    CREATE TRIGGER audit AFTER INSERT ON parent FOR EACH ROW EXECUTE FUNCTION audit();
+    CREATE TRIGGER audit BEFORE INSERT ON child FOR EACH ROW EXECUTE FUNCTION audit()
+"""
+WRITE = (
+    "WITH p AS (INSERT INTO parent (n) VALUES (0) RETURNING id) "
+    "INSERT INTO child (parent, n) SELECT id, 0 FROM p RETURNING parent::text"
+)
+NEWEST = "FROM parent ORDER BY id DESC LIMIT 1"
+# Each gives the newest key as text.
+FUNCTIONS = {
+    "by_record()": f"DECLARE r record; BEGIN SELECT * INTO r {NEWEST}; RETURN r.id::text; END",
+    "by_rowtype()": f"DECLARE r parent%ROWTYPE; BEGIN SELECT * INTO r {NEWEST}; "
+    "RETURN r.id::text; END",
+    "by_type()": f"DECLARE k parent.id%TYPE; BEGIN k := (SELECT id {NEWEST}); RETURN k::text; END",
+    "by_view()": "DECLARE r keys; BEGIN SELECT * INTO r FROM keys; RETURN r.id::text; END",
+    "by_text(q text)": "DECLARE r record; BEGIN EXECUTE q INTO r; RETURN r.id::text; END",
+    "by_row(r parent)": "BEGIN RETURN r.id::text; END",
+    "by_any(r anyelement)": "BEGIN RETURN r.id::text; END",
+}
+CALLS = (
+    f"SELECT by_record(), by_rowtype(), by_type(), by_view(), by_text('SELECT id {NEWEST}'), "
+    f"by_row(parent), by_any(parent) {NEWEST}"
+)
+
+
+def migrate(db, way, target):
+    if way == "online":
+        run(db, call("parent", target))
+    else:
+        db.run(f"SELECT idgen_migrate('parent', 'id', '{target}')")
+
+
+@pytest.mark.every_version
+@pytest.mark.parametrize("way", ["blocking", "online"])
+@pytest.mark.parametrize("target", GENERATORS)
+def test_triggers_and_functions_take_the_new_type(family, way, target):
+    # The trigger's function belongs to another role, so the migration cannot alter it.
+    family.another().run(AUDIT)
+    family.run(f"{TRIGGERS}; CREATE VIEW keys AS SELECT id {NEWEST}")
+    for signature, body in FUNCTIONS.items():
+        family.run(f"CREATE FUNCTION {signature} RETURNS text LANGUAGE plpgsql AS $${body}$$")
+    family.run(
+        "CREATE PROCEDURE copy_newest() LANGUAGE plpgsql AS $$DECLARE r record; "
+        f"BEGIN SELECT * INTO r {NEWEST}; INSERT INTO child (parent) VALUES (r.id); END$$"
+    )
+    app = family.another("owner")
+
+    def work():
+        key = app.one(WRITE)
+        app.run("CALL copy_newest()")
+        assert set(app.one(CALLS)) == {key}
+        assert app.one("SELECT count(*) FROM audit WHERE key = %s", key) == 3
+
+    for _ in range(7):
+        work()
+    migrate(family, way, target)
+    work()
+    assert not any("may keep the old type" in notice for notice in family.notices)
+
+
+def test_another_roles_function_is_named_with_what_mends_it(family):
+    admin, app = family.another(), family.another("owner")
+    body = FUNCTIONS["by_record()"]
+    admin.run(f"CREATE FUNCTION by_record() RETURNS text LANGUAGE plpgsql AS $${body}$$")
+    app.run("SELECT by_record()")
+    hints = {}
+    family.connection.add_notice_handler(
+        lambda n: hints.update({n.message_primary: n.message_hint})
+    )
+    migrate(family, "blocking", "snowflake")
+    (hint,) = [hint for message, hint in hints.items() if "may keep the old type" in message]
+    assert app.error("SELECT by_record()").sqlstate == "42804"
+    admin.run(hint.split("run: ")[1])
+    assert app.one("SELECT by_record()") == "300"
