@@ -22,6 +22,15 @@ LINKS = [
     "SELECT name, note FROM shop.gifts JOIN shop.customers ON id = zone",
     "TABLE shop.fired",
 ]
+INDEX_COLUMNS = (
+    "SELECT indexrelid::regclass::text, attnum, attname FROM pg_index JOIN pg_attribute "
+    "ON attrelid = indexrelid WHERE indexrelid::regclass::text !~ '^pg_' ORDER BY 1, 2"
+)
+TRACES = (
+    "SELECT * FROM (SELECT relname FROM pg_class UNION ALL SELECT attname FROM pg_attribute "
+    "UNION ALL SELECT conname FROM pg_constraint UNION ALL SELECT tgname FROM pg_trigger "
+    "UNION ALL SELECT proname FROM pg_proc) AS names WHERE relname ~ 'idgen_[0-9a-f]{6}'"
+)
 
 
 def new_shop(new_database):
@@ -66,6 +75,9 @@ def test_the_shop_ends_as_the_blocking_plan_leaves_it(new_database, target):
     assert links(online) == old_links
     assert in_any_column_order(schema_of(online)) == in_any_column_order(schema_of(blocking))
     assert online.run("TABLE shop.customers").description[-1].name == "id"
+    # A dump does not show these names, but \d does, and LIKE makes new ones from them.
+    assert online.rows(INDEX_COLUMNS) == blocking.rows(INDEX_COLUMNS)
+    assert online.rows(TRACES) == []
 
 
 @pytest.mark.parametrize("target", ["snowflake", "ulid"])

@@ -73,6 +73,15 @@ CREATE FUNCTION idgen_internal.plan_replace_indexes(job idgen_internal.plan_job)
     SELECT statement
     FROM idgen_internal.plan_twins(job) AS t JOIN pg_class AS i ON i.oid = t.index,
     LATERAL (
+        -- An index keeps the names that its columns had. They may trade places, hence two passes.
+        SELECT 0, idgen_internal.plan_do_each(format($query$
+    SELECT format('ALTER TABLE %%s RENAME COLUMN %%I TO %%I', attrelid::regclass,
+                  names[pass], names[pass + 1])
+    FROM pg_attribute, generate_series(1, 2) AS pass,
+         CAST(ARRAY[attname, %L || attnum, (%L::name[])[attnum]] AS name[]) AS names
+    WHERE attrelid = %L::regclass AND names[1] <> names[3] ORDER BY pass$query$, job.tag,
+            ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = i.oid ORDER BY attnum), twin))
+        UNION ALL
         SELECT 1, format('ALTER INDEX %s RENAME TO %I', twin, relname)
         UNION ALL
         SELECT 2, format('ALTER TABLE %s ADD CONSTRAINT %I %s USING INDEX %I', conrelid::regclass,
