@@ -50,14 +50,15 @@ def links(db):
         return [sorted(db.rows(query), key=str) for query in LINKS]
 
 
-def without_intended_changes(lines, columns):
-    """The dump, less the listed columns' types, the key's default and the column for old keys."""
+def without_intended_changes(lines, columns, table=None):
+    """The dump, less the listed columns' types, what made the keys, and the column for old keys."""
     text = "\n".join(lines)
     text = re.sub(r"ALTER TABLE \S+ ALTER COLUMN id ADD GENERATED [^;]*;\n", "", text)
     text = re.sub(r"ALTER TABLE ONLY .* ALTER COLUMN id SET DEFAULT .*;\n", "", text)
     text = re.sub(
         r' DEFAULT ("Id %Gen".idgen_\w+\(\)|public.idgen_\w+\(\)|nextval\(\S+\))', "", text
     )
+    text = re.sub(rf"ALTER SEQUENCE \S+ OWNED BY {table}.id;\n", "", text)
     text = re.sub(r",\n    \w+_old \w+", "", text)
     names = "|".join(map(re.escape, columns))
     text = re.sub(rf'(?m)^(    (?:{names})) (?:\w*int\w*|uuid|"Id %Gen".ulid)', r"\1 KEY", text)
@@ -97,7 +98,7 @@ def test_shop(shop, new_database, table, target):
     assert shop.rows("TABLE shop.fired") == []
     columns = ["id", *followers]
     new_schema = without_intended_changes(schema_of(shop), columns)
-    assert new_schema == without_intended_changes(old_schema, columns)
+    assert new_schema == without_intended_changes(old_schema, columns, table)
     assert shop.rows(f"SELECT * FROM {call}") == []
 
     copy = new_database("owner")
@@ -258,7 +259,7 @@ def test_a_bigint_key_needs_no_rewrite(db):
         "CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0)"
     )
     call = "idgen_migration_plan('t', 'id', 'snowflake', layout => 'js53')"
-    assert [step[3] for step in run_plan(db, call)] == [False] * 3
+    assert [step[3] for step in run_plan(db, call)] == [False] * 4
     assert 2**32 < db.one("INSERT INTO t DEFAULT VALUES RETURNING id") < 2**53
     assert run_plan(db, call) == []
     assert run_plan(db, "idgen_migration_plan('t', 'id', 'snowflake')")

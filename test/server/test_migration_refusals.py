@@ -113,9 +113,10 @@ def test_a_key_that_is_a_foreign_key_points_to_the_end_of_its_chain(db):
     assert "references" in db.error(plan("ulid", "b")).message_primary
 
 
-def test_a_default_that_reads_the_identitys_sequence(db):
+@pytest.mark.parametrize("type", ["regclass", "text"])
+def test_a_default_that_reads_the_identitys_sequence(db, type):
     db.run("CREATE TABLE p (id bigint GENERATED ALWAYS AS IDENTITY)")
-    db.run("CREATE TABLE c (culprit bigint DEFAULT currval('p_id_seq'))")
+    db.run(f"CREATE TABLE c (culprit bigint DEFAULT currval('p_id_seq'::{type}))")
     assert "culprit" in db.error(plan("snowflake")).message_primary
 
 

@@ -87,3 +87,13 @@ def test_another_roles_function_is_named_with_what_mends_it(family):
     assert app.error("SELECT by_record()").sqlstate == "42804"
     admin.run(hint.split("run: ")[1])
     assert app.one("SELECT by_record()") == "300"
+
+
+@pytest.mark.parametrize("way", ["blocking", "online"])
+def test_a_tool_finds_no_sequence_to_set(family, way):
+    """This is what Django's loaddata runs."""
+    migrate(family, way, "snowflake")
+    family.run(WRITE)
+    reset = "SELECT setval(pg_get_serial_sequence('parent', 'id'), max(id)) FROM parent"
+    assert family.one(reset) is None
+    assert family.one("SELECT last_value FROM parent_id_seq") == 300

@@ -208,3 +208,10 @@ def test_a_change_of_layout(db):
     setup = "ALTER TABLE users ALTER id SET DEFAULT idgen_snowflake(1, 'js53')"
     (hint,) = warnings(db, setup, type="bigint").values()
     assert hint.endswith("pass layout => 'js53'.")
+
+
+@pytest.mark.parametrize("name", ["'S'::text", """'public."s"'::text""", "'s'::varchar"])
+def test_a_sequence_that_the_default_looks_up_at_each_call(db, name):
+    setup = f"CREATE SEQUENCE s; ALTER TABLE users ALTER id SET DEFAULT nextval({name})"
+    ((message, hint),) = warnings(db, setup).items()
+    assert message == "sequence public.s will no longer make the keys of public.users.id"

@@ -69,13 +69,17 @@ CREATE FUNCTION idgen_internal.plan_column_obstacles(job idgen_internal.plan_job
                               WHERE job.keeps_values OR strategy = 'h')
     ) AS reasons (reason)
     UNION ALL
-    SELECT d.classid, d.objid, d.objsubid,
-           format('uses sequence %s, which goes with the identity', d.refobjid::regclass)
-    FROM pg_depend AS identity
-    JOIN pg_depend AS d ON (d.refclassid, d.refobjid) = (identity.classid, identity.objid)
-    WHERE job.swaps AND d.deptype = 'n'
-        AND (identity.refclassid, identity.refobjid, identity.refobjsubid, identity.deptype)
-            = ('pg_class'::regclass, (job.key).tbl, (job.key).attnum, 'i')
+    SELECT users.*, format('uses sequence %s, which goes with the identity', i.objid::regclass)
+    FROM pg_depend AS i,
+    LATERAL (
+        SELECT classid, objid, objsubid FROM pg_depend
+        WHERE (refclassid, refobjid, deptype) = (i.classid, i.objid, 'n')
+        UNION
+        SELECT tableoid, oid, 0 FROM pg_attrdef WHERE i.objid::regclass IN (
+            SELECT idgen_internal.plan_sequences_in(tableoid, oid, pg_get_expr(adbin, adrelid)))
+    ) AS users
+    WHERE job.swaps AND (i.refclassid, i.refobjid, i.refobjsubid, i.deptype)
+        = ('pg_class'::regclass, (job.key).tbl, (job.key).attnum, 'i')
     UNION ALL
     SELECT 'pg_class', c.tbl, c.attnum, 'has a default of the old type'
     FROM idgen_internal.plan_followers(job) AS c

@@ -28,18 +28,17 @@ COMMENT ON FUNCTION idgen_internal.plan_key_name IS 'Internal: the key, with its
 CREATE FUNCTION idgen_internal.plan_default_warnings(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('sequence %s will no longer make the keys of %s',
-                  s.oid::regclass, idgen_internal.plan_key_name(job)),
+                  sequence, idgen_internal.plan_key_name(job)),
            format('Use INSERT ... RETURNING in place of currval() and lastval(), which would give '
                   'another row''s key. After you migrate, if nothing else uses the sequence, run: '
-                  'DROP SEQUENCE %s;', s.oid::regclass)
+                  'DROP SEQUENCE %s;', sequence)
     FROM (
-        SELECT tableoid, oid FROM pg_attrdef
+        SELECT tableoid, oid, pg_get_expr(adbin, adrelid) FROM pg_attrdef
         WHERE (adrelid, adnum) = ((job.key).tbl, (job.key).attnum)
         UNION ALL
-        SELECT 'pg_type'::regclass, (job.key).type
-    ) AS defaults (catalog, object)
-    JOIN pg_depend ON (classid, objid) = (catalog, object)
-    JOIN pg_class AS s ON (s.tableoid, s.oid) = (refclassid, refobjid) AND relkind = 'S'
+        SELECT tableoid, oid, pg_get_expr(typdefaultbin, 0) FROM pg_type WHERE oid = (job.key).type
+    ) AS defaults (catalog, object, printed),
+    idgen_internal.plan_sequences_in(catalog, object, printed) AS sequence
     WHERE job.swaps
     UNION ALL
     SELECT format('the stored keys of %s have layout %L, and new ones will have %L',

@@ -22,6 +22,14 @@ CREATE FUNCTION idgen_internal.plan_owned_sequences(tbl regclass)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_owned_sequences IS 'Internal: a table''s serial sequences';
 
+CREATE FUNCTION idgen_internal.plan_kept_sequences(job idgen_internal.plan_job, tbl regclass)
+    RETURNS TABLE (sequence regclass, col name) LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT * FROM idgen_internal.plan_owned_sequences(tbl)
+    WHERE NOT (job.swaps AND idgen_internal.plan_is_key(job, tbl, col))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_kept_sequences IS
+    'Internal: those that the table still owns after a migration';
+
 CREATE FUNCTION idgen_internal.plan_remake_parent(job idgen_internal.plan_job, parent regclass)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
@@ -35,7 +43,7 @@ BEGIN
             || (SELECT changes FROM idgen_internal.plan_type_changes(job) WHERE tbl = parent),
         'The copy is empty.');
     RETURN QUERY SELECT step.*
-    FROM idgen_internal.plan_owned_sequences(parent),
+    FROM idgen_internal.plan_kept_sequences(job, parent),
          idgen_internal.plan_light(format('ALTER SEQUENCE %s OWNED BY NONE', sequence),
                                    'So that it outlives the table.', 'SHARE ROW EXCLUSIVE') AS step
     ORDER BY sequence;
@@ -50,7 +58,7 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_internal.plan_secure(parent);
     RETURN QUERY SELECT * FROM idgen_internal.plan_restore_relation(parent);
     RETURN QUERY SELECT step.*
-    FROM idgen_internal.plan_owned_sequences(parent),
+    FROM idgen_internal.plan_kept_sequences(job, parent),
          idgen_internal.plan_light(
              format('ALTER SEQUENCE %s OWNED BY %s.%I', sequence, parent, col),
              'As it was.', 'SHARE ROW EXCLUSIVE') AS step

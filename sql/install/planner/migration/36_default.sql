@@ -1,5 +1,36 @@
 -- The steps that swap the key's default, and the defaults that name a row.
 
+-- The catalog records no dependency for a name that is looked up at each call, as in
+-- nextval('s'::text). That one is taken to be in any schema, unless it names its own.
+CREATE FUNCTION idgen_internal.plan_sequences_in(catalog regclass, object oid, printed text)
+    RETURNS SETOF regclass LANGUAGE sql STABLE PARALLEL SAFE ROWS 1 AS $$
+    SELECT s.oid::regclass
+    FROM pg_depend JOIN pg_class AS s ON (s.tableoid, s.oid) = (refclassid, refobjid)
+    WHERE (classid, objid, relkind) = (catalog, object, 'S')
+    UNION
+    SELECT s.oid
+    FROM regexp_matches(
+             printed, '(?:next|curr)val\(\(+''((?:\w+|"[^"'']+")(?:\.(?:\w+|"[^"'']+"))?)''::',
+             'g') AS found,
+         parse_ident(regexp_replace(found[1], '(^|\.)(\d\w*)', '\1"\2"', 'g')) AS name,
+         pg_class AS s JOIN pg_namespace AS n ON n.oid = relnamespace
+    WHERE relkind = 'S' AND name IN (ARRAY[relname::text], ARRAY[nspname, relname]::text[])
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_sequences_in IS
+    'Internal: the sequences that a default uses';
+
+-- Tools set the sequence that a key owns to the largest key, which would no longer fit.
+CREATE FUNCTION idgen_internal.plan_disown_sequences(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_light(format('ALTER SEQUENCE %s OWNED BY NONE', sequence),
+        'The sequence stays, but no longer belongs to the key.', 'SHARE ROW EXCLUSIVE')
+    FROM idgen_internal.plan_tree((job.key).tbl), idgen_internal.plan_owned_sequences(member)
+    WHERE col = (job.key).col
+    ORDER BY sequence
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_disown_sequences IS
+    'Internal: steps that part the key from its serial sequence';
+
 CREATE FUNCTION idgen_internal.plan_drop_default(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_internal.plan_exclusive(

@@ -85,6 +85,7 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_internal.plan_check_above(job, next_key)
     WHERE job.swaps AND job.method = 'widen';
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_default(job) WHERE job.swaps;
+    RETURN QUERY SELECT * FROM idgen_internal.plan_disown_sequences(job) WHERE job.swaps;
     RETURN QUERY SELECT * FROM idgen_internal.plan_search_path(job.kind, true, is_local)
     WHERE retypes;
     RETURN QUERY SELECT * FROM idgen_internal.plan_alter_policies(job, closed => true);

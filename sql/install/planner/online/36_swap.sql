@@ -24,8 +24,8 @@ BEGIN
     FROM idgen_internal.plan_shadows(job),
     LATERAL (
         SELECT 1, format('ALTER SEQUENCE %s OWNED BY %s.%I', sequence, tbl, shadow)
-        FROM idgen_internal.plan_owned_sequences(tbl) AS s WHERE s.col = plan_shadows.col
-            AND NOT is_copy
+        FROM idgen_internal.plan_kept_sequences(job, tbl) AS s
+        WHERE s.col = plan_shadows.col AND NOT is_copy
         UNION ALL
         SELECT 2, format('ALTER TABLE %s DROP COLUMN %I', tbl, col) WHERE NOT is_copy
         UNION ALL
@@ -104,6 +104,7 @@ CREATE FUNCTION idgen_internal.plan_swap_work(job idgen_internal.plan_job)
     RETURNS SETOF text LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
     RETURN QUERY SELECT sql FROM idgen_internal.plan_drop_default(job) WHERE job.swaps;
+    RETURN QUERY SELECT sql FROM idgen_internal.plan_disown_sequences(job) WHERE job.swaps;
     RETURN QUERY SELECT sql FROM idgen_internal.plan_search_path(job.kind, true, is_local => true);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_alter_policies(job, closed => true);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_unpublish(job);
