@@ -14,6 +14,7 @@ from pathlib import Path
 from harness.process import HarnessError, environment, scratch_folder, wait_until
 
 from bench.measure import Bench, Table
+from bench.tables import MIGRATIONS
 
 CLIENTS = 4
 RATE = 200
@@ -46,12 +47,11 @@ WRITES = r"""
     DELETE FROM parent WHERE n = :gone;
     COMMIT;
 """
-ARGUMENTS = "'parent', 'id', '{target}', 'at'"
 WAYS = {
-    "idgen_migrate": f"SELECT FROM idgen_migrate({ARGUMENTS})",
+    "idgen_migrate": "SELECT FROM idgen_migrate({arguments})",
     # A sort may fill maintenance_work_mem, which would hide any other growth.
     "online plan": "SET maintenance_work_mem = '2MB';"
-    f"SELECT sql FROM idgen_online_migration_plan({ARGUMENTS}) ORDER BY step \\gexec",
+    "SELECT sql FROM idgen_online_migration_plan({arguments}) ORDER BY step \\gexec",
     "no migration": "SELECT pg_sleep({rows} / 1e5)",
 }
 
@@ -108,7 +108,9 @@ def stalls(bench: Bench, target: str, rows: int) -> Table:
         bench.server.psql(SCHEMA.format(rows=rows))
         with writers(bench, rows) as times:
             started = time.monotonic()
-            megabytes = peak_megabytes(bench, script.format(target=target, rows=rows))
+            megabytes = peak_megabytes(
+                bench, script.format(arguments=MIGRATIONS[target], rows=rows)
+            )
             seconds = time.monotonic() - started
         bench.server.psql("DROP TABLE child, parent, audit; DROP FUNCTION touch, audit")
         runs[name].append((max(times), seconds, megabytes))
@@ -126,5 +128,5 @@ def online(bench: Bench) -> Iterator[Table]:
     with bench.settings({"min_wal_size": "4GB"}):
         switch = "SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal();"
         bench.server.psql(switch * (bench.share(5) // 8000))
-        for target in ("snowflake", "uuidv7"):
+        for target in MIGRATIONS:
             yield from (stalls(bench, target, bench.share(divisor)) for divisor in (50, 5))

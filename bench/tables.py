@@ -5,6 +5,11 @@ from collections.abc import Iterator
 
 from bench.measure import Bench, Table
 
+MIGRATIONS = {
+    "snowflake": "'parent', 'id', 'snowflake'",
+    "uuidv7": "'parent', 'id', 'uuidv7', 'at'",
+}
+
 
 def last_hour(bench: Bench) -> Iterator[Table]:
     rows = bench.share(2)
@@ -48,7 +53,7 @@ def migration(bench: Bench) -> Iterator[Table]:
             "ALTER TABLE child ADD FOREIGN KEY (id) REFERENCES parent; CREATE INDEX ON child (id);"
             "VACUUM ANALYZE parent, child; CHECKPOINT"
         )
-        (seconds,) = bench.seconds(f"SELECT FROM idgen_migrate('parent', 'id', '{target}', 'at')")
+        (seconds,) = bench.seconds(f"SELECT FROM idgen_migrate({MIGRATIONS[target]})")
         bench.server.psql("DROP TABLE child, parent")
         return seconds / rows * 1e6
 

@@ -2,6 +2,8 @@
 
 import re
 
+from support import key_arguments
+
 FAMILY = """
     CREATE TABLE parent (id serial PRIMARY KEY, n int, at timestamptz DEFAULT clock_timestamp());
     CREATE TABLE child (
@@ -13,9 +15,8 @@ FAMILY = """
 LINKED = "SELECT count(*) FILTER (WHERE p.n = c.n) FROM child c JOIN parent p ON id = parent"
 
 
-def call(table, target, *more, home="public"):
-    arguments = ", ".join(f"'{argument}'" for argument in (table, "id", target, *more))
-    return f"{home}.idgen_online_migration_plan({arguments})"
+def call(table, target, created_at=None, home="public"):
+    return f"{home}.idgen_online_migration_plan({key_arguments(table, target, created_at)})"
 
 
 def steps(db, plan, where="true"):

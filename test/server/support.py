@@ -164,6 +164,12 @@ def was_batched(session):
     return states == 1
 
 
+def key_arguments(table, target, created_at=None):
+    """A planner's arguments for column id. Only a re-key takes created_at."""
+    dating = f", '{created_at}'" if created_at and target != "snowflake" else ""
+    return f"'{table}', 'id', '{target}'{dating}"
+
+
 def run_plan(session, call):
     """Runs a plan in one transaction, and returns its rows."""
     plan = session.rows(f"SELECT * FROM {call} ORDER BY step")

@@ -6,7 +6,8 @@ from datetime import datetime, timezone
 
 import psycopg
 import pytest
-from support import GENERATORS, PGEDGE, SHOP, Session, increasing, run_plan, schema_of
+from support import GENERATORS, PGEDGE, SHOP, Session, increasing, key_arguments, run_plan
+from support import schema_of
 
 LINES = '"Back Office"."Order ""Lines""; --"'
 # Every link in the shop, told by columns that no plan changes.
@@ -78,7 +79,7 @@ def assert_dumps_and_restores(db, copy):
 @pytest.mark.parametrize("table", KEYS)
 def test_shop(shop, new_database, table, target):
     label, time, followers = KEYS[table]
-    call = f"\"Id %Gen\".idgen_migration_plan('{table}', 'id', '{target}', '{time}')"
+    call = f'"Id %Gen".idgen_migration_plan({key_arguments(table, target, time)})'
     old_links, old_schema = links(shop), schema_of(shop)
     old_keys = shop.rows(f"SELECT id, {label} FROM {table} ORDER BY id")
 

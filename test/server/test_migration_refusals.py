@@ -220,3 +220,20 @@ def test_bad_request(db, setup, call, words):
     error = db.error(call)
     assert error.sqlstate in ("22023", "22P02", "22P03")
     assert words in error.message_primary
+
+
+@pytest.mark.parametrize("planner", ["migration_plan", "migrate", "online_migration_plan"])
+@pytest.mark.parametrize(
+    "type, arguments",
+    [
+        ("serial", "'snowflake', created_at => 'at'"),
+        ("uuid", "'uuidv7', created_at => 'at'"),
+        ("uuid", "'ulid', created_at => 'at'"),
+        ("serial", "'uuidv7', layout => 'js53'"),
+    ],
+)
+def test_an_argument_that_would_have_no_effect(db, planner, type, arguments):
+    db.run(f"CREATE TABLE t (id {type} PRIMARY KEY, at timestamptz)")
+    error = db.error(f"SELECT * FROM idgen_{planner}('t', 'id', {arguments})")
+    assert error.sqlstate == "22023"
+    assert error.message_primary.startswith(f"{arguments.split()[1]} would have no effect")

@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 from psycopg.errors import InsufficientPrivilege, UndefinedTable
-from support import GENERATORS, schema_of
+from support import GENERATORS, key_arguments, schema_of
 
 TENANTS = """
 ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO reader;
@@ -44,7 +44,7 @@ def test_each_step_committed_on_its_own(db, clause, target):
         line for line in schema_of(db) if "ROW LEVEL" in line or "POLICY" in line[:14]
     )
 
-    plan = f"SELECT sql FROM idgen_migration_plan('p', 'id', '{target}', 'at') ORDER BY step"
+    plan = f"SELECT sql FROM idgen_migration_plan({key_arguments('p', target, 'at')}) ORDER BY step"
     for sql in runner.column(plan):
         runner.run(sql)
         tables = db.column("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")

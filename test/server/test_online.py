@@ -8,7 +8,7 @@ import psycopg
 import pytest
 from harness.process import wait_until
 from online import FAMILY, LINKED, call, in_any_column_order, is_wait, prepare, run, steps, undo
-from support import GENERATORS, SHOP, Session, increasing, schema_of
+from support import GENERATORS, SHOP, Session, increasing, key_arguments, schema_of
 
 HOME = '"Id %Gen"'
 LINKS = [
@@ -66,7 +66,7 @@ def test_the_shop_ends_as_the_blocking_plan_leaves_it(new_database, target):
 
         script = f"SELECT sql FROM {plan} ORDER BY step \\gexec"
         online.server.psql(script, "-Uowner", database=online.database)
-        blocking.run(f"SELECT {HOME}.idgen_migrate('{table}', 'id', '{target}', 'created_at')")
+        blocking.run(f"SELECT {HOME}.idgen_migrate({key_arguments(table, target, 'created_at')})")
         assert steps(online, plan) == []
         old_key = "id" if target == "snowflake" else "id_old"
         keys = f"SELECT {old_key}, {label}, {HOME}.idgen_timestamp(id) FROM {table} ORDER BY id"

@@ -82,6 +82,15 @@ BEGIN
     job.keeps_values := job.method = 'widen' OR (job.key).base = 'uuid'::regtype;
     job.family := ARRAY(SELECT idgen_internal.plan_family(job.key));
     job.columns := ARRAY(SELECT c FROM unnest(job.family) AS c WHERE c.base <> (job.kind).type);
+    -- Once a re-key is done its key has the new type, and the same call must still work.
+    PERFORM idgen_internal.plan_require(
+        created_at IS NULL OR job.method = 'rekey'
+            OR ((job.kind).rekeyer IS NOT NULL AND NOT job.swaps AND job.columns = '{}'),
+        format('created_at would have no effect, because the keys of %s keep their values', tbl),
+        'Leave it out. It dates the new keys when an integer key moves to uuidv7 or ulid.');
+    PERFORM idgen_internal.plan_require(layout = 'twitter' OR (job.kind).layout IS NOT NULL,
+        format('layout would have no effect on target %s', target),
+        'Leave it out. Only Snowflakes have a layout.');
     job.views := idgen_internal.plan_views_over(
         job.columns, ARRAY(SELECT p.tbl FROM idgen_internal.plan_parents(job) AS p));
     RETURN job;

@@ -136,8 +136,7 @@ BEGIN
     SELECT * INTO begun FROM idgen_internal.plan_record((job.key).tbl, (job.key).col);
     job.tag := coalesce(
         begun.tag, 'idgen_' || left(md5((job.key).tbl::oid || (job.key).col::text), 6));
-    job.created_at := CASE WHEN (job.kind).rekeyer IS NOT NULL
-        THEN coalesce(job.created_at, begun.fields ->> 'created_at') END;
+    job.created_at := coalesce(job.created_at, begun.fields ->> 'created_at');
     PERFORM idgen_internal.plan_require(
         begun.tag IS NULL OR begun.fields @> idgen_internal.plan_request(job),
         format('an online migration of %s has begun with other arguments',
