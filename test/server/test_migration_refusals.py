@@ -237,3 +237,27 @@ def test_an_argument_that_would_have_no_effect(db, planner, type, arguments):
     error = db.error(f"SELECT * FROM idgen_{planner}('t', 'id', {arguments})")
     assert error.sqlstate == "22023"
     assert error.message_primary.startswith(f"{arguments.split()[1]} would have no effect")
+
+
+@pytest.mark.parametrize("forced", [False, True])
+@pytest.mark.parametrize(
+    "key",
+    ["gen_random_uuid()", "gen_random_uuid()::text", "idgen_uuidv5(idgen_uuid_nil(), n::text)"],
+)
+def test_random_uuids_do_not_become_ulids(db, key, forced):
+    owner = db.another("owner")
+    owner.run(f"CREATE TABLE t AS SELECT {key} AS id FROM generate_series(1, 20) AS n")
+    if forced:
+        owner.run("ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
+    error = owner.error("SELECT idgen_migrate('t', 'id', 'ulid')")
+    assert error.sqlstate == "0A000" and "do not begin with a time" in error.message_primary
+    assert owner.rows("SELECT idgen_migrate('t', 'id', 'uuidv7')")
+
+
+def test_ulids_that_look_like_uuids_do(db):
+    """One ULID in 64 has the bits of version 4."""
+    db.run(
+        "CREATE TABLE t AS SELECT idgen_ulid_at(now())::uuid AS id FROM generate_series(1, 2000)"
+    )
+    db.run("INSERT INTO t VALUES (idgen_ulid_max('infinity')), (idgen_uuidv7_at('2200-01-01Z'))")
+    assert db.rows("SELECT idgen_migrate('t', 'id', 'ulid')")

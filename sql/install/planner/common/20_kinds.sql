@@ -57,8 +57,7 @@ CREATE FUNCTION idgen_internal.plan_kinds(layout text) RETURNS SETOF idgen_inter
            'idgen_ulid' AS generator,
            'idgen_ulid_from' AS rekeyer,
            '{uuid, bytea, text, varchar, bpchar}' AS converts,
-           'Old rows keep their keys. A random UUID among them reads as a ULID of a meaningless '
-           'time, and most such keys sort after the new ones.' AS caution,
+           'Old rows keep their keys.' AS caution,
            '%1$s.idgen_ulid_min($1)' AS first_key,
            '%1$s.idgen_ulid_max($1)' AS last_key,
            '%1$s.idgen_ulid_from($1, 0::bigint)' AS exact_key,

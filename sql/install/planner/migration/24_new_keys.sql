@@ -1,10 +1,25 @@
 -- The checks that the new keys will fit in.
 
 -- Where row security hides keys from the planner, the check becomes a step.
-CREATE FUNCTION idgen_internal.plan_check_above(job idgen_internal.plan_job, next_id text)
+CREATE FUNCTION idgen_internal.plan_check_stored(job idgen_internal.plan_job, block text)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
-DECLARE
-    statement constant text := idgen_internal.plan_do(format($body$
+BEGIN
+    IF idgen_internal.plan_can_read((job.key).tbl) THEN
+        EXECUTE idgen_internal.plan_do(block);
+    ELSE
+        RETURN NEXT idgen_internal.plan_seeing_all(idgen_internal.plan_light(
+            idgen_internal.plan_do(block),
+            'Checks the stored keys, which row security hid from the planner.', 'ACCESS SHARE'),
+            ARRAY[(job.key).tbl]);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_check_stored IS
+    'Internal: runs PL/pgSQL that checks the stored keys, or gives the step that will';
+
+CREATE FUNCTION idgen_internal.plan_check_above(job idgen_internal.plan_job, next_id text)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT idgen_internal.plan_check_stored(job, format($body$
 DECLARE
     largest constant bigint := (SELECT max(t.%1$I) FROM %2$s AS t);
 BEGIN
@@ -14,19 +29,36 @@ BEGIN
             USING ERRCODE = 'invalid_parameter_value',
                 HINT = 'Choose the layout that made those keys, or one with an earlier epoch.';
     END IF;
-END$body$, (job.key).col, (job.key).tbl, next_id));
-BEGIN
-    IF idgen_internal.plan_can_read((job.key).tbl) THEN
-        EXECUTE statement;
-    ELSE
-        RETURN NEXT idgen_internal.plan_seeing_all(idgen_internal.plan_light(
-            statement, 'Checks the stored keys, which row security hid from the planner.',
-            'ACCESS SHARE'), ARRAY[(job.key).tbl]);
-    END IF;
-END
+END$body$, (job.key).col, (job.key).tbl, next_id))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_check_above IS
     'Internal: refuses new keys that would not exceed the stored integers';
+
+-- A ULID has no version. But a UUID that does not begin with its time gives itself away, because as
+-- a ULID it is dated far ahead in 99 cases of 100.
+CREATE FUNCTION idgen_internal.plan_check_dated(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT idgen_internal.plan_check_stored(job, format($body$
+DECLARE
+    far constant uuid := %3$s.idgen_ulid_min(now() + interval %4$L)::uuid;
+    stray constant uuid := (
+        SELECT key FROM (SELECT t.%1$I::%3$s.ulid::uuid FROM %2$s AS t) AS keys (key)
+        WHERE key > far AND %3$s.idgen_uuid_version(key) IN (1, 2, 3, 4, 5, 6, 8) LIMIT 1);
+BEGIN
+    IF stray IS NOT NULL THEN
+        RAISE 'cannot migrate %% to ulid: it holds UUIDs that do not begin with a time', %5$L
+            USING ERRCODE = 'feature_not_supported',
+                DETAIL = format('As a ULID, key %%s would be dated in the year %%s.', stray,
+                                extract(year FROM %3$s.idgen_timestamp(stray::%3$s.ulid))),
+                HINT = 'Keep them in a uuid column: there the target uuidv7 can tell them from its '
+                    'own keys.';
+    END IF;
+END$body$, (job.key).col, (job.key).tbl, idgen_internal.plan_home(), (job.kind).timeless_beside,
+        idgen_internal.plan_key_name(job)))
+    WHERE job.method = 'convert' AND (job.kind).timeless_beside IS NOT NULL
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_check_dated IS
+    'Internal: refuses to turn random UUIDs into ULIDs';
 
 -- Below a table that is itself split by ranges of the key, most partitions get no new keys.
 CREATE FUNCTION idgen_internal.plan_without_room(job idgen_internal.plan_job)

@@ -84,6 +84,7 @@ BEGIN
     FROM idgen_internal.plan_migration_lock(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_check_above(job, next_key)
     WHERE job.swaps AND job.method = 'widen';
+    RETURN QUERY SELECT * FROM idgen_internal.plan_check_dated(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_default(job) WHERE job.swaps;
     RETURN QUERY SELECT * FROM idgen_internal.plan_disown_sequences(job) WHERE job.swaps;
     RETURN QUERY SELECT * FROM idgen_internal.plan_search_path(job.kind, true, is_local)
