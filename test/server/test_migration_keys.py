@@ -78,3 +78,21 @@ def test_a_time_without_a_zone_is_read_in_the_planners(db):
     expected = datetime(2023, 12, 31, 15, tzinfo=timezone.utc)
     rows = db.rows("SELECT id_old, idgen_timestamp(id) FROM t ORDER BY id")
     assert rows == [(-5, expected), (2**63 - 1, expected), (None, None)]
+
+
+@pytest.mark.parametrize("planner", ["idgen_migration_plan", "idgen_online_migration_plan"])
+def test_a_concealed_key_does_not_show_the_old_one(db, planner):
+    db.run("CREATE TABLE t (id serial PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 1000)")
+    for sql in db.column(f"SELECT sql FROM {planner}('t', 'id', 'uuidv7') ORDER BY step"):
+        db.run(sql)
+    assert db.column("SELECT id_old FROM t ORDER BY id") == list(range(1, 1001))
+    assert db.one("SELECT bool_and(now() - idgen_timestamp(id) BETWEEN '0' AND '1 min') FROM t")
+
+    # By chance one row is in its place, and the correlation has a standard deviation of 0.03.
+    public = "idgen_conceal(id, '0123456789abcdef')::text"
+    for visible in (f"substr({public}, 15)", f"substr({public}, 20)", public):
+        hits, correlation = db.one(
+            "SELECT count(*) FILTER (WHERE place = id_old), corr(place, id_old) FROM "
+            f"(SELECT id_old, rank() OVER (ORDER BY {visible}) AS place FROM t) AS guesses"
+        )
+        assert hits < 15 and abs(correlation) < 0.2

@@ -48,6 +48,9 @@ COMMENT ON FUNCTION idgen_internal.plan_in_order IS
 -- The rows that are in order are anchors, and a row dated after the next anchor is a stray. Without
 -- that, one late row would drag all that follow it. The anchors come from an even sample of at most
 -- 100,000 rows, so that memory stays flat. A time in the future would sort after new keys.
+--
+-- If no row has a time, each gets a millisecond of its own, and the last gets now. Rows of one
+-- millisecond would have to show their order in the bits that idgen_conceal() leaves visible.
 CREATE FUNCTION idgen_internal.plan_dating(
     job idgen_internal.plan_job, in_order text, now text DEFAULT 'clock_timestamp()',
     wanted text DEFAULT 'old_key IS NOT NULL')
@@ -73,7 +76,7 @@ WITH now AS (
     SELECT old_key, own, coalesce(
         max(at) OVER (ORDER BY old_key),
         (SELECT at FROM kept WHERE at IS NOT NULL ORDER BY old_key LIMIT 1),
-        (TABLE now)) AS at
+        (TABLE now) - (row_number() OVER (ORDER BY old_key DESC) - 1) * interval '1 ms') AS at
     FROM kept
 )$sql$, now, (job.key).col, idgen_internal.plan_row_time(job), (job.key).tbl, wanted, in_order)
 $$;

@@ -50,7 +50,7 @@ COMMENT ON FUNCTION idgen_internal.plan_fill_key_map IS
 CREATE FUNCTION idgen_internal.plan_new_keys_note(job idgen_internal.plan_job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('Gives each row a new key with random bits, in the old order, dated %s.',
-                  coalesce('from ' || quote_ident(job.created_at), 'now'))
+                  coalesce('from ' || quote_ident(job.created_at), 'a millisecond apart, up to now'))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_new_keys_note IS 'Internal: what that statement does';
 
