@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import run_plan
+from support import run_plan, schema_of
 
 USERS = """
     CREATE TABLE users (id {} PRIMARY KEY, name text, updated_at timestamptz);
@@ -27,16 +27,29 @@ def warnings(db, setup, target="snowflake", type="int"):
 
 
 def mend(db, hint):
-    db.run(re.search(r"(?s)(ALTER|DROP|REFRESH) .*;$", hint)[0])
+    db.run(re.search(r"(?s)(DO|ALTER|DROP|REFRESH) .*;$", hint)[0])
 
 
 def migrate(db, target="snowflake"):
     run_plan(db, f"idgen_migration_plan('users', 'id', '{target}')")
 
 
-@pytest.mark.parametrize("type", ["int", "bigint"])
-def test_a_narrow_column_with_no_foreign_key(db, type):
-    found = warnings(db, "CREATE TABLE posts (user_id int, user_ids int[])", type=type)
+USES = [
+    "",
+    "; CREATE VIEW v AS SELECT user_id, user_ids, name FROM posts JOIN users ON id = user_id;"
+    "CREATE MATERIALIZED VIEW m AS TABLE v; GRANT SELECT ON v TO reader",
+    "; CREATE POLICY p ON posts USING (user_id = ANY (user_ids))",
+    "; CREATE TRIGGER t BEFORE UPDATE OF user_id, user_ids ON posts FOR EACH ROW "
+    "EXECUTE FUNCTION suppress_redundant_updates_trigger()",
+    " PARTITION BY HASH (user_id);"
+    "CREATE TABLE posts_0 PARTITION OF posts FOR VALUES WITH (MODULUS 1, REMAINDER 0)",
+]
+
+
+@pytest.mark.parametrize("type, use", [("bigint", ""), *(("int", use) for use in USES)])
+def test_a_narrow_column_with_no_foreign_key(db, type, use):
+    found = warnings(db, f"CREATE TABLE posts (user_id int, user_ids int[]){use}", type=type)
+    kept = [line for line in schema_of(db) if re.match("CREATE|GRANT|ALTER.*ATTACH", line)]
     assert [message.split()[0] for message in found] == [
         "public.posts.user_id",
         "public.posts.user_ids",
@@ -49,6 +62,13 @@ def test_a_narrow_column_with_no_foreign_key(db, type):
         "INSERT INTO posts SELECT id, ARRAY[id] FROM new"
     )
     assert db.one("SELECT count(*) FROM posts JOIN users ON id = user_id") == 1
+    assert set(kept) <= set(schema_of(db))
+
+
+def test_no_statement_is_offered_that_would_fail(db):
+    setup = "CREATE TABLE posts (user_id int); CREATE VIEW v AS SELECT chr(user_id) FROM posts"
+    (hint,) = warnings(db, setup).values()
+    assert "Widen it yourself, because view public.v relies on the old type" in hint
 
 
 def test_a_column_with_no_foreign_key_can_be_made_to_follow(db):

@@ -17,6 +17,14 @@ END$body$, block))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_do IS 'Internal: the statement that runs a block';
 
+CREATE FUNCTION idgen_internal.plan_atomic(statements text[]) RETURNS text
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+    SELECT 'DO ' || idgen_internal.plan_quote_body(format('BEGIN EXECUTE %s; END',
+        idgen_internal.plan_quote_body(E'\n' || array_to_string(statements, E';\n') || E';\n')))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_atomic IS
+    'Internal: one statement that runs all of some statements or none';
+
 CREATE FUNCTION idgen_internal.plan_on_session_path(statements text) RETURNS text
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
     SELECT format(E'PERFORM set_config(''search_path'', session_path, true);\n%s;\n'

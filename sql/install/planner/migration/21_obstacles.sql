@@ -57,7 +57,8 @@ CREATE FUNCTION idgen_internal.plan_column_obstacles(job idgen_internal.plan_job
     JOIN pg_attribute AS a ON a.attrelid = c.tbl AND a.attnum = c.attnum,
     LATERAL (
         SELECT format('has type %s, which this migration does not convert', c.type)
-        WHERE idgen_internal.plan_method(c.base, job.kind) IS DISTINCT FROM job.method
+        WHERE c.base <> (job.key).base
+            AND idgen_internal.plan_method(c.base, job.kind) IS DISTINCT FROM job.method
         UNION ALL
         SELECT 'is generated' WHERE a.attgenerated <> ''
         UNION ALL

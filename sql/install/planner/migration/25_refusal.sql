@@ -1,5 +1,23 @@
 -- The refusal of a migration.
 
+CREATE FUNCTION idgen_internal.plan_obstacles(job idgen_internal.plan_job)
+    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT * FROM idgen_internal.plan_owner_obstacles(job)
+    UNION ALL SELECT * FROM idgen_internal.plan_privilege_obstacles(job)
+    UNION ALL SELECT * FROM idgen_internal.plan_table_obstacles(job)
+    UNION ALL SELECT * FROM idgen_internal.plan_citus_obstacles(job)
+    UNION ALL SELECT * FROM idgen_internal.plan_column_obstacles(job)
+    UNION ALL SELECT * FROM idgen_internal.plan_key_obstacles(job)
+    UNION ALL SELECT * FROM idgen_internal.plan_orphan_obstacles(job)
+    UNION ALL SELECT * FROM idgen_internal.plan_replication_obstacles(job)
+    UNION ALL SELECT * FROM idgen_internal.plan_moving_obstacles(job)
+    UNION ALL SELECT * FROM idgen_internal.plan_dependent_obstacles(job)
+    UNION ALL SELECT * FROM idgen_internal.plan_index_obstacles(job)
+    UNION ALL SELECT * FROM idgen_internal.plan_expression_obstacles(job)
+    UNION ALL SELECT * FROM idgen_internal.plan_remake_obstacles(job)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_obstacles IS 'Internal: all that stops any migration';
+
 -- next_key is NULL if the default stays as it is.
 CREATE FUNCTION idgen_internal.plan_refuse_obstacles(
     job idgen_internal.plan_job, next_key text, others idgen_internal.plan_obstacle[])
@@ -9,19 +27,7 @@ DECLARE
         SELECT DISTINCT
             (idgen_internal.plan_describe(catalog, object, attnum) || ' ' || reason) COLLATE "C"
         FROM (
-            SELECT * FROM idgen_internal.plan_owner_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_privilege_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_table_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_citus_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_column_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_key_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_orphan_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_replication_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_moving_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_dependent_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_index_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_expression_obstacles(job)
-            UNION ALL SELECT * FROM idgen_internal.plan_remake_obstacles(job)
+            SELECT * FROM idgen_internal.plan_obstacles(job)
             UNION ALL SELECT * FROM unnest(others)
         ) AS obstacles
         ORDER BY 1);

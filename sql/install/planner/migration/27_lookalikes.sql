@@ -63,9 +63,57 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_has_foreign_key IS
     'Internal: whether a column is part of a foreign key';
 
+-- A plain ALTER would fail on a view or a policy that uses the column, and break the sessions that
+-- have fired the table's triggers. So unless there is nothing of the kind, this is a migration of
+-- its own, with no new default.
+CREATE FUNCTION idgen_internal.plan_widening(
+    kind idgen_internal.plan_kind, tbl regclass, col name, type regtype)
+    RETURNS text LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+DECLARE
+    job idgen_internal.plan_job;
+    problem text;
+BEGIN
+    kind.type := type;
+    job.kind := kind;
+    job.key := idgen_internal.plan_column_of(tbl, col);
+    job.method := 'widen';
+    job.swaps := false;
+    job.keeps_values := true;
+    job.family := ARRAY(SELECT idgen_internal.plan_family(job.key));
+    job.columns := ARRAY(SELECT c FROM unnest(job.family) AS c WHERE c.base <> plan_widening.type);
+    job.views := idgen_internal.plan_views_over(
+        job.columns, ARRAY(SELECT p.tbl FROM idgen_internal.plan_parents(job) AS p));
+    IF cardinality(job.columns) = 1 AND NOT EXISTS (
+        SELECT FROM idgen_internal.plan_dependents(job) AS d
+        WHERE d.catalog NOT IN ('pg_class'::regclass, 'pg_constraint'::regclass)
+        UNION ALL SELECT FROM idgen_internal.plan_triggers(job)
+        UNION ALL SELECT FROM idgen_internal.plan_compiled(job) WHERE is_named
+        UNION ALL SELECT FROM idgen_internal.plan_parents(job))
+    THEN
+        RETURN format('This widens it, and blocks the table meanwhile. Run: '
+                      'ALTER TABLE %s ALTER COLUMN %I TYPE %s;', tbl, col, type);
+    END IF;
+
+    problem := (SELECT min(p) FROM idgen_internal.plan_untrusted(job) AS p);
+    IF problem IS NULL THEN
+        job.shapes := idgen_internal.plan_shapes(job);
+        problem := (
+            SELECT min(idgen_internal.plan_describe(catalog, object, attnum) || ' ' || reason)
+            FROM idgen_internal.plan_obstacles(job));
+    END IF;
+    RETURN coalesce('Widen it yourself, because ' || problem || '.',
+        'This widens it, and blocks the table meanwhile. Run: ' || idgen_internal.plan_atomic(ARRAY(
+            SELECT sql FROM idgen_internal.plan_migration_lock(job)
+            UNION ALL
+            SELECT sql FROM idgen_internal.plan_change(job, is_local => true))) || ';');
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_widening IS
+    'Internal: a hint with the statement that widens a column which is no key';
+
 -- A pair such as owner_id and owner_type can refer to any table.
 CREATE FUNCTION idgen_internal.plan_lookalike_warnings(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    RETURNS SETOF idgen_internal.plan_warning LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     WITH named AS MATERIALIZED (
         SELECT t.oid::regclass AS tbl, attname AS col, attnum, atttypid,
                idgen_internal.plan_snake_case(attname) AS name
@@ -85,7 +133,9 @@ CREATE FUNCTION idgen_internal.plan_lookalike_warnings(job idgen_internal.plan_j
                   idgen_internal.plan_key_name(job)),
            CASE job.method WHEN 'widen' THEN 'If so, it is too narrow for the new keys.'
                ELSE 'If so, it will keep the old keys.' END
-           || CASE WHEN is_named AND brackets = ''
+           || CASE WHEN EXISTS (SELECT FROM idgen_internal.plan_untrusted_code(ARRAY[tbl]))
+               THEN ' Have its owner change it.'
+               WHEN is_named AND brackets = ''
                    AND (job.method <> 'widen' OR job.tag IS NOT NULL)
                THEN format(' To have it follow, run this before you migrate: ALTER TABLE %s '
                            'ADD FOREIGN KEY (%I) REFERENCES %s (%I)%s;', tbl, col, (job.key).tbl,
@@ -94,8 +144,8 @@ CREATE FUNCTION idgen_internal.plan_lookalike_warnings(job idgen_internal.plan_j
                WHEN EXISTS (
                    SELECT FROM pg_type AS d WHERE d.oid IN (t.oid, t.typelem) AND d.typtype = 'd')
                THEN ' Give it a domain over bigint.'
-               ELSE format(' This widens it, and blocks the table meanwhile. Run: '
-                           'ALTER TABLE %s ALTER COLUMN %I TYPE bigint%s;', tbl, col, brackets)
+               ELSE ' ' || idgen_internal.plan_widening(
+                   job.kind, tbl, col, ('bigint' || brackets)::regtype)
            END
     FROM found JOIN pg_type AS t ON t.oid = atttypid,
          repeat('[]', (typcategory = 'A')::integer) AS brackets

@@ -65,26 +65,12 @@ COMMENT ON FUNCTION idgen_internal.plan_next_key IS
     'Internal: a key that the new default could make, or NULL if the default stays';
 
 -- is_local says that the steps are sure to run in one transaction.
-CREATE FUNCTION idgen_internal.plan_migration_steps(job idgen_internal.plan_job, is_local boolean)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+CREATE FUNCTION idgen_internal.plan_change(job idgen_internal.plan_job, is_local boolean)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     retypes constant boolean := cardinality(job.columns) > 0;
     rekeys constant boolean := job.method = 'rekey';
-    next_key constant text := idgen_internal.plan_next_key(job);
-    warnings text;
 BEGIN
-    IF NOT (job.swaps OR retypes) THEN
-        RETURN;
-    END IF;
-    PERFORM idgen_internal.plan_check_trust(job, ARRAY(SELECT idgen_internal.plan_untrusted(job)));
-    job.shapes := idgen_internal.plan_shapes(job);
-    warnings := idgen_internal.plan_review(job, next_key);
-
-    RETURN QUERY SELECT sql, lock, rewrites, note || warnings
-    FROM idgen_internal.plan_migration_lock(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_check_above(job, next_key)
-    WHERE job.swaps AND job.method = 'widen';
-    RETURN QUERY SELECT * FROM idgen_internal.plan_check_dated(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_default(job) WHERE job.swaps;
     RETURN QUERY SELECT * FROM idgen_internal.plan_disown_sequences(job) WHERE job.swaps;
     RETURN QUERY SELECT * FROM idgen_internal.plan_search_path(job.kind, true, is_local)
@@ -117,6 +103,30 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_internal.plan_analyze(job, '{r, p}');
     RETURN QUERY SELECT * FROM idgen_internal.plan_refresh_views(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_analyze(job, '{m}');
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_change IS
+    'Internal: the steps that do a migration''s work, under its locks';
+
+CREATE FUNCTION idgen_internal.plan_migration_steps(job idgen_internal.plan_job, is_local boolean)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+DECLARE
+    next_key constant text := idgen_internal.plan_next_key(job);
+    warnings text;
+BEGIN
+    IF NOT job.swaps AND job.columns = '{}' THEN
+        RETURN;
+    END IF;
+    PERFORM idgen_internal.plan_check_trust(job, ARRAY(SELECT idgen_internal.plan_untrusted(job)));
+    job.shapes := idgen_internal.plan_shapes(job);
+    warnings := idgen_internal.plan_review(job, next_key);
+
+    RETURN QUERY SELECT sql, lock, rewrites, note || warnings
+    FROM idgen_internal.plan_migration_lock(job);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_check_above(job, next_key)
+    WHERE job.swaps AND job.method = 'widen';
+    RETURN QUERY SELECT * FROM idgen_internal.plan_check_dated(job);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_change(job, is_local);
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_migration_steps IS

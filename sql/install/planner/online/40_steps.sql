@@ -42,9 +42,8 @@ CREATE FUNCTION idgen_internal.plan_prepare(job idgen_internal.plan_job, is_begu
 BEGIN
     -- A plan that is run twice must not write over what the swap recorded.
     RETURN QUERY SELECT * FROM idgen_internal.plan_light(
-        'DO ' || idgen_internal.plan_quote_body(format(E'\nBEGIN\n%s;\nEND',
-            idgen_internal.plan_write_record(
-                job, idgen_internal.plan_request(job), replaces => false))),
+        idgen_internal.plan_atomic(ARRAY[idgen_internal.plan_write_record(
+            job, idgen_internal.plan_request(job), replaces => false)]),
         'Records that the migration has begun, and with which arguments.')
     WHERE NOT is_begun;
     RETURN QUERY SELECT * FROM idgen_internal.plan_online_key_map(job) WHERE job.method = 'rekey';
