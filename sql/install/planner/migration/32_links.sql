@@ -1,22 +1,22 @@
 -- The steps that undo and restore the links between tables: foreign keys and partitions.
 
-CREATE FUNCTION idgen_internal.plan_drop_foreign_keys(job idgen_internal.plan_job)
+CREATE FUNCTION idgen_internal.plan_drop_foreign_keys(foreign_keys oid[])
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_internal.plan_exclusive(
         format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname),
         'Added again below.')
-    FROM pg_constraint WHERE oid IN (SELECT idgen_internal.plan_foreign_keys(job))
+    FROM pg_constraint WHERE oid = ANY (foreign_keys)
     ORDER BY conrelid::regclass::text, conname
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_drop_foreign_keys IS
     'Internal: steps that drop foreign keys';
 
--- Online, the rows are checked after the swap.
-CREATE FUNCTION idgen_internal.plan_add_constraint(job idgen_internal.plan_job, original oid)
+-- With not_valid, the rows are left to be checked later.
+CREATE FUNCTION idgen_internal.plan_add_constraint(original oid, not_valid boolean)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('ALTER TABLE %s ADD CONSTRAINT %I %s%s', conrelid::regclass, conname,
                   pg_get_constraintdef(oid),
-                  CASE WHEN job.tag IS NOT NULL AND convalidated AND contype IN ('c', 'f')
+                  CASE WHEN not_valid AND convalidated AND contype IN ('c', 'f')
                       THEN ' NOT VALID' END)
     FROM pg_constraint WHERE oid = original
 $$;
@@ -25,11 +25,11 @@ COMMENT ON FUNCTION idgen_internal.plan_add_constraint IS
 
 -- A partition's copy of a key comes first if it has a name or a comment of its own. The parent's
 -- key then adopts it. Otherwise they keep their order, which is the order of their actions.
-CREATE FUNCTION idgen_internal.plan_add_foreign_keys(job idgen_internal.plan_job)
+CREATE FUNCTION idgen_internal.plan_add_foreign_keys(foreign_keys oid[], not_valid boolean)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH RECURSIVE keys (root, depth, fk, name, target, is_distinct) AS (
         SELECT oid, 0, oid, conname, confrelid, true
-        FROM pg_constraint WHERE oid IN (SELECT idgen_internal.plan_foreign_keys(job))
+        FROM pg_constraint WHERE oid = ANY (foreign_keys)
         UNION ALL
         SELECT root, depth + 1, oid, conname, target,
                conname <> name OR obj_description(oid, 'pg_constraint') IS NOT NULL
@@ -39,7 +39,7 @@ CREATE FUNCTION idgen_internal.plan_add_foreign_keys(job idgen_internal.plan_job
     FROM keys JOIN pg_constraint ON oid = fk,
     LATERAL (
         SELECT 1, idgen_internal.plan_seeing_all(idgen_internal.plan_light(
-            idgen_internal.plan_add_constraint(job, oid),
+            idgen_internal.plan_add_constraint(oid, not_valid),
             concat('The foreign key as it was.', CASE WHEN convalidated
                 THEN ' Checks each row.' END),
             CASE WHEN EXISTS (SELECT FROM keys AS own WHERE own.root = keys.root AND own.is_distinct

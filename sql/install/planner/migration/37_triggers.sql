@@ -35,22 +35,30 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_trigger_condition IS
     'Internal: a trigger''s WHEN condition, or NULL';
 
-CREATE FUNCTION idgen_internal.plan_drop_triggers(job idgen_internal.plan_job)
+CREATE FUNCTION idgen_internal.plan_drop_triggers(triggers oid[])
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_internal.plan_exclusive(
         format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass), 'Created again below.')
-    FROM pg_trigger WHERE oid IN (SELECT idgen_internal.plan_triggers(job))
+    FROM pg_trigger WHERE oid = ANY (triggers)
     ORDER BY tgrelid::regclass::text, tgname
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_drop_triggers IS 'Internal: steps that drop triggers';
 
+CREATE FUNCTION idgen_internal.plan_set_firing(tbl text, trigger name, enabled "char") RETURNS text
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+    SELECT format('ALTER TABLE ONLY %s %s TRIGGER %I', tbl, CASE enabled
+        WHEN 'D' THEN 'DISABLE' WHEN 'R' THEN 'ENABLE REPLICA' ELSE 'ENABLE ALWAYS' END, trigger)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_set_firing IS
+    'Internal: the statement that says when a trigger fires, if that is not as usual';
+
 -- A trigger's copies and its constraint come back under its name, which a rename may not have given
 -- them.
-CREATE FUNCTION idgen_internal.plan_create_triggers(job idgen_internal.plan_job)
+CREATE FUNCTION idgen_internal.plan_create_triggers(triggers oid[])
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH RECURSIVE copies (original, name, copy) AS (
         SELECT oid, tgname, oid FROM pg_trigger
-        WHERE oid IN (SELECT idgen_internal.plan_triggers(job))
+        WHERE oid = ANY (triggers)
         UNION ALL
         SELECT original, name, oid FROM copies JOIN pg_trigger ON tgparentid = copy
     )
@@ -62,9 +70,7 @@ CREATE FUNCTION idgen_internal.plan_create_triggers(job idgen_internal.plan_job)
         WHERE copy = original
         UNION ALL
         SELECT 2, idgen_internal.plan_light(
-            format('ALTER TABLE ONLY %s %s TRIGGER %I', tgrelid::regclass, CASE tgenabled
-                WHEN 'D' THEN 'DISABLE' WHEN 'R' THEN 'ENABLE REPLICA' ELSE 'ENABLE ALWAYS' END,
-                name),
+            idgen_internal.plan_set_firing(tgrelid::regclass::text, name, tgenabled),
             'Restores when it fires.', 'SHARE ROW EXCLUSIVE')
         WHERE tgenabled <> 'O'
         UNION ALL

@@ -70,6 +70,8 @@ CREATE FUNCTION idgen_internal.plan_change(job idgen_internal.plan_job, is_local
 DECLARE
     retypes constant boolean := cardinality(job.columns) > 0;
     rekeys constant boolean := job.method = 'rekey';
+    triggers constant oid[] := ARRAY(SELECT idgen_internal.plan_triggers(job));
+    foreign_keys constant oid[] := ARRAY(SELECT idgen_internal.plan_foreign_keys(job));
 BEGIN
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_default(job) WHERE job.swaps;
     RETURN QUERY SELECT * FROM idgen_internal.plan_disown_sequences(job) WHERE job.swaps;
@@ -77,9 +79,9 @@ BEGIN
     WHERE retypes;
     RETURN QUERY SELECT * FROM idgen_internal.plan_alter_policies(job, closed => true);
     RETURN QUERY SELECT * FROM idgen_internal.plan_unpublish(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_drop_triggers(job);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_drop_triggers(triggers);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_views(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_drop_foreign_keys(job);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_drop_foreign_keys(foreign_keys);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_default_keys(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_make_key_map(job) WHERE rekeys;
     RETURN QUERY SELECT * FROM idgen_internal.plan_move_out(job);
@@ -91,10 +93,10 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_internal.plan_set_default_keys(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_drop_key_map() WHERE rekeys;
     RETURN QUERY SELECT * FROM idgen_internal.plan_set_default(job) WHERE job.swaps;
-    RETURN QUERY SELECT * FROM idgen_internal.plan_add_foreign_keys(job);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_add_foreign_keys(foreign_keys, false);
     RETURN QUERY SELECT * FROM idgen_internal.plan_create_views(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_restore_settings(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_create_triggers(job);
+    RETURN QUERY SELECT * FROM idgen_internal.plan_create_triggers(triggers);
     RETURN QUERY SELECT * FROM idgen_internal.plan_recompile(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_publish(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_alter_policies(job, closed => false);

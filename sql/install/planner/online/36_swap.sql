@@ -42,7 +42,7 @@ BEGIN
     RETURN QUERY SELECT statement
     FROM idgen_internal.plan_column_constraints(job),
     LATERAL (
-        SELECT 1, idgen_internal.plan_add_constraint(job, oid)
+        SELECT 1, idgen_internal.plan_add_constraint(oid, not_valid => true)
         UNION ALL
         SELECT 2, sql FROM idgen_internal.plan_comment('pg_constraint', oid)
     ) AS statements (turn, statement)
@@ -102,15 +102,18 @@ COMMENT ON FUNCTION idgen_internal.plan_replace_indexes IS
 -- ON DELETE SET NULL fires triggers twice, and SET CONSTRAINTS would not know a twin's name.
 CREATE FUNCTION idgen_internal.plan_swap_work(job idgen_internal.plan_job)
     RETURNS SETOF text LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    triggers constant oid[] := ARRAY(SELECT idgen_internal.plan_triggers(job));
+    foreign_keys constant oid[] := ARRAY(SELECT idgen_internal.plan_foreign_keys(job));
 BEGIN
     RETURN QUERY SELECT sql FROM idgen_internal.plan_drop_default(job) WHERE job.swaps;
     RETURN QUERY SELECT sql FROM idgen_internal.plan_disown_sequences(job) WHERE job.swaps;
     RETURN QUERY SELECT sql FROM idgen_internal.plan_search_path(job.kind, true, is_local => true);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_alter_policies(job, closed => true);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_unpublish(job);
-    RETURN QUERY SELECT sql FROM idgen_internal.plan_drop_triggers(job);
+    RETURN QUERY SELECT sql FROM idgen_internal.plan_drop_triggers(triggers);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_drop_views(job);
-    RETURN QUERY SELECT sql FROM idgen_internal.plan_drop_foreign_keys(job);
+    RETURN QUERY SELECT sql FROM idgen_internal.plan_drop_foreign_keys(foreign_keys);
     RETURN QUERY SELECT * FROM idgen_internal.plan_replace_columns(job);
     RETURN QUERY SELECT * FROM idgen_internal.plan_replace_indexes(job);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_create_statistics(
@@ -118,10 +121,10 @@ BEGIN
               SELECT oid FROM pg_statistic_ext WHERE stxrelid <> ALL (job.views)));
     RETURN QUERY SELECT sql FROM idgen_internal.plan_set_default_keys(job);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_set_default(job) WHERE job.swaps;
-    RETURN QUERY SELECT sql FROM idgen_internal.plan_add_foreign_keys(job);
+    RETURN QUERY SELECT sql FROM idgen_internal.plan_add_foreign_keys(foreign_keys, true);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_create_views(job);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_restore_settings(job);
-    RETURN QUERY SELECT sql FROM idgen_internal.plan_create_triggers(job);
+    RETURN QUERY SELECT sql FROM idgen_internal.plan_create_triggers(triggers);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_recompile(job);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_publish(job);
     RETURN QUERY SELECT sql FROM idgen_internal.plan_alter_policies(job, closed => false);
