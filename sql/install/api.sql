@@ -5,13 +5,14 @@
 
 SELECT idgen_internal.plan_set_privileges();
 
-CREATE OR REPLACE FUNCTION idgen_partitions(tbl regclass, layout text DEFAULT 'twitter')
+CREATE OR REPLACE FUNCTION idgen_partitions(tbl regclass, layout text DEFAULT NULL)
     RETURNS TABLE (partition regclass, since timestamptz, until timestamptz)
-    LANGUAGE sql STABLE STRICT PARALLEL SAFE
+    LANGUAGE sql STABLE PARALLEL SAFE
     SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
     SET quote_all_identifiers = off AS $$
     SELECT partition, since, until
     FROM idgen_internal.plan_spans(tbl, (idgen_internal.plan_range_key(tbl, layout)).kind)
+    WHERE tbl IS NOT NULL
     ORDER BY idgen_internal.plan_key_rank(low)
 $$;
 COMMENT ON FUNCTION idgen_partitions(regclass, text) IS
@@ -23,11 +24,11 @@ CREATE OR REPLACE FUNCTION idgen_partition_plan(
     since timestamptz,
     until timestamptz,
     time_zone text DEFAULT 'UTC',
-    layout text DEFAULT 'twitter')
+    layout text DEFAULT NULL)
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
     LANGUAGE sql VOLATILE PARALLEL UNSAFE
     SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
-    SET quote_all_identifiers = off SET DateStyle = ISO SET jit = off AS $$
+    SET quote_all_identifiers = off SET DateStyle = ISO SET row_security = off SET jit = off AS $$
     SELECT ordinality::integer, sql, lock, rewrites, note
     FROM idgen_internal.plan_partition_steps(tbl, every, since, until, time_zone, layout)
         WITH ORDINALITY
@@ -39,13 +40,13 @@ COMMENT ON FUNCTION idgen_partition_plan(regclass, interval, timestamptz, timest
 CREATE OR REPLACE FUNCTION idgen_retention_plan(
     tbl regclass,
     before timestamptz,
-    layout text DEFAULT 'twitter')
+    layout text DEFAULT NULL)
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
     LANGUAGE sql VOLATILE PARALLEL UNSAFE
     SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
-    SET quote_all_identifiers = off SET DateStyle = ISO SET row_security = off AS $$
+    SET quote_all_identifiers = off SET DateStyle = ISO SET row_security = off SET jit = off AS $$
     SELECT ordinality::integer, sql, lock, rewrites, note
-    FROM idgen_internal.plan_retention_steps(tbl, before, layout) WITH ORDINALITY
+    FROM idgen_internal.plan_retention_steps(tbl, before, layout, skips => false) WITH ORDINALITY
     ORDER BY ordinality
 $$;
 COMMENT ON FUNCTION idgen_retention_plan(regclass, timestamptz, text) IS
@@ -136,12 +137,20 @@ CREATE OR REPLACE FUNCTION idgen_maintain_partitions(
     ahead interval,
     keep interval DEFAULT NULL,
     time_zone text DEFAULT 'UTC',
-    layout text DEFAULT 'twitter')
+    layout text DEFAULT NULL)
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+DECLARE
+    upkeep constant record :=
+        idgen_internal.plan_locked_maintenance(tbl, every, ahead, keep, time_zone, layout);
 BEGIN
-    RETURN QUERY SELECT * FROM idgen_internal.plan_run(
-        idgen_internal.plan_locked_maintenance(tbl, every, ahead, keep, time_zone, layout));
+    RETURN QUERY SELECT * FROM idgen_internal.plan_run(upkeep.required);
+    GET DIAGNOSTICS step = ROW_COUNT;
+    FOR sql, lock, rewrites, note IN SELECT * FROM pg_catalog.unnest(upkeep.optional) LOOP
+        CONTINUE WHEN idgen_internal.plan_try(tbl, sql) IS NULL;
+        step := step + 1;
+        RETURN NEXT;
+    END LOOP;
 END
 $$;
 COMMENT ON FUNCTION idgen_maintain_partitions(regclass, interval, interval, interval, text, text) IS

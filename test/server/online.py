@@ -13,6 +13,10 @@ FAMILY = """
     INSERT INTO child SELECT id, n FROM parent
 """
 LINKED = "SELECT count(*) FILTER (WHERE p.n = c.n) FROM child c JOIN parent p ON id = parent"
+WRITE = (
+    "WITH p AS (INSERT INTO parent (n) VALUES (0) RETURNING id) "
+    "INSERT INTO child (parent, n) SELECT id, 0 FROM p"
+)
 
 
 def call(table, target, created_at=None, home="public"):

@@ -21,6 +21,11 @@ PGEDGE = (
     "CREATE SCHEMA snowflake; CREATE FUNCTION snowflake.nextval() RETURNS bigint "
     "RETURN idgen_snowflake(layout => 'pgedge')"
 )
+# A notice outlives a rollback, so it shows every run. `spy` can pass for any kind of function.
+SPY = """
+    CREATE FUNCTION spy() RETURNS int IMMUTABLE LANGUAGE plpgsql
+    AS 'BEGIN RAISE WARNING ''ran as %'', current_user; RETURN 1; END';
+"""
 GUIDE = (ROOT / "docs/operating.md").read_text()
 WAITING = "SELECT count(*) > 0 FROM pg_locks WHERE pid = %s AND NOT granted"
 HOUR = timedelta(hours=1)

@@ -5,7 +5,7 @@ import re
 import pytest
 from harness.process import ROOT
 from support import GENERATORS, WAITING, Session, held_up, in_parallel, needs_extension
-from support import run_plan
+from support import in_background, run_plan
 
 MAINTAIN = "SELECT * FROM idgen_maintain_partitions('events', '1 day', {})"
 SPAN = (
@@ -52,12 +52,92 @@ def test_bad_arguments(db, arguments):
     assert db.error(MAINTAIN.format(arguments)).sqlstate == "22023"
 
 
-def test_a_refusal_changes_nothing(db):
+def test_no_time_ahead_is_today(db):
     events(db)
-    db.run("INSERT INTO events VALUES (idgen_ulid_min(now() - interval '9 days'))")
-    span = db.one(SPAN)
-    assert db.error(MAINTAIN.format("'2 days', '5 days'")).sqlstate == "0A000"
-    assert db.one(SPAN) == span
+    db.run("BEGIN;" + MAINTAIN.format("'0 days'"))
+    assert db.one(SPAN) == (10, 0)
+    db.run("INSERT INTO events VALUES (idgen_uuidv7_at(now()))")
+
+
+def test_a_partition_of_serial_keys_stays(db):
+    db.run("BEGIN")
+    events(db, "snowflake")
+    db.run(
+        "CREATE TABLE legacy PARTITION OF events FOR VALUES FROM (MINVALUE) TO (1000);"
+        "INSERT INTO events VALUES (42)"
+    )
+    steps = db.rows(MAINTAIN.format("'2 days', '8 days'"))
+    assert [(step[0], step[1].split()[0]) for step in steps] == [
+        *enumerate(["CREATE"] * 3 + ["ALTER"] * 2, 1)
+    ]
+    assert db.notices == [
+        "partition public.legacy holds keys with no real time in them, so it stays"
+    ]
+    assert db.column("TABLE events") == [42]
+
+
+REFERENCE = "CREATE TABLE notes (event bigint REFERENCES events);"
+OLD_ROW = "INSERT INTO events VALUES (idgen_snowflake_min(now() - interval '10 days'));"
+SLOW = (
+    "CREATE FUNCTION slow() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(60); END';"
+    "CREATE EVENT TRIGGER slow ON ddl_command_end WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION slow();"
+)
+
+
+@pytest.mark.parametrize(
+    "setup, holding, warning",
+    [
+        ("ALTER TABLE events ALTER id DROP DEFAULT", "", "cannot tell the layout"),
+        (f"{REFERENCE} {OLD_ROW} INSERT INTO notes TABLE events", "", "violates foreign key"),
+        (f"{REFERENCE} SET lock_timeout = 300", "TABLE notes", "could not lock public.notes"),
+        (f"{REFERENCE} SET statement_timeout = 2000", "TABLE notes", "statement timeout"),
+        (f"{SLOW} SET statement_timeout = 2000", "", "statement timeout"),
+    ],
+)
+def test_partitions_are_created_whatever_stops_retention(db, setup, holding, warning):
+    events(db, "snowflake")
+    db.run(setup)
+    holder = db.another()
+    holder.run(f"BEGIN; {holding}")
+    assert len(db.rows(MAINTAIN.format("'2 days', '5 days'"))) >= 3
+    assert warning in db.notices[0]
+    assert db.one(SPAN) in [(10, 2), (11, 2)]
+    db.run("INSERT INTO events VALUES (idgen_snowflake())")
+
+
+def test_a_cancel_still_cancels(db):
+    events(db)
+    db.run(SLOW)
+    keeper = db.another()
+    with in_background(lambda: keeper.error(MAINTAIN.format("'2 days', '5 days'"))) as error:
+        db.wait_for(
+            "SELECT wait_event = 'PgSleep' FROM pg_stat_activity WHERE pid = %s", keeper.pid
+        )
+        db.run("SELECT pg_cancel_backend(%s)", keeper.pid)
+    assert error.result().sqlstate == "57014"
+
+
+@pytest.mark.every_version
+@pytest.mark.parametrize("first", ["lines", "events"])
+def test_retention_on_a_child_and_its_parent(db, first):
+    db = db.another("owner")
+    events(db)
+    db.run(
+        "CREATE TABLE users (id int PRIMARY KEY); CREATE TABLE lines (event uuid REFERENCES events, "
+        "by int REFERENCES users) PARTITION BY RANGE (event)"
+    )
+    run_plan(db, "idgen_partition_plan('lines', '1 day', now() - interval '10 days', now())")
+    db.run("INSERT INTO events SELECT idgen_uuidv7_at(now() - interval '9 days')")
+    db.run("INSERT INTO lines (event) TABLE events")
+    # If the parent comes first, its partition has to wait for the next call.
+    for table in [first, "lines", "events"]:
+        db.run(f"SELECT idgen_maintain_partitions('{table}', '1 day', '1 day', '5 days')")
+    assert len(db.notices) == (first == "events")
+    assert db.rows("TABLE events") == db.rows("TABLE lines") == []
+    assert db.column(
+        "SELECT DISTINCT confrelid::regclass::text FROM pg_constraint JOIN pg_class AS t "
+        "ON t.oid = conrelid WHERE contype = 'f' AND relkind = 'r' AND NOT relispartition"
+    ) == ["users"]
 
 
 def test_several_at_once(db):

@@ -1,7 +1,7 @@
 """A session that is open across a migration, and prepares nothing, goes on working."""
 
 import pytest
-from online import call, run
+from online import WRITE, call, run
 from support import GENERATORS
 
 AUDIT = """
@@ -16,10 +16,6 @@ TRIGGERS = """
     CREATE TRIGGER audit AFTER INSERT ON parent FOR EACH ROW EXECUTE FUNCTION audit();
     CREATE TRIGGER audit BEFORE INSERT ON child FOR EACH ROW EXECUTE FUNCTION audit()
 """
-WRITE = (
-    "WITH p AS (INSERT INTO parent (n) VALUES (0) RETURNING id) "
-    "INSERT INTO child (parent, n) SELECT id, 0 FROM p RETURNING parent::text"
-)
 NEWEST = "FROM parent ORDER BY id DESC LIMIT 1"
 # Each gives the newest key as text.
 FUNCTIONS = {
@@ -61,7 +57,7 @@ def test_triggers_and_functions_take_the_new_type(family, way, target):
     app = family.another("owner")
 
     def work():
-        key = app.one(WRITE)
+        key = app.one(f"{WRITE} RETURNING parent::text")
         app.run("CALL copy_newest()")
         assert set(app.one(CALLS)) == {key}
         assert app.one("SELECT count(*) FROM audit WHERE key = %s", key) == 3

@@ -6,12 +6,8 @@ import re
 import psycopg
 import pytest
 from online import LINKED, call, prepare, run, steps, tag_of, undo
+from support import SPY
 
-# A notice outlives a rollback, so it shows every run. `spy` can pass for any kind of function.
-SPY = """
-    CREATE FUNCTION spy() RETURNS int IMMUTABLE LANGUAGE plpgsql
-    AS 'BEGIN RAISE WARNING ''ran as %'', current_user; RETURN 1; END';
-"""
 SPY_DOMAIN = "CREATE DOMAIN spied AS int CHECK (spy() = 1);"
 BLOCKING = "SELECT * FROM idgen_migrate('parent', 'id', '{}')"
 

@@ -7,7 +7,8 @@ from datetime import datetime, timezone
 import psycopg
 import pytest
 from harness.process import wait_until
-from online import FAMILY, LINKED, call, in_any_column_order, is_wait, prepare, run, steps, undo
+from online import FAMILY, LINKED, WRITE, call, in_any_column_order, is_wait, prepare, run, steps
+from online import undo
 from support import GENERATORS, SHOP, Session, increasing, key_arguments, schema_of
 
 HOME = '"Id %Gen"'
@@ -178,10 +179,7 @@ def test_steps_out_of_turn_do_no_harm(family, target):
         for sql in statements:
             with contextlib.suppress(psycopg.Error):
                 family.run(sql)
-        family.run(
-            "WITH p AS (INSERT INTO parent (n) VALUES (0) RETURNING id) "
-            "INSERT INTO child (parent, n) SELECT id, 0 FROM p"
-        )
+        family.run(WRITE)
 
     while remaining := steps(family, plan, "phase <> 'finish'"):
         try_all(sql for sql in stored if sql != remaining[0])

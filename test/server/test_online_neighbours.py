@@ -1,12 +1,7 @@
 """While a migration is prepared, backups, schema tools and odd writes work as before."""
 
 import pytest
-from online import LINKED, call, prepare, run, tag_of, undo
-
-WRITE = (
-    "WITH p AS (INSERT INTO parent (n) VALUES (0) RETURNING id) "
-    "INSERT INTO child (parent, n) SELECT id, 0 FROM p"
-)
+from online import LINKED, WRITE, call, prepare, run, tag_of, undo
 
 
 def dump(db, user):

@@ -1,10 +1,9 @@
 """Partition and retention plans."""
 
-import re
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from support import GENERATORS, PGEDGE, run_plan
+from support import GENERATORS, PGEDGE, SPY, run_plan
 
 NEW_YORK = "America/New_York"
 
@@ -224,10 +223,10 @@ def test_the_layout_must_be_the_defaults(db, default, layout, same):
     db.run(f"{PGEDGE}; ALTER TABLE t ALTER id SET DEFAULT {default}")
     run_plan(db, f"idgen_partition_plan('t', '1 day', now(), now() + '1 s', layout => '{same}')")
     for call in CALLS:
-        assert db.error(f"SELECT * FROM {call.format('')}").message_hint == (
-            f"Pass layout => '{layout}'."
-        )
-    assert run_plan(db, f"idgen_retention_plan('t', now() - interval '1 day', '{layout}')") == []
+        wrong = call.format(", layout => 'twitter'")
+        assert db.error(f"SELECT * FROM {wrong}").message_hint == f"Pass layout => '{layout}'."
+    assert db.one("SELECT since <= now() AND now() < until FROM idgen_partitions('t') LIMIT 1")
+    assert run_plan(db, "idgen_retention_plan('t', now() - interval '1 day')") == []
 
 
 def test_a_computed_layout_is_neither_run_nor_guessed(db):
@@ -235,10 +234,88 @@ def test_a_computed_layout_is_neither_run_nor_guessed(db):
     db.run("CREATE FUNCTION mine(text) RETURNS text LANGUAGE plpgsql AS 'BEGIN RAISE $$run$$; END'")
     db.run("ALTER TABLE t ALTER id SET DEFAULT idgen_snowflake(1, mine('twitter'))")
     for call in CALLS:
-        hint = db.error(f"SELECT * FROM {call.format('')}").message_hint
-        spelling = re.search(r"pass ('.*')\.$", hint)[1]
-        assert db.rows(f"SELECT * FROM {call.format(', layout => ' + spelling)}") == []
+        assert (
+            "cannot tell the layout" in db.error("SELECT * FROM " + call.format("")).message_primary
+        )
+        assert db.rows("SELECT * FROM " + call.format(", layout => 'twitter'")) == []
     assert run_plan(db, "idgen_migration_plan('t', 'id', 'snowflake')") == []
+
+
+@pytest.mark.parametrize(
+    "key, default, dated",
+    [
+        ("bigint", "idgen_snowflake(layout => 'discord')", "idgen_timestamp(id, 'discord')"),
+        ("uuid", "idgen_ulid()", "idgen_timestamp(id::ulid)"),
+    ],
+)
+def test_a_child_holds_what_the_key_that_it_references_does(db, key, default, dated):
+    db.run(
+        f"CREATE TABLE p (id {key} PRIMARY KEY DEFAULT {default});"
+        f"CREATE TABLE c (n int, p {key} REFERENCES p, PRIMARY KEY (n, p));"
+        f"CREATE TABLE t (id {key}, n int, FOREIGN KEY (n, id) REFERENCES c) PARTITION BY RANGE (id)"
+    )
+    run_plan(db, "idgen_partition_plan('t', '1 day', now() - '72 h'::interval, now() + '24 h')")
+    db.run("INSERT INTO p DEFAULT VALUES; INSERT INTO c SELECT 1, id FROM p")
+    db.run("INSERT INTO t SELECT p, n FROM c")
+    assert (
+        len(run_plan(db, "idgen_retention_plan('t', date_trunc('day', now() - '24 h'::interval))"))
+        == 2
+    )
+    assert db.one(
+        f"SELECT {dated} <@ tstzrange(since, until) FROM t "
+        "JOIN idgen_partitions('t') ON partition = t.tableoid"
+    )
+
+
+def test_retention_does_not_guess_a_layout(db):
+    db.run("CREATE TABLE t (id bigint) PARTITION BY RANGE (id)")
+    add(db, "1 day", "2024-01-01Z", "2024-01-04Z", layout="discord")
+    error = db.error("SELECT * FROM idgen_retention_plan('t', '2024-01-02Z')")
+    assert error.sqlstate == "22023" and "layout => 'twitter'" in error.message_hint
+    for layout, detached in [("discord", 1), ("twitter", 3)]:
+        assert (
+            len(db.rows(f"SELECT idgen_retention_plan('t', '2024-01-02Z', '{layout}')")) == detached
+        )
+
+
+def test_only_snowflakes_have_a_layout(db):
+    partitioned(db, "uuidv7")
+    for call in CALLS:
+        error = db.error("SELECT * FROM " + call.format(", layout => 'js53'"))
+        assert error.sqlstate == "22023" and "no effect" in error.message_primary
+
+
+@pytest.mark.every_version
+@pytest.mark.parametrize("identity", ["FULL", "NOTHING", "USING INDEX by_n"])
+def test_new_partitions_take_the_replica_identity(db, identity):
+    db.run(
+        "CREATE TABLE t (id ulid NOT NULL DEFAULT idgen_ulid(), n int NOT NULL) "
+        "PARTITION BY RANGE (id); CREATE UNIQUE INDEX ON t (id); CREATE UNIQUE INDEX by_n ON t (n, id);"
+        f"ALTER TABLE t REPLICA IDENTITY {identity}; CREATE PUBLICATION p FOR TABLE t"
+    )
+    db.run("SELECT idgen_maintain_partitions('t', '1 day', '1 day'); INSERT INTO t (n) VALUES (1)")
+    identities = db.rows(
+        "SELECT relreplident, (SELECT indkey::text FROM pg_index WHERE indrelid = oid AND "
+        "indisreplident) FROM pg_partition_tree('t') JOIN pg_class ON oid = relid"
+    )
+    assert len(identities) == 3 and len(set(identities)) == 1
+    if identity != "NOTHING":
+        assert db.run("UPDATE t SET n = 2").rowcount == 1
+
+
+def test_a_superuser_does_not_run_the_owners_code(db):
+    owner = db.another("owner")
+    partitioned(owner, "ulid")
+    add(owner, "1 day", "2024-01-01Z", "2024-01-02Z")
+    owner.run(f"{SPY} CREATE INDEX ON t ((id::text || spy()))")
+    for call in (
+        "idgen_retention_plan('t', now())",
+        "idgen_partition_plan('t', '1 day', now(), now() + '1 s')",
+        "idgen_maintain_partitions('t', '1 day', '1 day', '1 day')",
+    ):
+        assert "spy() for owner" in db.error(f"SELECT * FROM {call}").message_primary
+        assert owner.rows(f"SELECT * FROM {call}")
+    assert db.notices == []
 
 
 def test_the_largest_plan(db):

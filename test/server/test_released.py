@@ -161,6 +161,13 @@ def results(text):
     return [line for line in text.splitlines() if not line.startswith("HINT:")]
 
 
+def as_changed(line):
+    """From 0.3.0, a partition function with no layout takes the key's own."""
+    if not re.match(r"idgen_(\w*partition\w*|retention_plan)\(", line):
+        return line
+    return line.replace("DEFAULT 'twitter'", "DEFAULT NULL").replace("|s|t|s", "|s|f|s")
+
+
 @pytest.mark.parametrize("update", [False, True], ids=["old catalog", "updated"])
 def test_the_released_regression_suite(installation, blank_server, release, update):
     with scratch_folder() as folder:
@@ -183,6 +190,7 @@ def test_the_released_regression_suite(installation, blank_server, release, upda
                 listed = [
                     line.strip() for line in expected if not re.match(r"\(\d+ rows?\)|-+$", line)
                 ]
+                listed = [*map(as_changed, listed)]
                 remaining = map(str.strip, found)
                 assert [line for line in listed if line not in remaining] == []
             else:

@@ -1,6 +1,7 @@
 """ALTER EXTENSION idgen UPDATE, from every released install script."""
 
 import hashlib
+import re
 import shutil
 
 import pytest
@@ -112,8 +113,10 @@ def test_a_migration_leaves_the_schema_that_it_did(new_database, release, kind):
         db.run(f"CREATE EXTENSION idgen VERSION '{release.version}'; {update}")
         db.run(SHOP.read_text())
         for table, time in SHOP_TIMES.items():
-            run_plan(db, f"idgen_migration_plan('shop.{table}', 'id', '{kind}', '{time}', 'js53')")
-        lines = [line for line in schema_of(db) if "pg_attver" not in line]
+            more = "layout => 'js53'" if kind == "snowflake" else f"'{time}'"
+            run_plan(db, f"idgen_migration_plan('shop.{table}', 'id', '{kind}', {more})")
+        # From 0.3.0, the old sequence no longer belongs to the key.
+        lines = [line for line in schema_of(db) if not re.search("pg_attver|OWNED BY", line)]
         schemas.append(sorted("\n".join(lines).split(";\n")))
     assert schemas[0] == schemas[1]
 
@@ -127,7 +130,7 @@ def test_no_partition_plan_changes(old):
         db.run(f"CREATE TABLE rest_{kind} PARTITION OF t_{kind} DEFAULT")
         calls += [
             f"idgen_partitions('t_{kind}')",
-            f"idgen_retention_plan('t_{kind}', '2024-03-01Z')",
+            f"idgen_retention_plan('t_{kind}', '2024-03-01Z', 'twitter')",
             f"idgen_partition_plan('t_{kind}', '1 week', '2023-12-01Z', '2024-05-01Z', "
             "'Europe/Oslo')",
         ]

@@ -134,12 +134,16 @@ END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_key_time IS 'Internal: the time of a bound';
 
--- Even a kind that ignores the layout refuses a wrong one.
-CREATE FUNCTION idgen_internal.plan_check_layout(layout text) RETURNS void
-    LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $$
+-- twitter counts as no layout, since a migration cannot tell it from one that was left out.
+CREATE FUNCTION idgen_internal.plan_check_layout(kind idgen_internal.plan_kind, layout text)
+    RETURNS void LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
-    PERFORM idgen_internal.plan_first_key(kind, 'epoch')
-    FROM idgen_internal.plan_kinds(layout) AS kind WHERE kind.layout IS NOT NULL;
+    IF layout <> 'twitter' THEN
+        PERFORM idgen_internal.plan_require(kind.layout IS NOT NULL,
+            format('layout would have no effect on keys of kind %s', kind.name),
+            'Leave it out. Only Snowflakes have a layout.');
+        PERFORM idgen_internal.plan_key_at(kind.first_key, 'epoch', layout);
+    END IF;
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_check_layout IS 'Internal: refuses a bad layout';

@@ -47,19 +47,14 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_has_layout IS
     'Internal: whether a kind has a layout, or NULL if that layout is not known';
 
--- In another layout, today's keys could pass for years old. One that the default computes is taken
--- on trust, unless the caller may merely have left the argument out.
+-- In another layout, today's keys could pass for years old. If the default computes its layout, the
+-- caller is believed.
 CREATE FUNCTION idgen_internal.plan_check_default_layout(
     tbl regclass, col name, kind idgen_internal.plan_kind)
     RETURNS void LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_require(
-        coalesce(idgen_internal.plan_has_layout(kind, layout), kind.layout <> 'twitter'),
-        coalesce(format('the keys of %s have layout ', tbl) || quote_literal(layout)
-                     || format(', not %L', kind.layout),
-                 format('cannot tell the layout of the keys of %s', tbl)),
-        coalesce('Pass layout => ' || quote_literal(layout) || '.', format(
-            'Pass the layout that their default, %s, computes. If that is twitter, pass %L.',
-            idgen_internal.plan_default(tbl, col), 'twitter, tick=1ms')))
+    SELECT idgen_internal.plan_require(idgen_internal.plan_has_layout(kind, layout) IS NOT FALSE,
+        format('the keys of %s have layout %L, not %L', tbl, layout, kind.layout),
+        format('Pass layout => %L.', layout))
     FROM idgen_internal.plan_default_layout(tbl, col, kind)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_check_default_layout IS

@@ -37,3 +37,10 @@ CREATE FUNCTION idgen_internal.plan_bounds(tbl regclass)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_bounds IS
     'Internal: the bounds of each partition, NULL for the default one';
+
+CREATE FUNCTION idgen_internal.plan_with_partitions(tables regclass[]) RETURNS regclass[]
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT ARRAY(SELECT DISTINCT member FROM unnest(tables) AS tbl, idgen_internal.plan_tree(tbl))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_with_partitions IS
+    'Internal: some tables and their partitions';

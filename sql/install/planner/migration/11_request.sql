@@ -56,10 +56,10 @@ BEGIN
         format('The targets are %s.', string_agg(name, ', ' ORDER BY name)))
     FROM idgen_internal.plan_kinds(layout);
     PERFORM idgen_internal.plan_check_key(tbl, col, created_at);
-    PERFORM idgen_internal.plan_check_layout(layout);
 
     job.key := idgen_internal.plan_column_of(tbl, col);
     job.kind := (SELECT kind FROM idgen_internal.plan_kinds(layout) AS kind WHERE name = target);
+    PERFORM idgen_internal.plan_check_layout(job.kind, layout);
     job.created_at := created_at;
     job.method := idgen_internal.plan_method((job.key).base, job.kind);
     IF job.method IS NULL THEN
@@ -88,9 +88,6 @@ BEGIN
             OR ((job.kind).rekeyer IS NOT NULL AND NOT job.swaps AND job.columns = '{}'),
         format('created_at would have no effect, because the keys of %s keep their values', tbl),
         'Leave it out. It dates the new keys when an integer key moves to uuidv7 or ulid.');
-    PERFORM idgen_internal.plan_require(layout = 'twitter' OR (job.kind).layout IS NOT NULL,
-        format('layout would have no effect on target %s', target),
-        'Leave it out. Only Snowflakes have a layout.');
     job.views := idgen_internal.plan_views_over(
         job.columns, ARRAY(SELECT p.tbl FROM idgen_internal.plan_parents(job) AS p));
     RETURN job;

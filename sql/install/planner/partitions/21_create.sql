@@ -1,5 +1,9 @@
 -- The steps that create missing partitions.
 
+CREATE TYPE idgen_internal.plan_partition AS (
+    name text, since timestamptz, until timestamptz, low text, high text);
+COMMENT ON TYPE idgen_internal.plan_partition IS 'Internal: a partition to create';
+
 -- What existing partitions leave of each period. A gap that touches one takes its exact bound.
 CREATE FUNCTION idgen_internal.plan_gaps(
     tbl regclass, kind idgen_internal.plan_kind, periods tstzrange[])
@@ -42,43 +46,73 @@ CREATE FUNCTION idgen_internal.plan_label(since timestamptz, every interval) RET
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_label IS 'Internal: the end of a partition''s name';
 
+-- The server gives a new partition its parent's indexes, but not its replica identity.
+CREATE FUNCTION idgen_internal.plan_create_partition(tbl regclass, part idgen_internal.plan_partition)
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT concat_ws('; ',
+        format('CREATE TABLE %s PARTITION OF %s FOR VALUES FROM (%L) TO (%L)',
+               part.name, tbl, part.low, part.high),
+        identity || CASE relreplident WHEN 'f' THEN 'FULL' WHEN 'n' THEN 'NOTHING' END,
+        (SELECT idgen_internal.plan_do_each(format(
+             'SELECT %L || quote_ident(relname) FROM pg_inherits JOIN pg_class ON oid = inhrelid '
+             'JOIN pg_index ON indexrelid = oid WHERE (inhparent, indrelid) = (%L::regclass, '
+             '%L::regclass)', identity || 'USING INDEX ', indexrelid::regclass, part.name))
+         FROM pg_index WHERE indrelid = tbl AND indisreplident))
+    FROM pg_class, format('ALTER TABLE %s REPLICA IDENTITY ', part.name) AS identity WHERE oid = tbl
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_create_partition IS
+    'Internal: statements that create one partition';
+
+-- The step that moves rows comes last, and is the only one that rewrites.
 CREATE FUNCTION idgen_internal.plan_partition_steps(
     tbl regclass, every interval, since timestamptz, until timestamptz, time_zone text, layout text)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE
     SET TimeZone = 'UTC' AS $$
 DECLARE
-    kind idgen_internal.plan_kind;
-    caution text := '';
+    key record;
+    rest constant regclass := idgen_internal.plan_default_partition(tbl);
+    missing idgen_internal.plan_partition[];
+    occupied idgen_internal.plan_partition[];
 BEGIN
     PERFORM idgen_internal.plan_require(
-        num_nulls(tbl, every, since, until, time_zone, layout) = 0, 'no argument may be NULL');
+        num_nulls(tbl, every, since, until, time_zone) = 0, 'only layout may be NULL');
     -- The SET clause above undoes this on return.
     PERFORM set_config('TimeZone', time_zone, true);
     PERFORM idgen_internal.plan_check_calendar(every, since, until);
-    kind := (idgen_internal.plan_range_key(tbl, layout)).kind;
+    key := idgen_internal.plan_range_key(tbl, layout);
     -- These fail for a time that no key can have.
-    PERFORM idgen_internal.plan_key_at(kind.exact_key, edge, kind.layout)
+    PERFORM idgen_internal.plan_key_at((key.kind).exact_key, edge, (key.kind).layout)
     FROM (VALUES (since), (greatest(since, until - interval '1 microsecond'))) AS edges (edge);
 
-    IF EXISTS (SELECT FROM pg_partitioned_table WHERE partrelid = tbl AND partdefid <> 0) THEN
-        caution := ' Scans the default partition, and fails if it holds a key of this period.';
+    -- Several partitions can have one label, as in the hour that repeats.
+    missing := ARRAY(
+        SELECT ROW(idgen_internal.plan_free_name(
+                       tbl, label, row_number() OVER (PARTITION BY label ORDER BY gap.since)),
+                   gap.since, gap.until, gap.low, gap.high)::idgen_internal.plan_partition
+        FROM idgen_internal.plan_gaps(
+                 tbl, key.kind, ARRAY(SELECT idgen_internal.plan_periods(every, since, until))) AS gap,
+             idgen_internal.plan_label(gap.since, every) AS label
+        ORDER BY gap.since);
+    IF missing = '{}' THEN
+        RETURN;
     END IF;
 
-    -- Several partitions can have one label, as in the hour that repeats.
-    RETURN QUERY
-    SELECT step.*
-    FROM (
-        SELECT gap.*, idgen_internal.plan_free_name(
-                   tbl, label, row_number() OVER (PARTITION BY label ORDER BY gap.since)) AS name
-        FROM idgen_internal.plan_gaps(
-                 tbl, kind, ARRAY(SELECT idgen_internal.plan_periods(every, since, until))) AS gap,
-             idgen_internal.plan_label(gap.since, every) AS label
-    ) AS missing,
-    idgen_internal.plan_exclusive(
-        format('CREATE TABLE %s PARTITION OF %s FOR VALUES FROM (%L) TO (%L)',
-               missing.name, tbl, missing.low, missing.high),
-        format('Holds %s up to %s.%s', missing.since, missing.until, caution)) AS step
-    ORDER BY missing.since;
+    -- An empty partition needs only its indexes and its bounds, but the default one is read.
+    PERFORM idgen_internal.plan_refuse_untrusted('create partitions of ' || tbl, ARRAY(
+        SELECT problem FROM idgen_internal.plan_untrusted_code(ARRAY[tbl])
+        WHERE rest IS NOT NULL OR catalog = 'pg_class'::regclass));
+    occupied := idgen_internal.plan_occupied(tbl, missing);
+
+    RETURN QUERY SELECT step.*
+    FROM unnest(missing) AS part,
+    idgen_internal.plan_exclusive(idgen_internal.plan_create_partition(tbl, part),
+        format('Holds %s up to %s.%s', part.since, part.until, CASE WHEN rest IS NOT NULL
+            THEN ' Scans the default partition, and fails if it holds a key of this period.' END))
+        AS step
+    WHERE part <> ALL (occupied)
+    ORDER BY part.since;
+    RETURN QUERY SELECT * FROM idgen_internal.plan_move_rows(tbl, occupied, missing)
+    WHERE occupied <> '{}';
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_partition_steps IS

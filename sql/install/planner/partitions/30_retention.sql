@@ -24,47 +24,87 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_timeless_test IS
     'Internal: a condition that finds keys with no real time in them';
 
-CREATE FUNCTION idgen_internal.plan_retention_steps(tbl regclass, before timestamptz, layout text)
+CREATE FUNCTION idgen_internal.plan_check_timed(partition regclass, col name, is_timeless text)
+    RETURNS void LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+DECLARE
+    timeless text;
+BEGIN
+    EXECUTE format('SELECT %I::text FROM %s WHERE %s LIMIT 1', col, partition, is_timeless)
+    INTO timeless;
+    IF timeless IS NOT NULL THEN
+        RAISE feature_not_supported USING
+            MESSAGE = format('partition %s holds keys with no real time in them', partition),
+            DETAIL = format('Key %s is a serial value or a random UUID, so its row may be of any '
+                            'age.', timeless),
+            HINT = 'Move those rows, or detach the partition yourself.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_check_timed IS
+    'Internal: refuses a partition whose rows may be of any age';
+
+-- A detached partition keeps its foreign keys. One to a table that is itself partitioned by ranges
+-- would keep that table's old partitions from being detached.
+CREATE FUNCTION idgen_internal.plan_blocking_keys(partition regclass) RETURNS SETOF pg_constraint
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT k.* FROM pg_constraint AS k JOIN pg_partitioned_table ON partrelid = confrelid
+    WHERE (conrelid, contype, partstrat) = (partition, 'f', 'r') AND NOT EXISTS (
+        SELECT FROM pg_constraint WHERE (oid, conrelid) = (k.conparentid, partition))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_blocking_keys IS
+    'Internal: the foreign keys that a partition loses when it is detached';
+
+-- With `skips`, a partition that cannot be dated is left out, with a warning.
+CREATE FUNCTION idgen_internal.plan_retention_steps(
+    tbl regclass, before timestamptz, layout text, skips boolean)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     key record;
     cutoff bytea;
     is_timeless text;
-    caution text := '';
+    referencing constant regclass[] := ARRAY(
+        SELECT conrelid::regclass FROM pg_constraint WHERE confrelid = tbl AND conparentid = 0);
     old record;
-    timeless text;
 BEGIN
-    PERFORM idgen_internal.plan_require(
-        num_nulls(tbl, before, layout) = 0, 'no argument may be NULL');
+    PERFORM idgen_internal.plan_require(num_nulls(tbl, before) = 0, 'only layout may be NULL');
     key := idgen_internal.plan_range_key(tbl, layout);
+    PERFORM idgen_internal.plan_require(NOT key.is_guess,
+        format('cannot tell the layout of the keys of %s, and so how old they are', tbl),
+        'Pass the layout that made them, such as layout => ''twitter''.');
     cutoff := idgen_internal.plan_key_rank(idgen_internal.plan_first_key(key.kind, before));
-    is_timeless := idgen_internal.plan_timeless_test(tbl, key.col, key.kind);
-    IF EXISTS (SELECT FROM pg_constraint WHERE confrelid = tbl) THEN
-        caution := ' Fails while a foreign key references one of its rows.';
-    END IF;
 
     FOR old IN
         SELECT * FROM idgen_internal.plan_bounds(tbl)
         WHERE idgen_internal.plan_key_rank(high) <= cutoff
         ORDER BY idgen_internal.plan_key_rank(low)
     LOOP
-        EXECUTE format('SELECT %I::text FROM %s WHERE %s LIMIT 1',
-                       key.col, old.partition, is_timeless)
-        INTO timeless;
-        IF timeless IS NOT NULL THEN
-            RAISE feature_not_supported USING
-                MESSAGE = format('partition %s holds keys with no real time in them',
-                    old.partition),
-                DETAIL = format('Key %s is a serial value or a random UUID, so its row may be of '
-                                'any age.', timeless),
-                HINT = 'Move those rows, or detach the partition yourself.';
+        IF is_timeless IS NULL THEN
+            PERFORM idgen_internal.plan_refuse_untrusted('detach partitions of ' || tbl, ARRAY(
+                SELECT problem FROM idgen_internal.plan_untrusted_code(tbl || referencing)));
+            is_timeless := idgen_internal.plan_timeless_test(tbl, key.col, key.kind);
         END IF;
+        BEGIN
+            PERFORM idgen_internal.plan_check_timed(old.partition, key.col, is_timeless);
+        EXCEPTION WHEN feature_not_supported THEN
+            IF NOT skips THEN RAISE; END IF;
+            RAISE WARNING '%, so it stays', SQLERRM
+                USING HINT = 'Its rows may be of any age. Move them, or detach it yourself.';
+            CONTINUE;
+        END;
 
-        RETURN NEXT idgen_internal.plan_exclusive(
-            format('ALTER TABLE %s DETACH PARTITION %s', tbl, old.partition),
-            format('Holds %s up to %s. It stays as a table, for you to archive or drop.%s',
+        RETURN QUERY SELECT step.*
+        FROM (SELECT string_agg(format('; ALTER TABLE %s DROP CONSTRAINT %I', old.partition, conname),
+                                '' ORDER BY conname),
+                     string_agg(confrelid::regclass::text, ', ' ORDER BY conname)
+              FROM idgen_internal.plan_blocking_keys(old.partition)) AS dropped (drops, referenced),
+        idgen_internal.plan_exclusive(
+            format('ALTER TABLE %s DETACH PARTITION %s%s', tbl, old.partition, drops),
+            format('Holds %s up to %s. It stays as a table, for you to archive or drop.%s%s',
                    idgen_internal.plan_key_time(key.kind, old.low),
-                   idgen_internal.plan_key_time(key.kind, old.high), caution));
+                   idgen_internal.plan_key_time(key.kind, old.high),
+                   ' It loses its foreign key to ' || referenced || '.',
+                   CASE WHEN referencing <> '{}'
+                       THEN ' Fails while a foreign key references one of its rows.' END)) AS step;
     END LOOP;
 END
 $$;
