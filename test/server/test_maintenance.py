@@ -132,7 +132,7 @@ def test_retention_on_a_child_and_its_parent(db, first):
     # If the parent comes first, its partition has to wait for the next call.
     for table in [first, "lines", "events"]:
         db.run(f"SELECT idgen_maintain_partitions('{table}', '1 day', '1 day', '5 days')")
-    assert len(db.notices) == (first == "events")
+    assert sum(notice.startswith("skipped") for notice in db.notices) == (first == "events")
     assert db.rows("TABLE events") == db.rows("TABLE lines") == []
     assert db.column(
         "SELECT DISTINCT confrelid::regclass::text FROM pg_constraint JOIN pg_class AS t "

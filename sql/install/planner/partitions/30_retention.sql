@@ -93,8 +93,9 @@ BEGIN
         END;
 
         RETURN QUERY SELECT step.*
-        FROM (SELECT string_agg(format('; ALTER TABLE %s DROP CONSTRAINT %I', old.partition, conname),
-                                '' ORDER BY conname),
+        -- Some minor releases drop such a key themselves.
+        FROM (SELECT string_agg(format('; ALTER TABLE %s DROP CONSTRAINT IF EXISTS %I',
+                                       old.partition, conname), '' ORDER BY conname),
                      string_agg(confrelid::regclass::text, ', ' ORDER BY conname)
               FROM idgen_internal.plan_blocking_keys(old.partition)) AS dropped (drops, referenced),
         idgen_internal.plan_exclusive(
