@@ -8,7 +8,8 @@ CREATE FUNCTION idgen_internal.plan_untrusted_overloads(
     RETURNS SETOF text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH fitting (type) AS MATERIALIZED (
         SELECT (job.kind).type::oid
-        UNION SELECT casttarget FROM pg_cast WHERE (castsource, castcontext) = ((job.kind).type, 'i')
+        UNION SELECT casttarget FROM pg_cast
+              WHERE (castsource, castcontext) = ((job.kind).type, 'i')
         UNION SELECT oid FROM pg_type WHERE typtype = 'p'
         UNION SELECT type FROM unnest(job.columns) WHERE type <> base
     ), called AS MATERIALIZED (

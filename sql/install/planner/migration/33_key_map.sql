@@ -50,7 +50,8 @@ COMMENT ON FUNCTION idgen_internal.plan_fill_key_map IS
 CREATE FUNCTION idgen_internal.plan_new_keys_note(job idgen_internal.plan_job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('Gives each row a new key with random bits, in the old order, dated %s.',
-                  coalesce('from ' || quote_ident(job.created_at), 'a millisecond apart, up to now'))
+                  coalesce('from ' || quote_ident(job.created_at),
+                           'a millisecond apart, up to now'))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_new_keys_note IS 'Internal: what that statement does';
 
@@ -66,12 +67,13 @@ BEGIN
         idgen_internal.plan_copy_in_order(), 'Finds the rows that can keep their own time.');
 
     RETURN NEXT idgen_internal.plan_light(
-        format('CREATE TEMPORARY TABLE idgen_key_map (old_key bigint, new_key %s)', (job.kind).type),
+        format('CREATE TEMPORARY TABLE idgen_key_map (old_key bigint, new_key %s)',
+               (job.kind).type),
         'The map of old and new keys. It is private to this session.');
 
     RETURN NEXT idgen_internal.plan_seeing_all(idgen_internal.plan_light(
-        idgen_internal.plan_fill_key_map(
-            job, 'pg_temp.idgen_key_map', idgen_internal.plan_dating(job, 'pg_temp.idgen_in_order')),
+        idgen_internal.plan_fill_key_map(job, 'pg_temp.idgen_key_map',
+            idgen_internal.plan_dating(job, 'pg_temp.idgen_in_order')),
         idgen_internal.plan_new_keys_note(job), 'ACCESS SHARE'), ARRAY[(job.key).tbl]);
 
     RETURN NEXT idgen_internal.plan_light(

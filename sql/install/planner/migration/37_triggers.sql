@@ -11,8 +11,8 @@ COMMENT ON FUNCTION idgen_internal.plan_user_triggers IS
 -- A partition loses its copies of its parent's triggers when it is detached, and rows that change
 -- partition would fire them. So those of a partitioned table all make way.
 --
--- A session compiles a PL/pgSQL function once for each trigger, and keeps the types of NEW's fields.
--- A new trigger makes it compile again, whoever owns the function.
+-- A session compiles a PL/pgSQL function once for each trigger, and keeps the types of NEW's
+-- fields. A new trigger makes it compile again, whoever owns the function.
 CREATE FUNCTION idgen_internal.plan_triggers(job idgen_internal.plan_job) RETURNS SETOF oid
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT t.oid FROM idgen_internal.plan_user_triggers() AS t JOIN pg_class AS c ON c.oid = tgrelid

@@ -42,12 +42,12 @@ CREATE FUNCTION idgen_internal.plan_shadow_checks(
            outlasts
     FROM (
         SELECT tbl,
-               string_agg(CASE WHEN is_mapped THEN format('(%I IS NULL) = (%I IS NULL)', shadow, col)
-                              ELSE format('%I IS NOT DISTINCT FROM %I', shadow, col) END,
+               string_agg(format(CASE WHEN is_mapped THEN '(%I IS NULL) = (%I IS NULL)'
+                                     ELSE '%I IS NOT DISTINCT FROM %I' END, shadow, col),
                           ' AND ' ORDER BY place),
                string_agg(format('%I IS NOT NULL AND ', shadow), '' ORDER BY place)
                    FILTER (WHERE is_required)
-               || format('(%s)', string_agg(format('%I IS NOT NULL', shadow), ' OR ' ORDER BY place))
+               || '(' || string_agg(format('%I IS NOT NULL', shadow), ' OR ' ORDER BY place) || ')'
         FROM idgen_internal.plan_shadows(job, of_table) GROUP BY tbl
     ) AS tables (tbl, in_step, not_null),
     LATERAL (VALUES ('in_step_', in_step, false), ('not_null_', not_null, true))

@@ -7,8 +7,8 @@
 
 CREATE FUNCTION idgen_internal.plan_map_tables(job idgen_internal.plan_job) RETURNS SETOF text
     LANGUAGE sql STABLE PARALLEL SAFE ROWS 2 AS $$
-    SELECT idgen_internal.plan_scaffold(job, name) FROM unnest('{old_rows, new_rows}'::text[]) AS name
-    WHERE job.method = 'rekey'
+    SELECT idgen_internal.plan_scaffold(job, name)
+    FROM unnest('{old_rows, new_rows}'::text[]) AS name WHERE job.method = 'rekey'
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_map_tables IS 'Internal: the names of the map''s tables';
 

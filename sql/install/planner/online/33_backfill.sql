@@ -13,8 +13,8 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_update_triggers IS
     'Internal: a FROM clause for the user''s triggers that the backfill would fire';
 
--- A check can hold a copy to its column, but cannot look into the map. A shadow can miss its new key
--- if a user's trigger fired after ours, or if a writer's snapshot was older than the map.
+-- A check can hold a copy to its column, but cannot look into the map. A shadow can miss its new
+-- key if a user's trigger fired after ours, or if a writer's snapshot was older than the map.
 CREATE FUNCTION idgen_internal.plan_is_wrong(job idgen_internal.plan_job, tbl regclass)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT string_agg(format(CASE WHEN is_mapped

@@ -5,8 +5,8 @@
 --    compared with the map, and a table that has a wrong one is filled again.
 -- 2. No snapshot can still see a row as it was before its backfill, or read a twin that is newer
 --    than itself. A step waits for those that this server knows of.
--- 3. A standby that sends no feedback may have one too. VACUUM FREEZE writes a recovery conflict for
---    it, so the standby ends that snapshot before it replays the swap. The table's relfrozenxid
+-- 3. A standby that sends no feedback may have one too. VACUUM FREEZE writes a recovery conflict
+--    for it, so the standby ends that snapshot before it replays the swap. The table's relfrozenxid
 --    then shows that 2 and 3 are done.
 
 CREATE FUNCTION idgen_internal.plan_stale(job idgen_internal.plan_job) RETURNS regclass[]
@@ -18,7 +18,8 @@ DECLARE
 BEGIN
     FOR t IN
         SELECT tbl, col, shadow
-        FROM idgen_internal.plan_shadows(job) JOIN idgen_internal.plan_shadow_checks(job) USING (tbl)
+        FROM idgen_internal.plan_shadows(job)
+        JOIN idgen_internal.plan_shadow_checks(job) USING (tbl)
         WHERE is_mapped AND is_valid AND NOT outlasts
     LOOP
         -- A join, which reads a whole table sooner than plan_is_wrong() does.

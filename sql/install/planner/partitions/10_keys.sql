@@ -9,8 +9,8 @@ CREATE FUNCTION idgen_internal.plan_key_source(INOUT tbl regclass, INOUT col nam
         SELECT confrelid, confkey[array_position(conkey, attnum)], depth + 1
         FROM chain JOIN pg_constraint ON (conrelid, contype) = (rel, 'f') AND attnum = ANY (conkey)
         -- The server keeps a copy for each partition of the referenced table.
-        WHERE NOT EXISTS (SELECT FROM pg_constraint AS original
-                          WHERE (original.oid, original.conrelid) = (pg_constraint.conparentid, rel))
+        WHERE NOT EXISTS (SELECT FROM pg_constraint AS k
+                          WHERE (k.oid, k.conrelid) = (pg_constraint.conparentid, rel))
     ) CYCLE rel, attnum SET is_cycle USING path
     SELECT rel::regclass, attname
     FROM chain JOIN pg_attribute AS a ON (attrelid, a.attnum) = (rel, chain.attnum)
@@ -53,7 +53,8 @@ BEGIN
     is_guess := kind.layout IS NOT NULL AND layout IS NULL AND source.tbl IS NULL;
     IF kind.layout IS NOT NULL AND NOT is_guess THEN
         kind.layout := coalesce(layout, (
-            SELECT d.layout FROM idgen_internal.plan_default_layout(source.tbl, source.col, kind) AS d));
+            SELECT d.layout
+            FROM idgen_internal.plan_default_layout(source.tbl, source.col, kind) AS d));
         PERFORM idgen_internal.plan_require(kind.layout IS NOT NULL,
             format('cannot tell the layout of the keys of %s', tbl),
             format('Pass the layout that their default, %s, computes.',

@@ -47,7 +47,8 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_label IS 'Internal: the end of a partition''s name';
 
 -- The server gives a new partition its parent's indexes, but not its replica identity.
-CREATE FUNCTION idgen_internal.plan_create_partition(tbl regclass, part idgen_internal.plan_partition)
+CREATE FUNCTION idgen_internal.plan_create_partition(
+    tbl regclass, part idgen_internal.plan_partition)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT concat_ws('; ',
         format('CREATE TABLE %s PARTITION OF %s FOR VALUES FROM (%L) TO (%L)',
@@ -89,8 +90,8 @@ BEGIN
         SELECT ROW(idgen_internal.plan_free_name(
                        tbl, label, row_number() OVER (PARTITION BY label ORDER BY gap.since)),
                    gap.since, gap.until, gap.low, gap.high)::idgen_internal.plan_partition
-        FROM idgen_internal.plan_gaps(
-                 tbl, key.kind, ARRAY(SELECT idgen_internal.plan_periods(every, since, until))) AS gap,
+        FROM idgen_internal.plan_gaps(tbl, key.kind,
+                 ARRAY(SELECT idgen_internal.plan_periods(every, since, until))) AS gap,
              idgen_internal.plan_label(gap.since, every) AS label
         ORDER BY gap.since);
     IF missing = '{}' THEN

@@ -135,7 +135,8 @@ BEGIN
         -- A new partition's copy of a row trigger fires when its parent's does.
         || ARRAY(SELECT idgen_internal.plan_set_firing(part.name, tgname, tgenabled)
                  FROM unnest(added) AS part, pg_trigger
-                 WHERE tgrelid = tbl AND tgconstrrelid = 0 AND tgtype & 1 = 1 AND tgenabled <> 'O')),
+                 WHERE tgrelid = tbl AND tgconstrrelid = 0 AND tgtype & 1 = 1
+                     AND tgenabled <> 'O')),
         format('Creates %s, with the rows that %s holds for it. Fires no trigger.%s', names, rest,
                CASE WHEN foreign_keys <> '{}'
                    THEN ' Checks every row of the tables that reference this one.' END),

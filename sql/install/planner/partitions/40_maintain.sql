@@ -32,8 +32,8 @@ EXCEPTION WHEN OTHERS OR query_canceled THEN
     IF SQLSTATE = '57014' AND NOT idgen_internal.plan_is_late() THEN RAISE; END IF;
     GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
     RAISE WARNING 'skipped part of the upkeep of %: %', tbl, SQLERRM
-        USING ERRCODE = SQLSTATE, HINT = pg_catalog.concat_ws(' ', nullif(detail, ''), nullif(hint, ''),
-            'The next call tries again.');
+        USING ERRCODE = SQLSTATE, HINT = pg_catalog.concat_ws(
+            ' ', nullif(detail, ''), nullif(hint, ''), 'The next call tries again.');
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_try IS 'Internal: runs optional work, or warns of why not';
@@ -111,8 +111,8 @@ BEGIN
 
     -- Rows may have reached the default partition while this waited.
     IF creation <> '{}' AND idgen_internal.plan_default_partition(tbl) IS NOT NULL THEN
-        creation := ARRAY(
-            SELECT idgen_internal.plan_partition_steps(tbl, every, now(), until, time_zone, layout));
+        creation := ARRAY(SELECT idgen_internal.plan_partition_steps(
+            tbl, every, now(), until, time_zone, layout));
     END IF;
     required := ARRAY(SELECT step FROM unnest(creation) AS step WHERE NOT rewrites);
     optional := CASE WHEN has_all_locks IS NOT FALSE
