@@ -79,8 +79,10 @@ def test_a_partition_of_serial_keys_stays(db):
 REFERENCE = "CREATE TABLE notes (event bigint REFERENCES events);"
 OLD_ROW = "INSERT INTO events VALUES (idgen_snowflake_min(now() - interval '10 days'));"
 SLOW = (
-    "CREATE FUNCTION slow() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(60); END';"
-    "CREATE EVENT TRIGGER slow ON ddl_command_end WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION slow();"
+    "CREATE FUNCTION slow() RETURNS event_trigger LANGUAGE plpgsql "
+    "AS 'BEGIN PERFORM pg_sleep(60); END';"
+    "CREATE EVENT TRIGGER slow ON ddl_command_end WHEN TAG IN ('ALTER TABLE') "
+    "EXECUTE FUNCTION slow();"
 )
 
 
@@ -123,8 +125,8 @@ def test_retention_on_a_child_and_its_parent(db, first):
     db = db.another("owner")
     events(db)
     db.run(
-        "CREATE TABLE users (id int PRIMARY KEY); CREATE TABLE lines (event uuid REFERENCES events, "
-        "by int REFERENCES users) PARTITION BY RANGE (event)"
+        "CREATE TABLE users (id int PRIMARY KEY); CREATE TABLE lines ("
+        "event uuid REFERENCES events, by int REFERENCES users) PARTITION BY RANGE (event)"
     )
     run_plan(db, "idgen_partition_plan('lines', '1 day', now() - interval '10 days', now())")
     db.run("INSERT INTO events SELECT idgen_uuidv7_at(now() - interval '9 days')")

@@ -49,7 +49,8 @@ def test_a_schema_tool_cannot_stop_the_writes(family, target, cascade):
     prepare(family, call("parent", target))
     drops = family.column(
         "SELECT format('ALTER TABLE %s DROP COLUMN %I', attrelid::regclass, attname) "
-        "FROM pg_attribute JOIN pg_class ON oid = attrelid WHERE attname ~ 'idgen' AND relkind = 'r' "
+        "FROM pg_attribute JOIN pg_class ON oid = attrelid "
+        "WHERE attname ~ 'idgen' AND relkind = 'r' "
         "UNION ALL SELECT 'DROP TABLE ' || tablename FROM pg_tables WHERE tablename ~ 'idgen'"
     )
     assert len(drops) == {"snowflake": 2, "uuidv7": 5}[target]

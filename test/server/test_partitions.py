@@ -252,7 +252,8 @@ def test_a_child_holds_what_the_key_that_it_references_does(db, key, default, da
     db.run(
         f"CREATE TABLE p (id {key} PRIMARY KEY DEFAULT {default});"
         f"CREATE TABLE c (n int, p {key} REFERENCES p, PRIMARY KEY (n, p));"
-        f"CREATE TABLE t (id {key}, n int, FOREIGN KEY (n, id) REFERENCES c) PARTITION BY RANGE (id)"
+        f"CREATE TABLE t (id {key}, n int, FOREIGN KEY (n, id) REFERENCES c) "
+        "PARTITION BY RANGE (id)"
     )
     run_plan(db, "idgen_partition_plan('t', '1 day', now() - '72 h'::interval, now() + '24 h')")
     db.run("INSERT INTO p DEFAULT VALUES; INSERT INTO c SELECT 1, id FROM p")
@@ -290,7 +291,8 @@ def test_only_snowflakes_have_a_layout(db):
 def test_new_partitions_take_the_replica_identity(db, identity):
     db.run(
         "CREATE TABLE t (id ulid NOT NULL DEFAULT idgen_ulid(), n int NOT NULL) "
-        "PARTITION BY RANGE (id); CREATE UNIQUE INDEX ON t (id); CREATE UNIQUE INDEX by_n ON t (n, id);"
+        "PARTITION BY RANGE (id); CREATE UNIQUE INDEX ON t (id);"
+        "CREATE UNIQUE INDEX by_n ON t (n, id);"
         f"ALTER TABLE t REPLICA IDENTITY {identity}; CREATE PUBLICATION p FOR TABLE t"
     )
     db.run("SELECT idgen_maintain_partitions('t', '1 day', '1 day'); INSERT INTO t (n) VALUES (1)")
