@@ -67,13 +67,26 @@ def test_no_snapshot_on_a_standby_is_misled(new_server, new_copy, feedback):
     reader, watcher = Session(standby), Session(standby)
     reader.run(OLD_SNAPSHOT)
 
-    if feedback == "off":
-        run(db, plan)
-        lsn = db.one("SELECT pg_current_wal_flush_lsn()")
+    def replay(sql):
+        db.run(sql)
+        lsn = db.one("SELECT pg_logical_emit_message(true, '', '')")
         watcher.wait_for("SELECT pg_last_wal_replay_lsn() >= %s::pg_lsn", lsn)
+
+    if feedback == "off":
+        # While the primary has a snapshot too, nothing is pruned that would end the reader by luck.
+        holder = Session(primary)
+        holder.run(OLD_SNAPSHOT)
+        *earlier, _wait, vacuum, swap = steps(db, plan, "phase <> 'finish'")
+        for sql in earlier:
+            replay(sql)
+        assert db.error(swap).sqlstate == "55000"
+        assert reader.one("SELECT count(*) FROM parent") == 300
+        holder.run("COMMIT")
+        replay(vacuum)
         with pytest.raises(psycopg.OperationalError):
             reader.one(LATE_LINKED)
         assert "conflict with recovery" in standby.log()
+        replay(swap)
         assert watcher.one(LATE_LINKED) == 300
         return
 
