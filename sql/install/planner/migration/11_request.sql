@@ -43,6 +43,19 @@ END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_check_key IS 'Internal: refuses a column that is no key';
 
+CREATE FUNCTION idgen_internal.plan_with_scope(job idgen_internal.plan_job)
+    RETURNS idgen_internal.plan_job LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+BEGIN
+    job.family := ARRAY(SELECT idgen_internal.plan_family(job.key));
+    job.columns := ARRAY(SELECT c FROM unnest(job.family) AS c WHERE c.base <> (job.kind).type);
+    job.views := idgen_internal.plan_views_over(
+        job.columns, ARRAY(SELECT p.tbl FROM idgen_internal.plan_parents(job) AS p));
+    RETURN job;
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_with_scope IS
+    'Internal: a job, with the columns and views that follow from its key';
+
 CREATE FUNCTION idgen_internal.plan_read_job(
     tbl regclass, col name, target text, created_at name, layout text)
     RETURNS idgen_internal.plan_job LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
@@ -80,16 +93,13 @@ BEGIN
     job.swaps := (job.key).base <> (job.kind).type
         OR NOT idgen_internal.plan_default_makes(tbl, col, job.kind);
     job.keeps_values := job.method = 'widen' OR (job.key).base = 'uuid'::regtype;
-    job.family := ARRAY(SELECT idgen_internal.plan_family(job.key));
-    job.columns := ARRAY(SELECT c FROM unnest(job.family) AS c WHERE c.base <> (job.kind).type);
+    job := idgen_internal.plan_with_scope(job);
     -- Once a re-key is done its key has the new type, and the same call must still work.
     PERFORM idgen_internal.plan_require(
         created_at IS NULL OR job.method = 'rekey'
             OR ((job.kind).rekeyer IS NOT NULL AND NOT job.swaps AND job.columns = '{}'),
         format('created_at would have no effect, because the keys of %s keep their values', tbl),
         'Leave it out. It dates the new keys when an integer key moves to uuidv7 or ulid.');
-    job.views := idgen_internal.plan_views_over(
-        job.columns, ARRAY(SELECT p.tbl FROM idgen_internal.plan_parents(job) AS p));
     RETURN job;
 END
 $$;

@@ -79,10 +79,7 @@ BEGIN
     job.method := 'widen';
     job.swaps := false;
     job.keeps_values := true;
-    job.family := ARRAY(SELECT idgen_internal.plan_family(job.key));
-    job.columns := ARRAY(SELECT c FROM unnest(job.family) AS c WHERE c.base <> plan_widening.type);
-    job.views := idgen_internal.plan_views_over(
-        job.columns, ARRAY(SELECT p.tbl FROM idgen_internal.plan_parents(job) AS p));
+    job := idgen_internal.plan_with_scope(job);
     IF cardinality(job.columns) = 1 AND NOT EXISTS (
         SELECT FROM idgen_internal.plan_dependents(job) AS d
         WHERE d.catalog NOT IN ('pg_class'::regclass, 'pg_constraint'::regclass)
