@@ -25,12 +25,13 @@ FUNCTIONS = {
     "by_type()": f"DECLARE k parent.id%TYPE; BEGIN k := (SELECT id {NEWEST}); RETURN k::text; END",
     "by_view()": "DECLARE r keys; BEGIN SELECT * INTO r FROM keys; RETURN r.id::text; END",
     "by_text(q text)": "DECLARE r record; BEGIN EXECUTE q INTO r; RETURN r.id::text; END",
+    "by_call()": "DECLARE r record; BEGIN r := newest(); RETURN r.id::text; END",
     "by_row(r parent)": "BEGIN RETURN r.id::text; END",
     "by_any(r anyelement)": "BEGIN RETURN r.id::text; END",
 }
 CALLS = (
     f"SELECT by_record(), by_rowtype(), by_type(), by_view(), by_text('SELECT id {NEWEST}'), "
-    f"by_row(parent), by_any(parent) {NEWEST}"
+    f"by_call(), by_row(parent), by_any(parent) {NEWEST}"
 )
 
 
@@ -48,6 +49,8 @@ def test_triggers_and_functions_take_the_new_type(family, way, target):
     # The trigger's function belongs to another role, so the migration cannot alter it.
     family.another().run(AUDIT)
     family.run(f"{TRIGGERS}; CREATE VIEW keys AS SELECT id {NEWEST}")
+    family.run(f"CREATE FUNCTION newest() RETURNS parent LANGUAGE sql AS 'SELECT * {NEWEST}'")
+    family.run("CREATE PROCEDURE other() LANGUAGE plpgsql AS 'DECLARE r record; BEGIN END'")
     for signature, body in FUNCTIONS.items():
         family.run(f"CREATE FUNCTION {signature} RETURNS text LANGUAGE plpgsql AS $${body}$$")
     family.run(
@@ -64,8 +67,11 @@ def test_triggers_and_functions_take_the_new_type(family, way, target):
 
     for _ in range(7):
         work()
+    version = "SELECT xmin::text FROM pg_proc WHERE proname = 'other'"
+    before = family.one(version)
     migrate(family, way, target)
     work()
+    assert family.one(version) == before
     assert not any("may keep the old type" in notice for notice in family.notices)
 
 

@@ -3,17 +3,25 @@
 -- PL/pgSQL keeps the type of a record's field, and of a %TYPE variable, for as long as the session
 -- lasts. With the old type a statement fails, although its client has prepared nothing.
 
--- A row reaches a function that names its table or view, or one that can hold a row of any type.
--- plan_triggers() sees to a trigger's NEW and OLD.
+-- Each costs some 40 µs under the locks, so this takes only those that a changed row can reach: by
+-- the name of its table, its view or a function that returns it, by an argument of any type, or by
+-- a query that is not in the code. plan_triggers() sees to a trigger's NEW and OLD.
 CREATE FUNCTION idgen_internal.plan_compiled(job idgen_internal.plan_job)
     RETURNS TABLE (function regprocedure, is_alterable boolean, is_named boolean)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH changed AS MATERIALIZED (
-        SELECT relname FROM pg_class
+        SELECT DISTINCT name
+        FROM pg_class,
+        LATERAL (SELECT relname UNION ALL
+                 SELECT proname FROM pg_proc
+                 WHERE prorettype = reltype OR prorettype = 'record'::regtype
+                     AND idgen_internal.plan_mentions(prosrc, relname)) AS names (name)
         WHERE oid IN (SELECT idgen_internal.plan_tables(job)) OR oid = ANY (job.views)
     ), functions AS MATERIALIZED (
         SELECT f.oid, proowner, pronamespace,
-               concat_ws(' ', pg_get_function_identity_arguments(f.oid), prosrc) AS code
+               concat_ws(' ', pg_get_function_identity_arguments(f.oid), prosrc) AS code,
+               EXISTS (SELECT FROM pg_type WHERE oid = ANY (proargtypes) AND typtype = 'p')
+                   OR prosrc ~* '\mrecord\M' AND prosrc ~* '\m(execute|fetch)\M' AS takes_any
         FROM pg_proc AS f JOIN pg_language AS l ON l.oid = prolang
         WHERE lanname = 'plpgsql' AND job.columns <> '{}'
             AND idgen_internal.plan_tag_of(proname) IS NULL
@@ -22,9 +30,9 @@ CREATE FUNCTION idgen_internal.plan_compiled(job idgen_internal.plan_job)
     SELECT oid::regprocedure,
            pg_has_role(proowner, 'USAGE') AND has_schema_privilege(pronamespace, 'USAGE'), is_named
     FROM functions,
-    LATERAL (SELECT EXISTS (SELECT FROM changed WHERE idgen_internal.plan_mentions(code, relname)))
+    LATERAL (SELECT EXISTS (SELECT FROM changed WHERE idgen_internal.plan_mentions(code, name)))
         AS found (is_named)
-    WHERE is_named OR code ~* '\m(record|any(element|array|nonarray|compatible\w*)|cursor)\M'
+    WHERE is_named OR takes_any
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_compiled IS
     'Internal: the functions that a session may have compiled for the old type';
