@@ -14,6 +14,7 @@ SCHEMA = """
         cause {type} REFERENCES events ON DELETE SET NULL) PARTITION BY RANGE (id);
     CREATE TABLE rest PARTITION OF events DEFAULT;
     CREATE TABLE notes (event {type} REFERENCES events ON DELETE CASCADE);
+    CREATE TABLE namesake (n int CONSTRAINT events_by_fkey REFERENCES users);
     COMMENT ON CONSTRAINT notes_event_fkey ON notes IS 'kept';
     CREATE TABLE lines (event {type} REFERENCES events) PARTITION BY RANGE (event);
     CREATE TABLE other_lines PARTITION OF lines DEFAULT;
@@ -64,14 +65,39 @@ def test_rows_move_with_their_references(db, kind, way):
     assert owner.error("INSERT INTO events DEFAULT VALUES").message_primary == "fired"
 
 
-def test_forced_row_security_hides_no_row_from_the_move(db, owner):
-    owner.run("DELETE FROM lines; DELETE FROM events WHERE n = 3")
-    for table in ("events", "rest", "notes"):
+@pytest.mark.parametrize("tables", [["rest"], ["events", "rest", "notes"]])
+def test_forced_row_security_hides_no_row_from_the_move(db, owner, tables):
+    for table in tables:
         owner.run(f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
     before = rows(db)
     owner.run(MAINTAIN.format("events"))
     assert owner.notices == [] and rows(db) == before and db.column(IN_DEFAULT) == [1]
-    assert owner.rows("TABLE events") == owner.rows("TABLE rest") == []
+    assert all(owner.rows(f"TABLE {table}") == [] for table in tables)
+
+    # With no row to move, the foreign keys are left alone.
+    keys = "SELECT oid FROM pg_constraint WHERE conname = 'notes_event_fkey'"
+    before = db.one(keys)
+    assert owner.rows(MAINTAIN.format("events").replace("3 days", "4 days"))
+    assert db.one(keys) == before
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "CREATE TABLE late AS SELECT id FROM events;"
+        "ALTER TABLE late ADD FOREIGN KEY (id) REFERENCES events ON DELETE CASCADE",
+        "ALTER TABLE events ADD late int; UPDATE events SET late = n",
+        GUARDS,
+    ],
+)
+def test_a_move_that_is_out_of_date_does_nothing(owner, change):
+    move = owner.one(
+        "SELECT sql FROM idgen_partition_plan('events', '1 day', now(), now() + '1 s')"
+    )
+    owner.run("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    assert owner.error(move).sqlstate == "0A000"
+    owner.run(f"ROLLBACK; {change}")
+    assert owner.error(move).sqlstate == "55000"
 
 
 def test_a_disabled_trigger_stays_so(db, owner):
@@ -85,6 +111,7 @@ def test_a_disabled_trigger_stays_so(db, owner):
     "obstacle, warning",
     [
         ("ALTER TABLE notes OWNER TO postgres", "public.notes belongs to postgres"),
+        (f"{GUARDS} REVOKE ALL ON FUNCTION fail FROM PUBLIC", "needs privileges on public.fail()"),
         ("CREATE RULE r AS ON DELETE TO rest DO INSTEAD NOTHING", "would apply"),
         ("CREATE PUBLICATION p FOR TABLE events WITH (publish = 'insert')", "only half"),
         (

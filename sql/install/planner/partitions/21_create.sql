@@ -103,6 +103,10 @@ BEGIN
         SELECT problem FROM idgen_internal.plan_untrusted_code(ARRAY[tbl])
         WHERE rest IS NOT NULL OR catalog = 'pg_class'::regclass));
     occupied := idgen_internal.plan_occupied(tbl, missing);
+    IF occupied IS NULL AND idgen_internal.plan_move_obstacle(tbl) IS NULL THEN
+        RETURN QUERY SELECT * FROM idgen_internal.plan_create_or_move(tbl, missing);
+        RETURN;
+    END IF;
 
     RETURN QUERY SELECT step.*
     FROM unnest(missing) AS part,
@@ -110,7 +114,7 @@ BEGIN
         format('Holds %s up to %s.%s', part.since, part.until, CASE WHEN rest IS NOT NULL
             THEN ' Scans the default partition, and fails if it holds a key of this period.' END))
         AS step
-    WHERE part <> ALL (occupied)
+    WHERE part <> ALL (coalesce(occupied, '{}'))
     ORDER BY part.since;
     RETURN QUERY SELECT * FROM idgen_internal.plan_move_rows(tbl, occupied, missing)
     WHERE occupied <> '{}';

@@ -22,25 +22,26 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_in_bounds IS
     'Internal: the condition that a row belongs in a partition';
 
--- If row security hides the rows, a period that has begun is taken to have some.
+-- NULL if row security hides the rows, both in the default partition and through its parent.
 CREATE FUNCTION idgen_internal.plan_occupied(tbl regclass, parts idgen_internal.plan_partition[])
     RETURNS idgen_internal.plan_partition[] LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     rest constant regclass := idgen_internal.plan_default_partition(tbl);
+    source constant regclass := CASE WHEN idgen_internal.plan_can_read(rest) THEN rest
+                                     WHEN idgen_internal.plan_can_read(tbl) THEN tbl END;
     part idgen_internal.plan_partition;
     has_rows boolean;
     occupied idgen_internal.plan_partition[] := '{}';
 BEGIN
     IF rest IS NULL THEN
         RETURN occupied;
+    ELSIF source IS NULL THEN
+        RETURN NULL;
     END IF;
     FOREACH part IN ARRAY parts LOOP
-        has_rows := part.since <= now();
-        IF idgen_internal.plan_can_read(rest) THEN
-            EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE %s)',
-                           rest, idgen_internal.plan_in_bounds(tbl, part))
-            INTO has_rows;
-        END IF;
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE %s)',
+                       source, idgen_internal.plan_in_bounds(tbl, part))
+        INTO has_rows;
         IF has_rows THEN occupied := occupied || part; END IF;
     END LOOP;
     RETURN occupied;
@@ -58,13 +59,29 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_around_default IS
     'Internal: the tables that hold the rows of a default partition, from the root down';
 
-CREATE FUNCTION idgen_internal.plan_move_obstacle(tbl regclass, referencing regclass[]) RETURNS text
+CREATE FUNCTION idgen_internal.plan_keys_to_default(tbl regclass) RETURNS SETOF pg_constraint
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    WITH holders (rel) AS MATERIALIZED (SELECT idgen_internal.plan_around_default(tbl))
+    SELECT * FROM pg_constraint
+    WHERE conparentid = 0 AND confrelid IN (SELECT idgen_internal.plan_around_default(tbl))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_keys_to_default IS
+    'Internal: the foreign keys that can reference a row of a default partition';
+
+CREATE FUNCTION idgen_internal.plan_move_obstacle(tbl regclass) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH holders (rel) AS MATERIALIZED (
+        SELECT idgen_internal.plan_around_default(tbl)
+    ), referencing AS MATERIALIZED (
+        SELECT conrelid::regclass FROM idgen_internal.plan_keys_to_default(tbl)
+    )
     SELECT min(problem) FROM (
         SELECT format('%s belongs to %s', oid::regclass, relowner::regrole) FROM pg_class
-        WHERE (oid = ANY (referencing) OR oid IN (TABLE holders))
-            AND NOT pg_has_role(relowner, 'USAGE')
+        WHERE oid IN (TABLE referencing UNION TABLE holders) AND NOT pg_has_role(relowner, 'USAGE')
+        UNION ALL
+        SELECT format('trigger %I needs privileges on %s', tgname, tgfoid::regprocedure)
+        FROM idgen_internal.plan_user_triggers() JOIN pg_proc AS f ON f.oid = tgfoid
+        WHERE tgrelid IN (TABLE holders) AND NOT (has_function_privilege(f.oid, 'EXECUTE')
+                                                  AND has_schema_privilege(pronamespace, 'USAGE'))
         UNION ALL
         SELECT pg_describe_object(tableoid, oid, 0) || ' would apply' FROM pg_rewrite
         WHERE ev_class = idgen_internal.plan_default_partition(tbl) AND ev_type = '4'
@@ -74,12 +91,45 @@ CREATE FUNCTION idgen_internal.plan_move_obstacle(tbl regclass, referencing regc
         WHERE pubinsert <> pubdelete
             AND format('%I.%I', schemaname, tablename) IN (SELECT rel::text FROM holders)
         UNION ALL
-        SELECT problem FROM idgen_internal.plan_untrusted_code(
-            referencing, ARRAY(TABLE holders))
+        SELECT problem
+        FROM idgen_internal.plan_untrusted_code(ARRAY(TABLE referencing), ARRAY(TABLE holders))
     ) AS problems (problem)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_move_obstacle IS
     'Internal: why rows cannot leave a default partition, or NULL';
+
+-- A foreign key that the step did not drop would cascade, and a column that it did not copy would be
+-- lost. So under its locks it makes sure that these are still what the planner saw.
+CREATE FUNCTION idgen_internal.plan_move_guard(tbl regclass) RETURNS text
+    LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    query constant text := format($query$
+    WITH holders AS (
+        SELECT relid FROM pg_partition_ancestors(%L) UNION SELECT relid FROM pg_partition_tree(%L))
+    SELECT md5(string_agg(item, ',' ORDER BY item)) FROM (
+        SELECT oid::text FROM pg_constraint WHERE conparentid = 0 AND confrelid IN (TABLE holders)
+        UNION ALL SELECT oid::text FROM pg_trigger
+        WHERE NOT tgisinternal AND tgparentid = 0 AND tgrelid IN (TABLE holders)
+        UNION ALL SELECT oid::text FROM pg_rewrite WHERE ev_class IN (TABLE holders)
+        UNION ALL SELECT concat(attname, attgenerated) FROM pg_attribute
+        WHERE attrelid = %1$L::regclass
+    ) AS items (item)$query$, tbl, idgen_internal.plan_default_partition(tbl));
+    seen text;
+BEGIN
+    EXECUTE query INTO seen;
+    RETURN idgen_internal.plan_do(format($body$
+IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+    RAISE 'cannot move rows at isolation level %%', current_setting('transaction_isolation')
+        USING ERRCODE = 'feature_not_supported',
+            HINT = 'Begin the transaction with ISOLATION LEVEL READ COMMITTED.';
+ELSIF (%s) <> %L THEN
+    RAISE 'cannot move rows: %% has changed since this step was planned', %L
+        USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Plan again.';
+END IF$body$, query, seen, tbl));
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_move_guard IS
+    'Internal: a statement that fails if a move is out of date';
 
 -- `added` are all of the plan's partitions. The steps before this one create the others.
 CREATE FUNCTION idgen_internal.plan_move_rows(
@@ -90,9 +140,7 @@ DECLARE
     holders constant oid[] := ARRAY(SELECT idgen_internal.plan_around_default(tbl)::oid);
     triggers constant oid[] := ARRAY(
         SELECT oid FROM idgen_internal.plan_user_triggers() WHERE tgrelid = ANY (holders));
-    foreign_keys constant oid[] := ARRAY(
-        SELECT oid FROM pg_constraint
-        WHERE (contype, conparentid) = ('f', 0) AND confrelid = ANY (holders));
+    foreign_keys constant oid[] := ARRAY(SELECT oid FROM idgen_internal.plan_keys_to_default(tbl));
     referencing constant regclass[] := ARRAY(
         SELECT conrelid::regclass FROM pg_constraint WHERE oid = ANY (foreign_keys));
     -- No table can be altered while checks of the inserted rows are pending.
@@ -104,7 +152,7 @@ DECLARE
         SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute
         WHERE attrelid = tbl AND attnum > 0 AND NOT attisdropped AND attgenerated = '');
     names constant text := (SELECT string_agg(name, ', ') FROM unnest(parts));
-    obstacle constant text := idgen_internal.plan_move_obstacle(tbl, referencing);
+    obstacle constant text := idgen_internal.plan_move_obstacle(tbl);
 BEGIN
     IF obstacle IS NOT NULL THEN
         RAISE WARNING 'cannot move rows from % to %: %', rest, names, obstacle
@@ -114,6 +162,7 @@ BEGIN
     RETURN NEXT idgen_internal.plan_exclusive(idgen_internal.plan_atomic(
         ARRAY(SELECT sql FROM idgen_internal.plan_lock(idgen_internal.plan_with_partitions(
             referencing || holders::regclass[])))
+        || idgen_internal.plan_move_guard(tbl)
         || ARRAY(SELECT sql FROM idgen_internal.plan_drop_triggers(triggers))
         || ARRAY(SELECT sql FROM idgen_internal.plan_drop_foreign_keys(foreign_keys))
         || (idgen_internal.plan_seeing_all(idgen_internal.plan_light(format(
@@ -128,8 +177,7 @@ BEGIN
                      idgen_internal.plan_in_bounds(tbl, part))
                  FROM unnest(parts) AS part)
         || text 'DROP TABLE pg_temp.idgen_moving'
-        || ARRAY(SELECT format('SET CONSTRAINTS %1$s IMMEDIATE; SET CONSTRAINTS %1$s DEFERRED',
-                               deferred) WHERE deferred IS NOT NULL)
+        || ('SET CONSTRAINTS ' || deferred || ' IMMEDIATE')
         || ARRAY(SELECT sql FROM idgen_internal.plan_add_foreign_keys(foreign_keys, false))
         || ARRAY(SELECT sql FROM idgen_internal.plan_create_triggers(triggers))
         -- A new partition's copy of a row trigger fires when its parent's does.
@@ -145,3 +193,18 @@ END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_move_rows IS
     'Internal: the step that creates partitions, and moves their rows from the default one';
+
+-- For rows that the planner cannot see. Only the server's refusal shows that there are some.
+CREATE FUNCTION idgen_internal.plan_create_or_move(
+    tbl regclass, parts idgen_internal.plan_partition[])
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT idgen_internal.plan_exclusive('DO ' || idgen_internal.plan_quote_body(format(
+        'BEGIN EXECUTE %s; EXCEPTION WHEN check_violation THEN EXECUTE %s; END',
+        (SELECT idgen_internal.plan_quote_body(
+             string_agg(idgen_internal.plan_create_partition(tbl, part), E';\n'))
+         FROM unnest(parts) AS part),
+        idgen_internal.plan_quote_body(sql))), note)
+    FROM idgen_internal.plan_move_rows(tbl, parts, parts)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_create_or_move IS
+    'Internal: the step that creates partitions, and moves rows only if it has to';

@@ -21,7 +21,7 @@ DECLARE
     hint text;
 BEGIN
     IF idgen_internal.plan_is_late() THEN
-        RETURN;
+        RAISE query_canceled USING MESSAGE = 'statement_timeout has passed';
     ELSIF is_query THEN
         EXECUTE sql INTO steps;
     ELSE
