@@ -78,6 +78,12 @@ RUN_FOR_ROWS = [
     "ALTER TABLE parent ADD g int GENERATED ALWAYS AS (spy()) STORED",
     SPY_DOMAIN + "ALTER TABLE child ADD CHECK (n::spied > 0)",
     "CREATE DOMAIN wide AS bigint CHECK (spy() = 1); CREATE TABLE t (p wide REFERENCES parent)",
+    "CREATE TYPE mood AS ENUM ('a'); CREATE FUNCTION f(mood) RETURNS json RETURN to_json(spy());"
+    "CREATE CAST (mood AS json) WITH FUNCTION f(mood);"
+    "ALTER TABLE child ADD m mood DEFAULT 'a' CHECK (to_json(m) IS NOT NULL)",
+    SPY_DOMAIN + "CREATE TYPE pair AS (x spied);"
+    "ALTER TABLE child ADD v pair CHECK (jsonb_populate_record(v, '{\"x\": 1}') IS NOT NULL)",
+    "ALTER TABLE child ADD CHECK (n > 0 OR array_in('{1}', 23, -1) IS NULL)",
     "CREATE TABLE t () INHERITS (parent); CREATE INDEX ON t ((n + spy()))",
     "ALTER TABLE child ADD CHECK (query_to_xml('SELECT public.spy()', true, true, '') IS DOCUMENT)"
     " NOT VALID",
@@ -107,6 +113,15 @@ def test_the_owner_runs_its_own_code_and_a_superusers_but_no_other_roles(family,
     assert ran_as(family) == set()
     family.run("ALTER TABLE child DROP CONSTRAINT c")
     assert migrate(family, "blocking", "uuidv7") is None
+
+
+def test_what_can_do_no_harm_is_not_refused(family, reader):
+    reader.run(
+        "CREATE FUNCTION f(uuid, text) RETURNS bool RETURN false;"
+        "CREATE OPERATOR = (LEFTARG = uuid, RIGHTARG = text, FUNCTION = f)"
+    )
+    family.run("ALTER TABLE parent ADD CHECK (at <= clock_timestamp() AND at < now() + '1 day')")
+    assert migrate(family.another(), "online", "uuidv7") is None
 
 
 def test_a_default_is_not_planned(family):

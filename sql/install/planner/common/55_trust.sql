@@ -53,11 +53,20 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_expressions IS
     'Internal: the stored expressions that belong to a relation';
 
+-- Such a function can change something, or run a query or a domain's check that its caller names.
+-- So an expression that calls one is its author's code, whoever owns the function.
+CREATE FUNCTION idgen_internal.plan_is_powerful(name name, volatility "char") RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT CASE volatility
+        WHEN 'v' THEN name <> ALL ('{clock_timestamp, random, gen_random_uuid}')
+        WHEN 's' THEN name ~ '_to_xml|^pg_|_in$'
+        ELSE false END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_is_powerful IS
+    'Internal: whether a function does more than compute a value';
+
 -- `used` are the relations whose rows are read or written, and `parsed` those whose definitions are
 -- only parsed. `types` are types to which a value is cast.
---
--- A role's expression is its code too, if it calls a function that can change something or that
--- runs a query of the role's choosing, as query_to_xml() does.
 CREATE FUNCTION idgen_internal.plan_untrusted_code(
     used regclass[], parsed regclass[] DEFAULT '{}', types regtype[] DEFAULT '{}')
     RETURNS TABLE (catalog regclass, object oid, problem text)
@@ -77,7 +86,7 @@ CREATE FUNCTION idgen_internal.plan_untrusted_code(
         SELECT r.catalog, r.object, typowner, part, true
         FROM reached AS r,
              idgen_internal.plan_oids_in(
-                 tree, CASE WHEN runs THEN 'consttype|resulttype' ELSE 'consttype' END) AS type
+                 tree, CASE WHEN runs THEN '\w+type|\w+_typeid' ELSE 'consttype' END) AS type
         JOIN pg_type AS t ON t.oid = type,
         LATERAL (
             SELECT conbin::text FROM pg_constraint WHERE contypid = type
@@ -85,6 +94,10 @@ CREATE FUNCTION idgen_internal.plan_untrusted_code(
             SELECT format(' :consttype %s :consttype %s', typelem, typbasetype)
             UNION ALL
             SELECT ' :consttype ' || atttypid FROM pg_attribute WHERE attrelid = typrelid
+            UNION ALL
+            -- to_json() looks for such a cast.
+            SELECT ' :funcid ' || castfunc FROM pg_cast
+            WHERE (castsource, casttarget) = (type, 'json'::regtype)
             UNION ALL
             SELECT format(' :consttype %s :funcid %s', rngsubtype, rngsubdiff::oid)
             FROM pg_range WHERE type IN (rngtypid, rngmultitypid)
@@ -98,7 +111,8 @@ CREATE FUNCTION idgen_internal.plan_untrusted_code(
     FROM reached AS r, idgen_internal.plan_oids_in(tree, 'funcid|opfuncid') AS called
     JOIN pg_proc AS f ON f.oid = called,
     LATERAL (SELECT proowner
-             UNION ALL SELECT author WHERE provolatile = 'v' OR proname ~ '_to_xml') AS roles (role)
+             UNION ALL SELECT author WHERE idgen_internal.plan_is_powerful(proname, provolatile))
+        AS roles (role)
     WHERE runs AND NOT idgen_internal.plan_trusts(role)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_untrusted_code IS

@@ -12,10 +12,17 @@ CREATE FUNCTION idgen_internal.plan_untrusted_overloads(
               WHERE (castsource, castcontext) = ((job.kind).type, 'i')
         UNION SELECT oid FROM pg_type WHERE typtype = 'p'
         UNION SELECT type FROM unnest(job.columns) WHERE type <> base
+    ), trees AS MATERIALIZED (
+        SELECT tree FROM unnest(relations) AS rel, idgen_internal.plan_expressions(rel) AS e
+        WHERE coalesce(strpos(pg_describe_object(e.catalog, e.object, 0), job.tag), 0) = 0
     ), called AS MATERIALIZED (
         SELECT proname, pronamespace, proowner FROM pg_proc WHERE oid IN (
-            SELECT idgen_internal.plan_oids_in(tree, 'funcid|aggfnoid|winfnoid')
-            FROM unnest(relations) AS rel, idgen_internal.plan_expressions(rel))
+            SELECT idgen_internal.plan_oids_in(tree, 'funcid|aggfnoid|winfnoid') FROM trees)
+    ), operators AS MATERIALIZED (
+        SELECT oprname FROM pg_operator
+        WHERE oid IN (SELECT idgen_internal.plan_oids_in(tree, 'opno') FROM trees)
+        -- A shadow is compared with its column, and pg_catalog has no exact match for a domain.
+        UNION SELECT '=' FROM unnest(job.columns) WHERE type <> base
     )
     SELECT format('%s belongs to %s, and could be called for the new type',
                   pg_describe_object(catalog, object, 0), owner::regrole)
@@ -26,8 +33,7 @@ CREATE FUNCTION idgen_internal.plan_untrusted_overloads(
             AND called.pronamespace IN (f.pronamespace, 'pg_catalog'::regnamespace)
         UNION
         SELECT tableoid, oid, oprowner, oprnamespace FROM pg_operator
-        WHERE ARRAY[oprleft, oprright] && ARRAY(TABLE fitting) AND oid >= 16384
-            AND oprname IN (SELECT oprname FROM pg_operator WHERE oid < 16384)
+        WHERE ARRAY[oprleft, oprright] && ARRAY(TABLE fitting) AND oprname IN (TABLE operators)
     ) AS namesakes (catalog, object, owner, schema)
     WHERE job.columns <> '{}' AND NOT idgen_internal.plan_trusts(owner)
         AND has_schema_privilege(schema, 'USAGE') AND NOT pg_is_other_temp_schema(schema)
