@@ -64,11 +64,20 @@ def test_a_schema_tool_cannot_stop_the_writes(family, target, cascade):
 
 
 def test_a_copy_of_a_table_does_not_hold_up_the_end(family):
+    family.run("GRANT SELECT ON child TO reader")
+    reader = family.another("reader")
     for end in (lambda: undo(family, "parent"), lambda: run(family, call("parent", "uuidv7"))):
         prepare(family, call("parent", "uuidv7"))
-        family.run("DROP TABLE IF EXISTS copy; CREATE TABLE copy (LIKE child INCLUDING ALL)")
+        reader.run("DROP TABLE IF EXISTS copy; CREATE TEMP TABLE copy (LIKE child INCLUDING ALL)")
         end()
-        family.run("INSERT INTO copy (parent) VALUES (1)")
+        assert family.one("SELECT count(*) FROM pg_proc WHERE proname ~ 'idgen_[0-9a-f]{6}'") == 0
+
+
+def test_a_dump_of_one_table_restores_its_rows(family, new_database):
+    prepare(family, call("parent", "uuidv7"))
+    options = ("-t", "parent", "--section=pre-data", "--section=data", family.database)
+    copy = restored(new_database, family.server.client("pg_dump", *options))
+    assert copy.one("SELECT count(*) FROM parent") == 300
 
 
 @pytest.mark.parametrize("done", range(2, 8))

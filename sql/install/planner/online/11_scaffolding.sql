@@ -36,7 +36,7 @@ CREATE FUNCTION idgen_internal.plan_shadow_checks(
     job idgen_internal.plan_job, of_table regclass DEFAULT NULL)
     RETURNS TABLE (tbl regclass, name name, condition text, is_valid boolean, outlasts boolean)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT tbl, name, concat(condition, (SELECT idgen_internal.plan_needs_map(job))),
+    SELECT tbl, name, condition,
            (SELECT convalidated FROM pg_constraint
             WHERE (conrelid, conname) = (tbl, name) AND tbl <> ALL (coalesce(job.stale, '{}'))),
            outlasts

@@ -21,15 +21,15 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_mapped IS
     'Internal: an expression for the new key that the map holds for an old one';
 
--- A schema tool drops the tables that it does not know. A trigger or a check that holds these
--- constants depends on the map, so the server refuses that, or with CASCADE drops them too.
+-- A schema tool drops the tables that it does not know. A trigger that holds these constants
+-- depends on the map, so the server refuses that, or with CASCADE drops the trigger too.
 CREATE FUNCTION idgen_internal.plan_needs_map(job idgen_internal.plan_job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT string_agg(format(' AND %L::regclass IS NOT NULL', map), '' ORDER BY map)
     FROM idgen_internal.plan_map_tables(job) AS map
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_needs_map IS
-    'Internal: a true condition to add to another, or NULL if there is no map';
+    'Internal: a true condition to add to another';
 
 -- So a dump works for the roles for which it did, and shows no role more than it could see.
 CREATE FUNCTION idgen_internal.plan_share_map(job idgen_internal.plan_job)

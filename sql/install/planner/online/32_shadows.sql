@@ -1,15 +1,18 @@
 -- The steps that add the shadows, and the trigger that keeps them in step.
 
 -- Whatever a statement writes into a shadow is ignored, but it makes the trigger look the new key
--- up again.
+-- up again. If the map has been dropped, the migration can only be undone. Until then any key will
+-- do, so that writes go on.
 CREATE FUNCTION idgen_internal.plan_sync_body(job idgen_internal.plan_job, tbl regclass)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format(E'\nBEGIN\n%s    RETURN NEW;\nEND', string_agg(format(CASE WHEN is_mapped
         THEN E'    NEW.%1$I := coalesce(CASE WHEN NEW.%2$s = OLD.%2$s AND NEW.%1$I::uuid = '
-            'OLD.%1$I::uuid THEN OLD.%1$I END, %3$s(NEW.%2$s));\n'
+            'OLD.%1$I::uuid THEN OLD.%1$I END, CASE WHEN %4$s THEN %3$s(NEW.%2$s) '
+            'WHEN NEW.%2$s IS NOT NULL THEN gen_random_uuid()::%5$s END);\n'
         ELSE E'    NEW.%1$I := NEW.%2$s;\n' END,
-        shadow, idgen_internal.plan_field(col), idgen_internal.plan_scaffold(job, 'new_key')),
-        '' ORDER BY place))
+        shadow, idgen_internal.plan_field(col), idgen_internal.plan_scaffold(job, 'new_key'),
+        (SELECT string_agg(format('to_regclass(%L) IS NOT NULL', map), ' AND ' ORDER BY map)
+         FROM idgen_internal.plan_map_tables(job) AS map), type), '' ORDER BY place))
     FROM idgen_internal.plan_shadows(job, tbl)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_sync_body IS
@@ -37,8 +40,7 @@ CREATE FUNCTION idgen_internal.plan_add_shadows(job idgen_internal.plan_job)
               idgen_internal.plan_create_trigger_function(
                   job, sync.function, idgen_internal.plan_sync_body(job, tbl))]
         || idgen_internal.plan_create_trigger(tbl, sync.name, 'BEFORE INSERT OR UPDATE',
-            format('FOR EACH ROW WHEN ((%s)%s)', has_work, idgen_internal.plan_needs_map(job)),
-            sync.function),
+            format('FOR EACH ROW WHEN (%s)', has_work), sync.function),
         format('Adds columns of the new type to %s, and a trigger that fills them at each write. '
                'SELECT * shows them from here on.', tbl),
         ARRAY[tbl])

@@ -20,20 +20,15 @@ CREATE FUNCTION idgen_internal.plan_leftovers(job idgen_internal.plan_job) RETUR
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_leftovers IS 'Internal: the work that the swap leaves';
 
--- These are found when the step runs. A function outlives a table that was dropped, and a copy of a
--- table, as by CREATE TABLE ... LIKE, may have checks that depend on the map.
+-- These are found when the step runs, because a function outlives a table that was dropped.
 CREATE FUNCTION idgen_internal.plan_sweep(job idgen_internal.plan_job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_internal.plan_do_each(format($query$
     SELECT statement FROM (
-        SELECT 1, format('ALTER TABLE %%s DROP CONSTRAINT %%I', conrelid::regclass, conname)
-        FROM pg_constraint WHERE contype = 'c' AND conname ~ %1$L AND conislocal
-            AND conrelid IN (SELECT oid FROM pg_class WHERE pg_has_role(relowner, 'USAGE'))
-        UNION ALL
-        SELECT 2, 'DROP TABLE ' || oid::regclass FROM pg_class
+        SELECT 1, 'DROP TABLE ' || oid::regclass FROM pg_class
         WHERE relname ~ ('^(old|new)_rows_' || %1$L) AND (relnamespace, relowner) = (%2$s)
         UNION ALL
-        SELECT 3, 'DROP FUNCTION ' || oid::regprocedure FROM pg_proc
+        SELECT 2, 'DROP FUNCTION ' || oid::regprocedure FROM pg_proc
         WHERE proname ~ %1$L AND (pronamespace, proowner) = (%2$s)
     ) AS statements (place, statement) ORDER BY place$query$, job.tag || '$',
         format('%L::regnamespace, %L::regrole', idgen_internal.plan_workplace(job),
