@@ -1,8 +1,9 @@
 """A session that is open across a migration, and prepares nothing, goes on working."""
 
+import psycopg
 import pytest
 from online import WRITE, call, run
-from support import GENERATORS
+from support import GENERATORS, WAITING, held_up
 
 AUDIT = """
     CREATE TABLE audit (key text); GRANT ALL ON audit TO PUBLIC;
@@ -51,8 +52,8 @@ def test_triggers_and_functions_take_the_new_type(family, way, target):
     family.run(f"{TRIGGERS}; CREATE VIEW keys AS SELECT id {NEWEST}")
     family.run(f"CREATE FUNCTION newest() RETURNS parent LANGUAGE sql AS 'SELECT * {NEWEST}'")
     family.run("CREATE PROCEDURE other() LANGUAGE plpgsql AS 'DECLARE r record; BEGIN END'")
-    for signature, body in FUNCTIONS.items():
-        family.run(f"CREATE FUNCTION {signature} RETURNS text LANGUAGE plpgsql AS $${body}$$")
+    for signature in FUNCTIONS:
+        create(family, signature)
     family.run(
         "CREATE PROCEDURE copy_newest() LANGUAGE plpgsql AS $$DECLARE r record; "
         f"BEGIN SELECT * INTO r {NEWEST}; INSERT INTO child (parent) VALUES (r.id); END$$"
@@ -75,20 +76,59 @@ def test_triggers_and_functions_take_the_new_type(family, way, target):
     assert not any("may keep the old type" in notice for notice in family.notices)
 
 
-def test_another_roles_function_is_named_with_what_mends_it(family):
+def create(db, signature):
+    db.run(
+        f"CREATE FUNCTION {signature} RETURNS text LANGUAGE plpgsql AS $${FUNCTIONS[signature]}$$"
+    )
+
+
+@pytest.mark.parametrize(
+    "signature, query",
+    [
+        ("by_record()", "SELECT by_record()"),
+        ("by_any(r anyelement)", f"SELECT by_any(parent) {NEWEST}"),
+    ],
+)
+def test_another_roles_function_is_named_with_what_mends_it(family, signature, query):
     admin, app = family.another(), family.another("owner")
-    body = FUNCTIONS["by_record()"]
-    admin.run(f"CREATE FUNCTION by_record() RETURNS text LANGUAGE plpgsql AS $${body}$$")
-    app.run("SELECT by_record()")
+    create(admin, signature)
+    app.run(query)
     hints = {}
     family.connection.add_notice_handler(
         lambda n: hints.update({n.message_primary: n.message_hint})
     )
     migrate(family, "blocking", "snowflake")
     (hint,) = [hint for message, hint in hints.items() if "may keep the old type" in message]
-    assert app.error("SELECT by_record()").sqlstate == "42804"
+    assert app.error(query).sqlstate == "42804"
     admin.run(hint.split("run: ")[1])
-    assert app.one("SELECT by_record()") == "300"
+    assert app.one(query) == "300"
+
+
+@pytest.mark.parametrize("way", ["blocking", "online"])
+def test_a_trigger_that_the_owner_could_not_create(family, way):
+    """It is in the way only if sessions would keep the old type."""
+    admin, app = family.another(), family.another("owner")
+    function = (
+        "CREATE OR REPLACE FUNCTION dba.audit() RETURNS trigger LANGUAGE plpgsql "
+        "AS 'BEGIN PERFORM {}; RETURN NULL; END'"
+    )
+    admin.run(f"CREATE SCHEMA dba; {function.format('NEW.id::text')}")
+    admin.run("CREATE TRIGGER t AFTER INSERT ON parent FOR EACH ROW EXECUTE FUNCTION dba.audit()")
+    with pytest.raises(psycopg.errors.FeatureNotSupported, match="USAGE privilege on schema dba"):
+        migrate(family, way, "uuidv7")
+    admin.run(function.format("to_jsonb(NEW)"))
+    app.run(WRITE)
+    migrate(family, way, "uuidv7")
+    app.run(WRITE)
+
+
+def test_two_migrations_that_share_a_function(family):
+    create(family, "by_any(r anyelement)")
+    family.run("CREATE TABLE other (id serial PRIMARY KEY)")
+    second, first = family.another("owner"), "SELECT idgen_migrate('other', 'id', 'ulid')"
+    with held_up(family, first, lambda: migrate(second, "blocking", "ulid")) as migration:
+        family.wait_for(WAITING, second.pid)
+    migration.result()
 
 
 @pytest.mark.parametrize("way", ["blocking", "online"])

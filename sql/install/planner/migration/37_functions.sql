@@ -3,6 +3,15 @@
 -- PL/pgSQL keeps the type of a record's field, and of a %TYPE variable, for as long as the session
 -- lasts. With the old type a statement fails, although its client has prepared nothing.
 
+-- Code keeps a column's type if it names the column, or expands a row with .*.
+CREATE FUNCTION idgen_internal.plan_uses_fields(code text, columns name[]) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT code ~ '\.\s*\*'
+        OR EXISTS (SELECT FROM unnest(columns) AS col WHERE idgen_internal.plan_mentions(code, col))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_uses_fields IS
+    'Internal: whether some code may read one of some columns from a row';
+
 -- Each costs some 40 µs under the locks, so this takes only those that a changed row can reach: by
 -- the name of its table, its view or a function that returns it, by an argument of any type, or by
 -- a query that is not in the code. plan_triggers() sees to a trigger's NEW and OLD.
@@ -32,17 +41,29 @@ CREATE FUNCTION idgen_internal.plan_compiled(job idgen_internal.plan_job)
     FROM functions,
     LATERAL (SELECT EXISTS (SELECT FROM changed WHERE idgen_internal.plan_mentions(code, name)))
         AS found (is_named)
-    WHERE is_named OR takes_any
+    WHERE is_named OR takes_any AND idgen_internal.plan_uses_fields(
+        code, ARRAY(SELECT DISTINCT col FROM idgen_internal.plan_holders(job)))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_compiled IS
     'Internal: the functions that a session may have compiled for the old type';
 
--- Any ALTER will do. This one changes nothing, and a procedure takes it too.
+-- Any ALTER will do. This one changes nothing, and a procedure takes it too. It fails with "tuple
+-- concurrently updated" if it had to wait for another, such as that of a second migration.
 CREATE FUNCTION idgen_internal.plan_recompile(job idgen_internal.plan_job)
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_light(
-        string_agg(format('ALTER ROUTINE %s RESET debug_print_parse', function), E';\n'
-                   ORDER BY function::text),
+    SELECT idgen_internal.plan_light('DO ' || idgen_internal.plan_quote_body(format($body$
+BEGIN
+    FOR tries_left IN REVERSE 9 .. 0 LOOP
+        BEGIN
+            EXECUTE %s;
+            EXIT;
+        EXCEPTION WHEN internal_error THEN
+            IF tries_left = 0 THEN RAISE; END IF;
+        END;
+    END LOOP;
+END$body$, idgen_internal.plan_quote_body(string_agg(
+            format(E'\nALTER ROUTINE %s RESET debug_print_parse', function), ';'
+            ORDER BY function::text)))),
         'Makes open sessions compile these again, for the new type.')
     FROM idgen_internal.plan_compiled(job) WHERE is_alterable
     HAVING count(*) > 0
@@ -58,7 +79,7 @@ CREATE FUNCTION idgen_internal.plan_compiled_warnings(job idgen_internal.plan_jo
                   'its owner run: ALTER ROUTINE %s RESET debug_print_parse;',
                   proowner::regrole, function)
     FROM idgen_internal.plan_compiled(job) JOIN pg_proc ON oid = function
-    WHERE is_named AND NOT is_alterable AND oid NOT IN (
+    WHERE NOT is_alterable AND oid NOT IN (
         SELECT tgfoid FROM pg_trigger GROUP BY tgfoid
         HAVING array_agg(oid) <@ ARRAY(SELECT idgen_internal.plan_triggers(job)))
 $$;

@@ -18,8 +18,10 @@ CREATE FUNCTION idgen_internal.plan_triggers(job idgen_internal.plan_job) RETURN
     SELECT t.oid FROM idgen_internal.plan_user_triggers() AS t JOIN pg_class AS c ON c.oid = tgrelid
     JOIN pg_proc AS f ON f.oid = tgfoid JOIN pg_language AS l ON l.oid = prolang
     WHERE t.oid IN (SELECT idgen_internal.plan_dependents_in(job, 'pg_trigger'))
-        OR (c.relkind = 'p' OR c.relispartition OR lanname = 'plpgsql')
-            AND c.oid IN (SELECT idgen_internal.plan_tables(job))
+        OR c.oid IN (SELECT idgen_internal.plan_tables(job)) AND (
+            c.relkind = 'p' OR c.relispartition
+            OR lanname = 'plpgsql' AND idgen_internal.plan_uses_fields(
+                prosrc, ARRAY(SELECT col FROM unnest(job.columns) WHERE tbl = c.oid)))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_triggers IS
     'Internal: the triggers to drop and create again';
