@@ -152,3 +152,16 @@ def test_a_writer_that_imported_a_snapshot_from_before_the_map(family, moment):
     run(family, plan)
     assert family.one(LINKED) == 301
     assert family.one("SELECT convalidated FROM pg_constraint WHERE conname = 'child_parent_fkey'")
+
+
+def test_the_wait_outlasts_deferred_cleanup(installation, new_server):
+    if installation.major >= 16:
+        pytest.skip("vacuum_defer_cleanup_age went with PostgreSQL 16")
+    db = Session(new_server({"vacuum_defer_cleanup_age": 200}))
+    db.run(FAMILY)
+    other = db.another()
+    with in_background(lambda: run(db, call("parent", "snowflake"))) as migration:
+        wait_for_notice(db, "vacuum_defer_cleanup_age")
+        for _ in range(200):
+            other.run("SELECT pg_current_xact_id()")
+    migration.result()

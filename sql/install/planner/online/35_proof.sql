@@ -63,17 +63,23 @@ COMMENT ON FUNCTION idgen_internal.plan_unfrozen IS
 CREATE FUNCTION idgen_internal.plan_older_than(transaction_id text) RETURNS text
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
     SELECT format($query$SELECT holder FROM (
-        SELECT 'process ' || pid, backend_xid FROM pg_stat_activity WHERE pid <> pg_backend_pid()
+        SELECT 'process ' || pid, age(backend_xid) FROM pg_stat_activity
+        WHERE pid <> pg_backend_pid()
         UNION ALL
-        SELECT 'process ' || pid, backend_xmin FROM pg_stat_activity
+        SELECT 'process ' || pid, age(backend_xmin) FROM pg_stat_activity
         WHERE pid <> pg_backend_pid() AND coalesce(datname = current_database(), true)
             AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
         UNION ALL
-        SELECT 'prepared transaction ' || quote_literal(gid), transaction FROM pg_prepared_xacts
+        SELECT 'prepared transaction ' || quote_literal(gid), age(transaction)
+        FROM pg_prepared_xacts
         UNION ALL
-        SELECT 'replication slot ' || slot_name, xmin FROM pg_replication_slots
+        SELECT 'replication slot ' || slot_name, age(xmin) FROM pg_replication_slots
+        UNION ALL
+        SELECT 'a standby, as vacuum_defer_cleanup_age says', 0
     ) AS holders (holder, oldest)
-    WHERE age(oldest) >= age(%s) ORDER BY age(oldest) DESC LIMIT 1$query$, transaction_id)
+    WHERE age(%s)
+        <= oldest + coalesce(current_setting('vacuum_defer_cleanup_age', true)::integer, 0)
+    ORDER BY oldest DESC LIMIT 1$query$, transaction_id)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_older_than IS
     'Internal: a query for what may still need the rows as they were before a transaction';
