@@ -68,7 +68,7 @@ def test_a_narrow_column_with_no_foreign_key(db, type, use):
 def test_no_statement_is_offered_that_would_fail(db):
     setup = "CREATE TABLE posts (user_id int); CREATE VIEW v AS SELECT chr(user_id) FROM posts"
     (hint,) = warnings(db, setup).values()
-    assert "Widen it yourself, because view public.v relies on the old type" in hint
+    assert "no statement to widen it, because view public.v relies on the old type" in hint
 
 
 def test_a_column_with_no_foreign_key_can_be_made_to_follow(db):
@@ -230,8 +230,8 @@ def test_a_change_of_layout(db):
     assert hint.endswith("pass layout => 'js53'.")
 
 
-@pytest.mark.parametrize("name", ["'S'::text", """'public."s"'::text""", "'s'::varchar"])
+@pytest.mark.parametrize("name", ["'S$1'::text", """'public."s$1"'::text""", "'s$1'::varchar"])
 def test_a_sequence_that_the_default_looks_up_at_each_call(db, name):
-    setup = f"CREATE SEQUENCE s; ALTER TABLE users ALTER id SET DEFAULT nextval({name})"
+    setup = f"CREATE SEQUENCE s$1; ALTER TABLE users ALTER id SET DEFAULT nextval({name})"
     ((message, hint),) = warnings(db, setup).items()
-    assert message == "sequence public.s will no longer make the keys of public.users.id"
+    assert message == 'sequence public."s$1" will no longer make the keys of public.users.id'

@@ -85,7 +85,8 @@ BEGIN
         WHERE d.catalog NOT IN ('pg_class'::regclass, 'pg_constraint'::regclass)
         UNION ALL SELECT FROM idgen_internal.plan_triggers(job)
         UNION ALL SELECT FROM idgen_internal.plan_compiled(job) WHERE is_named
-        UNION ALL SELECT FROM idgen_internal.plan_parents(job))
+        UNION ALL SELECT FROM idgen_internal.plan_parents(job)
+        UNION ALL SELECT FROM pg_inherits WHERE inhrelid = tbl)
     THEN
         RETURN format('This widens it, and blocks the table meanwhile. Run: '
                       'ALTER TABLE %s ALTER COLUMN %I TYPE %s;', tbl, col, type);
@@ -98,11 +99,9 @@ BEGIN
             SELECT min(idgen_internal.plan_describe(catalog, object, attnum) || ' ' || reason)
             FROM idgen_internal.plan_obstacles(job));
     END IF;
-    RETURN coalesce('Widen it yourself, because ' || problem || '.',
-        'This widens it, and blocks the table meanwhile. Run: ' || idgen_internal.plan_atomic(ARRAY(
-            SELECT sql FROM idgen_internal.plan_migration_lock(job)
-            UNION ALL
-            SELECT sql FROM idgen_internal.plan_change(job, is_local => true))) || ';');
+    RETURN coalesce('This plan has no statement to widen it, because ' || problem || '.',
+        'This widens it, and blocks the table meanwhile. Run: ' || idgen_internal.plan_atomic(
+            ARRAY(SELECT sql FROM idgen_internal.plan_change(job, is_local => true))) || ';');
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_widening IS

@@ -10,9 +10,10 @@ CREATE FUNCTION idgen_internal.plan_sequences_in(catalog regclass, object oid, p
     UNION
     SELECT s.oid
     FROM regexp_matches(
-             printed, '(?:next|curr)val\(\(+''((?:\w+|"[^"'']+")(?:\.(?:\w+|"[^"'']+"))?)''::',
+             printed, '(?:next|curr)val\(\(+''((?:\w[\w$]*|"[^"'']+")'
+             '(?:\.(?:\w[\w$]*|"[^"'']+"))?)''::',
              'g') AS found,
-         parse_ident(regexp_replace(found[1], '(^|\.)(\d\w*)', '\1"\2"', 'g')) AS name,
+         parse_ident(regexp_replace(found[1], '(^|\.)(\d[\w$]*)', '\1"\2"', 'g')) AS name,
          pg_class AS s JOIN pg_namespace AS n ON n.oid = relnamespace
     WHERE relkind = 'S' AND name IN (ARRAY[relname::text], ARRAY[nspname, relname]::text[])
 $$;
