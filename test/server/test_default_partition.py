@@ -111,7 +111,10 @@ def test_a_disabled_trigger_stays_so(db, owner):
     "obstacle, warning",
     [
         ("ALTER TABLE notes OWNER TO postgres", "public.notes belongs to postgres"),
-        (f"{GUARDS} REVOKE ALL ON FUNCTION fail FROM PUBLIC", "needs privileges on public.fail()"),
+        (
+            f"{GUARDS} DROP TRIGGER a ON events; REVOKE ALL ON FUNCTION fail FROM PUBLIC",
+            "needs privileges on public.fail()",
+        ),
         ("CREATE RULE r AS ON DELETE TO rest DO INSTEAD NOTHING", "would apply"),
         ("CREATE PUBLICATION p FOR TABLE events WITH (publish = 'insert')", "only half"),
         (

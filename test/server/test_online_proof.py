@@ -156,7 +156,7 @@ def test_a_writer_that_imported_a_snapshot_from_before_the_map(family, moment):
 
 def test_the_wait_outlasts_deferred_cleanup(installation, new_server):
     if installation.major >= 16:
-        pytest.skip("vacuum_defer_cleanup_age went with PostgreSQL 16")
+        pytest.skip("vacuum_defer_cleanup_age exists up to PostgreSQL 15")
     db = Session(new_server({"vacuum_defer_cleanup_age": 200}))
     db.run(FAMILY)
     other = db.another()

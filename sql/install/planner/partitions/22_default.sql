@@ -105,7 +105,8 @@ CREATE FUNCTION idgen_internal.plan_move_guard(tbl regclass) RETURNS text
 DECLARE
     query constant text := format($query$
     WITH holders AS (
-        SELECT relid FROM pg_partition_ancestors(%L) UNION SELECT relid FROM pg_partition_tree(%L))
+        SELECT relid FROM pg_partition_ancestors(%L)
+        UNION SELECT relid FROM pg_partition_tree(%L))
     SELECT md5(string_agg(item, ',' ORDER BY item)) FROM (
         SELECT oid::text FROM pg_constraint WHERE conparentid = 0 AND confrelid IN (TABLE holders)
         UNION ALL SELECT oid::text FROM pg_trigger
