@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness.process import ROOT
+from harness.process import ROOT, wait_until
 from support import GENERATORS, WAITING, Session, held_up, in_parallel, needs_extension
 from support import in_background, run_plan
 
@@ -159,6 +159,21 @@ def test_it_makes_way_for_a_writer(db):
     with held_up(db, "INSERT INTO users VALUES (1)", lambda: keeper.rows(maintain)) as steps:
         db.wait_for(WAITING, keeper.pid)
         db.run("INSERT INTO events VALUES (idgen_uuidv7_at(now() - interval '2 days'), 1)")
+    assert steps.result()
+
+
+def test_no_writer_queues_for_long_behind_it(db):
+    """A migration's waits grow for as long as a reader is in the way, and its third is 4.5 s."""
+    events(db)
+    keeper, writer = db.another(), db.another()
+    writer.run("SET lock_timeout = '3s'")
+    with held_up(db, "TABLE events", lambda: keeper.rows(MAINTAIN.format("'1 day'"))) as steps:
+
+        def write():
+            writer.run("INSERT INTO events VALUES (idgen_uuidv7_at(now() - interval '2 days'))")
+            return "waiting to lock public.events" in keeper.notices
+
+        wait_until(write, "the notice")
     assert steps.result()
 
 

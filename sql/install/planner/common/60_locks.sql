@@ -114,11 +114,50 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_lock_block IS
     'Internal: PL/pgSQL that locks those of some relations that the caller may lock';
 
-CREATE FUNCTION idgen_internal.plan_lock(relations regclass[], readable regclass[] DEFAULT '{}')
+CREATE FUNCTION idgen_internal.plan_short_wait(usual text DEFAULT '100 ms') RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT format('coalesce(nullif(current_setting(''idgen_plan.lock_wait'', true), ''''), %L)',
+                  usual)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_short_wait IS
+    'Internal: an expression for the longest wait for a lock that blocks others';
+
+-- A short wait never stops an autovacuum. So an attempt can begin with a lock that blocks no reader
+-- or writer, and wait long enough for that.
+CREATE FUNCTION idgen_internal.plan_outwait_vacuum() RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT $before$
+            PERFORM set_config('lock_timeout', greatest(1, 1000 * extract(epoch FROM least(
+                current_setting('deadlock_timeout')::interval + '1 s', deadline - started)))::text,
+                true);
+            FOR next IN
+                SELECT rel, true AS is_first FROM unnest(wanted) AS rel JOIN pg_class ON oid = rel
+                WHERE relkind IN ('r', 'p') AND has_table_privilege(rel, 'UPDATE, DELETE')
+            LOOP
+                EXECUTE format('LOCK ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', next.rel);
+            END LOOP;
+            PERFORM set_config('lock_timeout', timeout, true);$before$
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_outwait_vacuum IS
+    'Internal: PL/pgSQL for the start of an attempt that waits only briefly';
+
+CREATE FUNCTION idgen_internal.plan_lock(relations regclass[])
     RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_internal.plan_exclusive(idgen_internal.plan_do(block),
         'Takes every lock. While others hold one, it releases the rest and tries again.')
-    FROM idgen_internal.plan_lock_block(relations, readable, '''1 hour''', '', '') AS block
+    FROM idgen_internal.plan_lock_block(relations, '{}', '''1 hour''', '', '') AS block
     WHERE block IS NOT NULL
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_lock IS 'Internal: the step that takes a plan''s locks';
+
+-- For a job that nobody watches. Writers queue behind each wait, so no wait grows past a second.
+CREATE FUNCTION idgen_internal.plan_lock_briefly(
+    relations regclass[], readable regclass[] DEFAULT '{}')
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_exclusive(idgen_internal.plan_do(block), 'Takes every lock.')
+    FROM idgen_internal.plan_lock_block(relations, readable, idgen_internal.plan_short_wait('1 s'),
+                                        idgen_internal.plan_outwait_vacuum(), '') AS block
+    WHERE block IS NOT NULL
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_lock_briefly IS
+    'Internal: the step that takes the locks for a table''s upkeep';

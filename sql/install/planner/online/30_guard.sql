@@ -4,13 +4,6 @@
 -- swap. So such a step first tests a condition. Most plan again, and run only if the new plan
 -- begins with the same work.
 
-CREATE FUNCTION idgen_internal.plan_short_wait() RETURNS text
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-    SELECT 'coalesce(nullif(current_setting(''idgen_plan.lock_wait'', true), ''''), ''100 ms'')'
-$$;
-COMMENT ON FUNCTION idgen_internal.plan_short_wait IS
-    'Internal: an expression for the longest wait for a lock that blocks others';
-
 CREATE FUNCTION idgen_internal.plan_comes_first(planner text) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('EXISTS (SELECT FROM %s.%s WHERE step = 1 AND strpos(sql, digest) > 0)',
@@ -48,9 +41,8 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_is_preparing IS
     'Internal: the condition that a migration has begun, has its map of keys, and has not swapped';
 
--- Each attempt begins with a lock that blocks no reader or writer, so it can wait for that long
--- enough to stop an autovacuum. Planning is too slow to do under the other locks. So it is done
--- before them, and again whenever the catalog's rows about the relations have changed.
+-- Planning is too slow to do under the locks that block others. So it is done before them, and
+-- again whenever the catalog's rows about the relations have changed.
 --
 -- pg_dump takes its snapshot before its locks, and then prints definitions as they are now. So a
 -- change that commits in between would spoil its dump, and the last test is that none has begun.
@@ -68,17 +60,7 @@ CREATE FUNCTION idgen_internal.plan_attempts(relations regclass[], readable regc
                     PERFORM pg_sleep(0.1);
                 END LOOP;
                 started := clock_timestamp();
-            END IF;
-            PERFORM set_config('lock_timeout', greatest(1, 1000 * extract(epoch FROM least(
-                current_setting('deadlock_timeout')::interval + '1 s', deadline - started)))::text,
-                true);
-            FOR next IN
-                SELECT rel, true AS is_first FROM unnest(wanted) AS rel JOIN pg_class ON oid = rel
-                WHERE relkind IN ('r', 'p') AND has_table_privilege(rel, 'UPDATE, DELETE')
-            LOOP
-                EXECUTE format('LOCK ONLY %%s IN SHARE UPDATE EXCLUSIVE MODE', next.rel);
-            END LOOP;
-            PERFORM set_config('lock_timeout', timeout, true);
+            END IF;%3$s
             EXECUTE state_query INTO state USING wanted::oid[];
             IF state IS DISTINCT FROM tested THEN
                 testing := clock_timestamp();%2$s
@@ -86,7 +68,7 @@ CREATE FUNCTION idgen_internal.plan_attempts(relations regclass[], readable regc
                 -- The test may have read whole tables, which is no time spent waiting.
                 deadline := deadline + (clock_timestamp() - testing);
                 started := started + (clock_timestamp() - testing);
-            END IF;$before$, is_dumping, test),
+            END IF;$before$, is_dumping, test, idgen_internal.plan_outwait_vacuum()),
         format($work$
             EXECUTE state_query INTO state USING wanted::oid[];
             IF state <> tested THEN RAISE lock_not_available; END IF;

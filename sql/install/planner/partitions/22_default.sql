@@ -161,8 +161,8 @@ BEGIN
         RETURN;
     END IF;
     RETURN NEXT idgen_internal.plan_exclusive(idgen_internal.plan_atomic(
-        ARRAY(SELECT sql FROM idgen_internal.plan_lock(idgen_internal.plan_with_partitions(
-            referencing || holders::regclass[])))
+        ARRAY(SELECT sql FROM idgen_internal.plan_lock_briefly(
+            idgen_internal.plan_with_partitions(referencing || holders::regclass[])))
         || idgen_internal.plan_move_guard(tbl)
         || ARRAY(SELECT sql FROM idgen_internal.plan_drop_triggers(triggers))
         || ARRAY(SELECT sql FROM idgen_internal.plan_drop_foreign_keys(foreign_keys))

@@ -51,13 +51,13 @@ CREATE FUNCTION idgen_internal.plan_maintenance_lock(
         UNION ALL
         SELECT confrelid, false FROM unnest(old) AS part, idgen_internal.plan_blocking_keys(part)
     )
-    SELECT idgen_internal.plan_lock(
+    SELECT idgen_internal.plan_lock_briefly(
         tbl || idgen_internal.plan_with_partitions(old || idgen_internal.plan_default_partition(tbl)
             || ARRAY(SELECT rel FROM linked WHERE NOT is_readable)),
         idgen_internal.plan_with_partitions(ARRAY(SELECT rel FROM linked WHERE is_readable)))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_maintenance_lock IS
-    'Internal: the step that takes the locks for a table''s upkeep';
+    'Internal: the step that locks all that a table''s upkeep touches';
 
 -- The retention plan reads rows, so it is made before the table is locked. An advisory lock on the
 -- table's catalog and OID makes overlapping calls take turns.
