@@ -95,7 +95,7 @@ def test_no_snapshot_on_a_standby_is_misled(new_server, new_copy, feedback):
         "FROM pg_stat_replication"
     )
     with in_background(lambda: run(db, plan)) as migration:
-        wait_for_notice(db, "slot standby" if feedback == "slot" else "the snapshot of process")
+        wait_for_notice(db, "slot standby" if feedback == "slot" else "the snapshot of the standby")
         assert reader.one(LATE_LINKED) == 300
         reader.run("COMMIT")
     migration.result()

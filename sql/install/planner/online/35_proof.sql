@@ -63,10 +63,12 @@ COMMENT ON FUNCTION idgen_internal.plan_unfrozen IS
 CREATE FUNCTION idgen_internal.plan_older_than(transaction_id text) RETURNS text
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
     SELECT format($query$SELECT holder FROM (
-        SELECT 'process ' || pid, age(backend_xid) FROM pg_stat_activity
-        WHERE pid <> pg_backend_pid()
+        SELECT format('process %%s in database %%I', pid, coalesce(datname, '')), age(backend_xid)
+        FROM pg_stat_activity WHERE pid <> pg_backend_pid()
         UNION ALL
-        SELECT 'process ' || pid, age(backend_xmin) FROM pg_stat_activity
+        SELECT CASE WHEN datname IS NULL THEN 'the standby that is served by process '
+                   ELSE 'process ' END || pid, age(backend_xmin)
+        FROM pg_stat_activity
         WHERE pid <> pg_backend_pid() AND coalesce(datname = current_database(), true)
             AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
         UNION ALL

@@ -91,6 +91,9 @@ CREATE FUNCTION idgen_internal.plan_move_obstacle(tbl regclass) RETURNS text
         WHERE pubinsert <> pubdelete
             AND format('%I.%I', schemaname, tablename) IN (SELECT rel::text FROM holders)
         UNION ALL
+        SELECT format('%I cannot create temporary tables', current_user)
+        WHERE NOT has_database_privilege(current_database(), 'TEMPORARY')
+        UNION ALL
         SELECT problem
         FROM idgen_internal.plan_untrusted_code(ARRAY(TABLE referencing), ARRAY(TABLE holders))
     ) AS problems (problem)
