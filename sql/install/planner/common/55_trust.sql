@@ -13,7 +13,7 @@ COMMENT ON FUNCTION idgen_internal.plan_trusts IS
 
 -- pg_depend leaves out the server's own functions, so this reads the stored expression.
 CREATE FUNCTION idgen_internal.plan_oids_in(tree text, fields text) RETURNS SETOF oid
-    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE ROWS 3 AS $$
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE ROWS 1 AS $$
     SELECT DISTINCT found[1]::oid
     FROM regexp_matches(tree, format(' :(?:%s) (\d+)', fields), 'g') AS found
 $$;
@@ -24,7 +24,7 @@ COMMENT ON FUNCTION idgen_internal.plan_oids_in IS
 -- The others are only printed and parsed again.
 CREATE FUNCTION idgen_internal.plan_expressions(rel oid)
     RETURNS TABLE (catalog regclass, object oid, tree text, runs boolean)
-    LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 5 AS $$
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 1 AS $$
     SELECT tableoid::regclass, oid, conbin::text, true FROM pg_constraint WHERE conrelid = rel
     UNION ALL
     SELECT 'pg_class', indexrelid, concat(indexprs, indpred), true
@@ -86,7 +86,7 @@ CREATE FUNCTION idgen_internal.plan_untrusted_code(
         SELECT r.catalog, r.object, typowner, part, true
         FROM reached AS r,
              idgen_internal.plan_oids_in(
-                 tree, CASE WHEN runs THEN '\w+type|\w+_typeid' ELSE 'consttype' END) AS type
+                 tree, CASE WHEN runs THEN '[a-z]+type|[a-z]+_typeid' ELSE 'consttype' END) AS type
         JOIN pg_type AS t ON t.oid = type,
         LATERAL (
             SELECT conbin::text FROM pg_constraint WHERE contypid = type

@@ -46,10 +46,18 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_is_outgrown IS
     'Internal: whether a type, or its elements, would have to change with the key';
 
+CREATE FUNCTION idgen_internal.plan_is_extensions(catalog regclass, object oid) RETURNS boolean
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (catalog, object, 'e'))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_is_extensions IS
+    'Internal: whether an object belongs to an extension';
+
+-- With no subquery this is inlined, and its first test spares the server's own objects the rest.
 CREATE FUNCTION idgen_internal.plan_is_users(catalog regclass, object oid, schema oid)
     RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT schema::regnamespace::text !~ '^(pg_|information_schema$)' AND NOT EXISTS (
-        SELECT FROM pg_depend WHERE (classid, objid, deptype) = (catalog, object, 'e'))
+    SELECT object >= 16384 AND schema::regnamespace::text !~ '^(pg_|information_schema$)'
+        AND NOT idgen_internal.plan_is_extensions(catalog, object)
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_is_users IS
     'Internal: whether an object is neither the server''s nor an extension''s';

@@ -6,7 +6,7 @@ CREATE FUNCTION idgen_internal.plan_old_key_name(key idgen_internal.plan_column)
     FROM generate_series(1, 1600) AS n,
          idgen_internal.plan_name(key.col::text, concat('_old', nullif(n, 1))) AS candidate
     WHERE idgen_internal.plan_column_of(key.tbl, candidate::name) IS NULL
-    ORDER BY n LIMIT 1
+    LIMIT 1
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_old_key_name IS
     'Internal: a free name for the column that keeps the old key';

@@ -101,8 +101,8 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_move_obstacle IS
     'Internal: why rows cannot leave a default partition, or NULL';
 
--- A foreign key that the step did not drop would cascade, and a column that it did not copy would be
--- lost. So under its locks it makes sure that these are still what the planner saw.
+-- A foreign key that the step did not drop would cascade, and a column that it did not copy would
+-- be lost. So under its locks it makes sure that these are still what the planner saw.
 CREATE FUNCTION idgen_internal.plan_move_guard(tbl regclass) RETURNS text
     LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
