@@ -34,6 +34,11 @@ SCHEMA = """
     CREATE TRIGGER audit AFTER INSERT ON child FOR EACH ROW EXECUTE FUNCTION audit();
     VACUUM ANALYZE parent, child; CHECKPOINT
 """
+# A migrated key no longer owns its sequence.
+CLEAN_UP = """
+    DROP TABLE child, parent, audit; DROP FUNCTION touch, audit;
+    DROP SEQUENCE IF EXISTS parent_id_seq
+"""
 # No statement names the key's type. Each client has rows of its own, so none waits for another.
 WRITES = r"""
     \set new random(0, {share}) * {clients} + :client_id
@@ -112,7 +117,7 @@ def stalls(bench: Bench, target: str, rows: int) -> Table:
                 bench, script.format(arguments=MIGRATIONS[target], rows=rows)
             )
             seconds = time.monotonic() - started
-        bench.server.psql("DROP TABLE child, parent, audit; DROP FUNCTION touch, audit")
+        bench.server.psql(CLEAN_UP)
         runs[name].append((max(times), seconds, megabytes))
         slowest, lengths, peaks = zip(*runs[name])
         table.note("worst round, ms", name, max(slowest))

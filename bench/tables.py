@@ -54,7 +54,7 @@ def migration(bench: Bench) -> Iterator[Table]:
             "VACUUM ANALYZE parent, child; CHECKPOINT"
         )
         (seconds,) = bench.seconds(f"SELECT FROM idgen_migrate({MIGRATIONS[target]})")
-        bench.server.psql("DROP TABLE child, parent")
+        bench.server.psql("DROP TABLE child, parent; DROP SEQUENCE parent_id_seq")
         return seconds / rows * 1e6
 
     for target in ("snowflake", "uuidv7"):
