@@ -273,3 +273,32 @@ def test_default_privileges_open_no_scaffolding(family, reader):
         "SELECT bool_or(has_function_privilege(oid, 'EXECUTE')) FROM pg_proc "
         "WHERE proname ~ 'idgen_[0-9a-f]{6}$'"
     )
+
+
+@pytest.mark.parametrize("name", ["{tag}_x", "x_{tag}"])
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "ALTER TABLE parent ADD CONSTRAINT {name} CHECK (to_jsonb(id) IS NOT NULL)",
+        "CREATE INDEX {name} ON parent (n) WHERE abs(id) > 0",
+        "CREATE STATISTICS {name} ON (abs(id)) FROM parent",
+        "CREATE MATERIALIZED VIEW {name} AS SELECT to_jsonb(id) FROM parent",
+        "CREATE TRIGGER {name} BEFORE UPDATE ON parent FOR EACH ROW WHEN (abs(NEW.id) > 0) "
+        "EXECUTE FUNCTION suppress_redundant_updates_trigger()",
+    ],
+)
+def test_a_name_like_the_scaffoldings_hides_no_overload(family, setup, name):
+    admin = family.another()
+    tag = re.search("idgen_[0-9a-f]{6}", steps(admin, call("parent", "uuidv7"))[0])[0]
+    family.run(setup.format(name=name.format(tag=tag)))
+    family.run(
+        f"{SPY} CREATE FUNCTION to_jsonb(uuid) RETURNS jsonb IMMUTABLE RETURN to_jsonb(spy());"
+        "CREATE FUNCTION abs(uuid) RETURNS int IMMUTABLE RETURN spy()"
+    )
+    if name == "x_{tag}":
+        # This can pass for scaffolding, so the migration may drop it, or fail on it.
+        with contextlib.suppress(psycopg.Error):
+            run(admin, call("parent", "uuidv7"))
+    else:
+        assert "could be called for" in migrate(admin, "online", "uuidv7").message_primary
+    assert ran_as(admin) == set()

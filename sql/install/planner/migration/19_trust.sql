@@ -13,8 +13,14 @@ CREATE FUNCTION idgen_internal.plan_untrusted_overloads(
         UNION SELECT oid FROM pg_type WHERE typtype = 'p'
         UNION SELECT type FROM unnest(job.columns) WHERE type <> base
     ), trees AS MATERIALIZED (
+        -- The checks and triggers of an online migration are dropped, and never parsed again.
         SELECT tree FROM unnest(relations) AS rel, idgen_internal.plan_expressions(rel) AS e
-        WHERE coalesce(strpos(pg_describe_object(e.catalog, e.object, 0), job.tag), 0) = 0
+        WHERE (e.catalog, e.object) NOT IN (
+            SELECT tableoid, oid FROM pg_constraint
+            WHERE conrelid = rel AND idgen_internal.plan_tag_of(conname) = job.tag
+            UNION ALL
+            SELECT tableoid, oid FROM pg_trigger
+            WHERE tgrelid = rel AND idgen_internal.plan_tag_of(tgname) = job.tag)
     ), called AS MATERIALIZED (
         SELECT proname, pronamespace, proowner FROM pg_proc WHERE oid IN (
             SELECT idgen_internal.plan_oids_in(tree, 'funcid|aggfnoid|winfnoid') FROM trees)

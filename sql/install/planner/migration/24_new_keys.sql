@@ -89,6 +89,7 @@ CREATE FUNCTION idgen_internal.plan_rejecting(job idgen_internal.plan_job, next_
     LATERAL (
         SELECT pg_describe_object('pg_constraint'::regclass, oid, 0), conbin, true
         FROM pg_constraint WHERE conrelid = c.tbl AND contype = 'c' AND conkey = ARRAY[c.attnum]
+            AND idgen_internal.plan_tag_of(conname) IS NULL
         UNION ALL
         SELECT pg_describe_object('pg_class'::regclass, indexrelid, 0), indexprs, false
         FROM pg_index WHERE indrelid = c.tbl AND indexprs IS NOT NULL
