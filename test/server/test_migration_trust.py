@@ -121,7 +121,16 @@ def test_what_can_do_no_harm_is_not_refused(family, reader):
         "CREATE OPERATOR = (LEFTARG = uuid, RIGHTARG = text, FUNCTION = f)"
     )
     family.run("ALTER TABLE parent ADD CHECK (at <= clock_timestamp() AND at < now() + '1 day')")
+    family.run("ALTER TABLE child ADD CHECK (pg_column_size(n) < 100)")
     assert migrate(family.another(), "online", "uuidv7") is None
+
+
+@pytest.mark.parametrize("way", ["blocking", "online"])
+def test_a_column_is_read_without_its_domains_checks(family, reader, way):
+    reader.run(SPY + SPY_DOMAIN)
+    family.run("ALTER TABLE parent ADD s spied DEFAULT 1; CREATE INDEX ON parent (abs(s))")
+    caller = family.another("owner")
+    assert migrate(caller, way, "uuidv7") is None and ran_as(caller) == set()
 
 
 def test_a_default_is_not_planned(family):

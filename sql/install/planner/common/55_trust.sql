@@ -59,7 +59,7 @@ CREATE FUNCTION idgen_internal.plan_is_powerful(name name, volatility "char") RE
     LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT CASE volatility
         WHEN 'v' THEN name <> ALL ('{clock_timestamp, random, gen_random_uuid}')
-        WHEN 's' THEN name ~ '_to_xml|^pg_|_in$'
+        WHEN 's' THEN name ~ '_to_xml|^pg_input_|_in$'
         ELSE false END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_is_powerful IS
@@ -85,21 +85,24 @@ CREATE FUNCTION idgen_internal.plan_untrusted_code(
         UNION
         SELECT r.catalog, r.object, typowner, part, true
         FROM reached AS r,
-             idgen_internal.plan_oids_in(
-                 tree, CASE WHEN runs THEN '[a-z]+type|[a-z]+_typeid' ELSE 'consttype' END) AS type
+        -- A value that is made gets its domain's checks. One that is read from a column does not.
+        LATERAL (VALUES ('consttype', CASE WHEN runs THEN '(?!var)[a-z]+type|[a-z]+_typeid'
+                                          ELSE 'consttype' END),
+                        ('vartype', CASE WHEN runs THEN 'vartype' END)) AS uses (field, pattern),
+        idgen_internal.plan_oids_in(tree, pattern) AS type
         JOIN pg_type AS t ON t.oid = type,
         LATERAL (
-            SELECT conbin::text FROM pg_constraint WHERE contypid = type
+            SELECT conbin::text FROM pg_constraint WHERE contypid = type AND field = 'consttype'
             UNION ALL
-            SELECT format(' :consttype %s :consttype %s', typelem, typbasetype)
+            SELECT format(' :%s %s :%1$s %3$s', field, typelem, typbasetype)
             UNION ALL
-            SELECT ' :consttype ' || atttypid FROM pg_attribute WHERE attrelid = typrelid
+            SELECT format(' :%s %s', field, atttypid) FROM pg_attribute WHERE attrelid = typrelid
             UNION ALL
             -- to_json() looks for such a cast.
             SELECT ' :funcid ' || castfunc FROM pg_cast
             WHERE (castsource, casttarget) = (type, 'json'::regtype)
             UNION ALL
-            SELECT format(' :consttype %s :funcid %s', rngsubtype, rngsubdiff::oid)
+            SELECT format(' :%s %s :funcid %s', field, rngsubtype, rngsubdiff::oid)
             FROM pg_range WHERE type IN (rngtypid, rngmultitypid)
         ) AS parts (part)
         -- The server's own types have lower OIDs.
