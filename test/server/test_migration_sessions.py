@@ -25,13 +25,17 @@ FUNCTIONS = {
     "RETURN r.id::text; END",
     "by_type()": f"DECLARE k parent.id%TYPE; BEGIN k := (SELECT id {NEWEST}); RETURN k::text; END",
     "by_view()": "DECLARE r keys; BEGIN SELECT * INTO r FROM keys; RETURN r.id::text; END",
-    "by_text(q text)": "DECLARE r record; BEGIN EXECUTE q INTO r; RETURN r.id::text; END",
+    "by_text(q text)": "DECLARE r record; BEGIN EXECUTE q INTO r; RETURN r.k::text; END",
+    "by_array()": "DECLARE r record; BEGIN SELECT * INTO r FROM unnest(in_array()); "
+    "RETURN r.id::text; END",
+    "by_alias(r anyelement)": "BEGIN RETURN r.k::text; END",
     "by_call()": "DECLARE r record; BEGIN r := newest(); RETURN r.id::text; END",
     "by_row(r parent)": "BEGIN RETURN r.id::text; END",
     "by_any(r anyelement)": "BEGIN RETURN r.id::text; END",
 }
 CALLS = (
-    f"SELECT by_record(), by_rowtype(), by_type(), by_view(), by_text('SELECT id {NEWEST}'), "
+    f"SELECT by_record(), by_rowtype(), by_type(), by_view(), by_text('SELECT id AS k {NEWEST}'), "
+    "by_array(), (SELECT by_alias(r) FROM (SELECT id AS k) AS r), "
     f"by_call(), by_row(parent), by_any(parent) {NEWEST}"
 )
 
@@ -51,6 +55,9 @@ def test_triggers_and_functions_take_the_new_type(family, way, target):
     family.another().run(AUDIT)
     family.run(f"{TRIGGERS}; CREATE VIEW keys AS SELECT id {NEWEST}")
     family.run(f"CREATE FUNCTION newest() RETURNS parent LANGUAGE sql AS 'SELECT * {NEWEST}'")
+    family.run(
+        "CREATE FUNCTION in_array() RETURNS parent[] LANGUAGE sql AS 'SELECT ARRAY[newest()]'"
+    )
     family.run("CREATE PROCEDURE other() LANGUAGE plpgsql AS 'DECLARE r record; BEGIN END'")
     for signature in FUNCTIONS:
         create(family, signature)
@@ -120,6 +127,21 @@ def test_a_trigger_that_the_owner_could_not_create(family, way):
     app.run(WRITE)
     migrate(family, way, "uuidv7")
     app.run(WRITE)
+
+
+@pytest.mark.parametrize("way", ["blocking", "online"])
+@pytest.mark.parametrize("author", ["owner", "postgres"])
+def test_a_trigger_that_is_told_its_column(family, way, author):
+    family.another(author).run(
+        "CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$DECLARE r record; BEGIN "
+        "EXECUTE format('SELECT ($1).%I AS k', TG_ARGV[0]) INTO r USING NEW; "
+        "RAISE NOTICE '%', r.k::text; RETURN NULL; END$$"
+    )
+    family.run("CREATE TRIGGER t AFTER INSERT ON parent FOR EACH ROW EXECUTE FUNCTION audit('id')")
+    app = family.another("owner")
+    app.run(WRITE)
+    migrate(family, way, "snowflake")
+    assert app.one(f"{WRITE} RETURNING parent::text") == app.notices[-1]
 
 
 def test_two_migrations_that_share_a_function(family):

@@ -92,7 +92,7 @@ BEGIN
         SELECT FROM idgen_internal.plan_dependents(job) AS d
         WHERE d.catalog NOT IN ('pg_class'::regclass, 'pg_constraint'::regclass)
         UNION ALL SELECT FROM idgen_internal.plan_triggers(job)
-        UNION ALL SELECT FROM idgen_internal.plan_compiled(job) WHERE is_named
+        UNION ALL SELECT FROM idgen_internal.plan_compiled(job) WHERE is_alterable
         UNION ALL SELECT FROM idgen_internal.plan_parents(job)
         UNION ALL SELECT FROM pg_inherits WHERE inhrelid = tbl)
     THEN

@@ -1,5 +1,6 @@
 -- The steps that give each row a new key, and map its old key to that.
 
+-- The series is read in its order. An ORDER BY would try all 1,600 names.
 CREATE FUNCTION idgen_internal.plan_old_key_name(key idgen_internal.plan_column) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT candidate

@@ -3,10 +3,18 @@
 -- PL/pgSQL keeps the type of a record's field, and of a %TYPE variable, for as long as the session
 -- lasts. With the old type a statement fails, although its client has prepared nothing.
 
--- Code keeps a column's type if it names the column, or expands a row with .*.
+-- Such a query is not in the code, and can give any column any name.
+CREATE FUNCTION idgen_internal.plan_is_dynamic(code text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT code ~* '\mrecord\M' AND code ~* '\m(execute|fetch)\M'
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_is_dynamic IS
+    'Internal: whether some code may fill a record from a cursor or a string';
+
+-- Code keeps a column's type if it names the column, expands a row with .*, or is dynamic.
 CREATE FUNCTION idgen_internal.plan_uses_fields(code text, columns name[]) RETURNS boolean
     LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-    SELECT code ~ '\.\s*\*'
+    SELECT code ~ '\.\s*\*' OR idgen_internal.plan_is_dynamic(code)
         OR EXISTS (SELECT FROM unnest(columns) AS col WHERE idgen_internal.plan_mentions(code, col))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_uses_fields IS
@@ -16,33 +24,30 @@ COMMENT ON FUNCTION idgen_internal.plan_uses_fields IS
 -- the name of its table, its view or a function that returns it, by an argument of any type, or by
 -- a query that is not in the code. plan_triggers() sees to a trigger's NEW and OLD.
 CREATE FUNCTION idgen_internal.plan_compiled(job idgen_internal.plan_job)
-    RETURNS TABLE (function regprocedure, is_alterable boolean, is_named boolean)
+    RETURNS TABLE (function regprocedure, is_alterable boolean)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH changed AS MATERIALIZED (
         SELECT DISTINCT name
-        FROM pg_class,
+        FROM pg_class AS c JOIN pg_type AS t ON t.oid = reltype,
         LATERAL (SELECT relname UNION ALL
                  SELECT proname FROM pg_proc
-                 WHERE prorettype = reltype OR prorettype = 'record'::regtype
+                 WHERE prorettype IN (reltype, typarray) OR prorettype = 'record'::regtype
                      AND idgen_internal.plan_mentions(prosrc, relname)) AS names (name)
-        WHERE oid IN (SELECT idgen_internal.plan_tables(job)) OR oid = ANY (job.views)
+        WHERE c.oid IN (SELECT idgen_internal.plan_tables(job)) OR c.oid = ANY (job.views)
     ), functions AS MATERIALIZED (
         SELECT f.oid, proowner, pronamespace,
                concat_ws(' ', pg_get_function_identity_arguments(f.oid), prosrc) AS code,
                EXISTS (SELECT FROM pg_type WHERE oid = ANY (proargtypes) AND typtype = 'p')
-                   OR prosrc ~* '\mrecord\M' AND prosrc ~* '\m(execute|fetch)\M' AS takes_any
+                   AND prosrc ~ '\.' OR idgen_internal.plan_is_dynamic(prosrc) AS reads_any
         FROM pg_proc AS f JOIN pg_language AS l ON l.oid = prolang
         WHERE lanname = 'plpgsql' AND job.columns <> '{}'
             AND idgen_internal.plan_tag_of(proname) IS NULL
             AND idgen_internal.plan_is_users(f.tableoid, f.oid, pronamespace)
     )
     SELECT oid::regprocedure,
-           pg_has_role(proowner, 'USAGE') AND has_schema_privilege(pronamespace, 'USAGE'), is_named
-    FROM functions,
-    LATERAL (SELECT EXISTS (SELECT FROM changed WHERE idgen_internal.plan_mentions(code, name)))
-        AS found (is_named)
-    WHERE is_named OR takes_any AND idgen_internal.plan_uses_fields(
-        code, ARRAY(SELECT DISTINCT col FROM idgen_internal.plan_holders(job)))
+           pg_has_role(proowner, 'USAGE') AND has_schema_privilege(pronamespace, 'USAGE')
+    FROM functions
+    WHERE reads_any OR EXISTS (SELECT FROM changed WHERE idgen_internal.plan_mentions(code, name))
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_compiled IS
     'Internal: the functions that a session may have compiled for the old type';
