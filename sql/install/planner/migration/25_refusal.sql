@@ -47,12 +47,13 @@ BEGIN
                              idgen_internal.plan_key_name(job), problems[1]),
             DETAIL = E'In the way:\n' || array_to_string(problems || rejections, E'\n'),
             HINT = 'Remove each cause, and try again. ' || CASE
-                WHEN problems[1] ~ 'cannot alter it$' THEN 'Have its owner drop such an object, or '
-                    'migrate as a role that has the rights of every owner.'
-                WHEN job.tag IS NULL
+                WHEN EXISTS (SELECT FROM idgen_internal.plan_owner_obstacles(job))
+                THEN 'Only a role that has the rights of its owner can alter an object. ' ELSE ''
+            END || CASE WHEN job.tag IS NULL
                 THEN 'If you drop a view, a policy or a constraint for this, create it again for '
                     'the new type in the same transaction.'
-                ELSE 'A view, a policy or a check has to suit both types until the swap.' END;
+                ELSE 'A view, a policy or a check has to suit both types until the swap. '
+                    'idgen_online_undo_plan() undoes a migration that has begun.' END;
     END IF;
     PERFORM idgen_internal.plan_require(cardinality(rejections) = 0,
         array_to_string(rejections, '; '),
