@@ -77,7 +77,7 @@ CREATE FUNCTION idgen_internal.plan_older_than(transaction_id text) RETURNS text
         UNION ALL
         SELECT 'replication slot ' || slot_name, age(xmin) FROM pg_replication_slots
         UNION ALL
-        SELECT 'a standby, as vacuum_defer_cleanup_age says', 0
+        SELECT 'any standby that vacuum_defer_cleanup_age protects', 0
     ) AS holders (holder, oldest)
     WHERE age(%s)
         <= oldest + coalesce(current_setting('vacuum_defer_cleanup_age', true)::integer, 0)
