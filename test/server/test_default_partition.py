@@ -30,6 +30,10 @@ GUARDS = """
     CREATE TRIGGER c AFTER DELETE ON rest EXECUTE FUNCTION fail();
     CREATE TRIGGER d AFTER DELETE ON notes EXECUTE FUNCTION fail();
 """
+SAME = (
+    "TRIGGER same BEFORE UPDATE ON events FOR EACH ROW {} "
+    "EXECUTE FUNCTION suppress_redundant_updates_trigger()"
+)
 MAINTAIN = "SELECT * FROM idgen_maintain_partitions('{}', '1 day', '3 days')"
 IN_DEFAULT = "SELECT n FROM rest ORDER BY n"
 
@@ -88,9 +92,15 @@ def test_forced_row_security_hides_no_row_from_the_move(db, owner, tables):
         "ALTER TABLE late ADD FOREIGN KEY (id) REFERENCES events ON DELETE CASCADE",
         "ALTER TABLE events ADD late int; UPDATE events SET late = n",
         GUARDS,
+        "ALTER TABLE events DETACH PARTITION rest",
+        "ALTER TABLE rest FORCE ROW LEVEL SECURITY",
+        "ALTER TABLE rest DISABLE TRIGGER same",
+        f"CREATE OR REPLACE {SAME.format('WHEN (NEW.n > 1)')}",
+        "ALTER TABLE notes ALTER CONSTRAINT notes_event_fkey DEFERRABLE",
     ],
 )
 def test_a_move_that_is_out_of_date_does_nothing(owner, change):
+    owner.run(f"TRUNCATE notes, lines; UPDATE events SET cause = NULL; CREATE {SAME.format('')}")
     move = owner.one(
         "SELECT sql FROM idgen_partition_plan('events', '1 day', now(), now() + '1 s')"
     )

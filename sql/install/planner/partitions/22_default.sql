@@ -101,23 +101,27 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_move_obstacle IS
     'Internal: why rows cannot leave a default partition, or NULL';
 
--- A foreign key that the step did not drop would cascade, and a column that it did not copy would
--- be lost. So under its locks it makes sure that these are still what the planner saw.
+-- A foreign key that the step did not drop would cascade, a column that it did not copy would be
+-- lost, and a trigger would come back as it once was. So under its locks it makes sure that these
+-- are still what the planner saw. A step calls none of the planner's functions.
 CREATE FUNCTION idgen_internal.plan_move_guard(tbl regclass) RETURNS text
     LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     query constant text := format($query$
-    WITH holders AS (
+    WITH holders (rel) AS (
         SELECT relid FROM pg_partition_ancestors(%L)
-        UNION SELECT relid FROM pg_partition_tree(%L))
+        UNION SELECT relid FROM pg_partitioned_table, pg_partition_tree(partdefid)
+        WHERE partrelid = %1$L::regclass)
     SELECT md5(string_agg(item, ',' ORDER BY item)) FROM (
-        SELECT oid::text FROM pg_constraint WHERE conparentid = 0 AND confrelid IN (TABLE holders)
-        UNION ALL SELECT oid::text FROM pg_trigger
-        WHERE NOT tgisinternal AND tgparentid = 0 AND tgrelid IN (TABLE holders)
+        SELECT (oid, relname, relforcerowsecurity)::text FROM pg_class WHERE oid IN (TABLE holders)
+        UNION ALL SELECT k::text FROM pg_constraint AS k
+        WHERE conparentid = 0 AND confrelid IN (TABLE holders)
+        UNION ALL SELECT t::text FROM pg_trigger AS t
+        WHERE (tgconstraint = 0 OR NOT tgisinternal) AND tgrelid IN (TABLE holders)
         UNION ALL SELECT oid::text FROM pg_rewrite WHERE ev_class IN (TABLE holders)
-        UNION ALL SELECT concat(attname, attgenerated) FROM pg_attribute
+        UNION ALL SELECT (attnum, attname, attgenerated)::text FROM pg_attribute
         WHERE attrelid = %1$L::regclass
-    ) AS items (item)$query$, tbl, idgen_internal.plan_default_partition(tbl));
+    ) AS items (item)$query$, tbl);
     seen text;
 BEGIN
     EXECUTE query INTO seen;
