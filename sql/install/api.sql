@@ -139,19 +139,10 @@ CREATE OR REPLACE FUNCTION idgen_maintain_partitions(
     time_zone text DEFAULT 'UTC',
     layout text DEFAULT NULL)
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
-    LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
-DECLARE
-    upkeep constant record :=
-        idgen_internal.plan_locked_maintenance(tbl, every, ahead, keep, time_zone, layout);
-BEGIN
-    RETURN QUERY SELECT * FROM idgen_internal.plan_run(upkeep.required);
-    GET DIAGNOSTICS step = ROW_COUNT;
-    FOR sql, lock, rewrites, note IN SELECT * FROM pg_catalog.unnest(upkeep.optional) LOOP
-        CONTINUE WHEN idgen_internal.plan_try(tbl, sql) IS NULL;
-        step := step + 1;
-        RETURN NEXT;
-    END LOOP;
-END
+    LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT ordinality::integer, sql, lock, rewrites, note
+    FROM idgen_internal.plan_maintain(tbl, every, ahead, keep, time_zone, layout) WITH ORDINALITY
+    ORDER BY ordinality
 $$;
 COMMENT ON FUNCTION idgen_maintain_partitions(regclass, interval, interval, interval, text, text) IS
     'creates coming partitions, detaches old ones, and returns the steps that it ran';

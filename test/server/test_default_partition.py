@@ -34,6 +34,10 @@ SAME = (
     "TRIGGER same BEFORE UPDATE ON events FOR EACH ROW {} "
     "EXECUTE FUNCTION suppress_redundant_updates_trigger()"
 )
+HIDE = ";".join(
+    f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY"
+    for table in ("events", "rest")
+)
 MAINTAIN = "SELECT * FROM idgen_maintain_partitions('{}', '1 day', '3 days')"
 IN_DEFAULT = "SELECT n FROM rest ORDER BY n"
 
@@ -137,8 +141,43 @@ def test_rows_that_cannot_move_stay_and_the_other_partitions_are_made(db, owner,
     db.run(obstacle)
     before = rows(db)
     assert len(owner.rows(MAINTAIN.format("events"))) == 2
-    assert warning in owner.notices[0]
+    (notice,) = owner.notices
+    assert warning in notice
     assert rows(db) == before and db.column(IN_DEFAULT) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "obstacle",
+    ["CREATE RULE r AS ON DELETE TO rest DO INSTEAD NOTHING", "BEGIN ISOLATION LEVEL SERIALIZABLE"],
+)
+def test_hidden_rows_that_cannot_move_stop_no_other_partition(owner, obstacle):
+    owner.run(HIDE)
+    owner.run(obstacle)
+    assert len(owner.rows(MAINTAIN.format("events"))) == 2
+    assert owner.notices[0].startswith("skipped part of the upkeep")
+
+
+def test_a_move_of_hidden_rows_does_not_outwait_a_reader(db, owner):
+    owner.run(f"{HIDE}; SET statement_timeout = '30s'")
+    db.run("BEGIN; TABLE notes")
+    assert len(owner.rows(MAINTAIN.format("events"))) == 2
+    assert "could not lock public.notes" in owner.notices[0]
+    db.run("COMMIT")
+    owner.run(MAINTAIN.format("events"))
+    assert db.column(IN_DEFAULT) == [1]
+
+
+def test_a_move_in_a_subpartition_locks_the_root_first(db):
+    db.run(
+        "CREATE TABLE root (t int, id uuid DEFAULT idgen_uuidv7()) PARTITION BY LIST (t);"
+        "CREATE TABLE one PARTITION OF root FOR VALUES IN (1) PARTITION BY RANGE (id);"
+        "CREATE TABLE two PARTITION OF root FOR VALUES IN (2);"
+        "CREATE TABLE rest PARTITION OF one DEFAULT; INSERT INTO root VALUES (1)"
+    )
+    keeper = db.another()
+    with held_up(db, "SELECT FROM root WHERE t = 2", lambda: keeper.run(MAINTAIN.format("one"))):
+        wait_until(lambda: keeper.notices, "the notice")
+    assert keeper.notices == ["waiting to lock public.root"] and db.rows("TABLE rest") == []
 
 
 def test_a_row_that_commits_while_the_job_waits(db, owner):

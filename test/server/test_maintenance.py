@@ -177,6 +177,34 @@ def test_no_writer_queues_for_long_behind_it(db):
     assert steps.result()
 
 
+def test_no_writer_queues_for_long_behind_a_table_that_it_may_not_lock(db):
+    keeper, writer = db.another("owner"), db.another()
+    events(keeper)
+    db.run("CREATE TABLE users (id int PRIMARY KEY); GRANT REFERENCES ON users TO owner")
+    keeper.run("ALTER TABLE events ADD u int REFERENCES users")
+    writer.run("SET lock_timeout = '3s'")
+    maintain = MAINTAIN.format("'1 day'")
+    with held_up(db, "INSERT INTO users VALUES (1)", lambda: keeper.rows(maintain)) as steps:
+
+        def write():
+            writer.run("INSERT INTO events VALUES (idgen_uuidv7_at(now() - interval '2 days'))")
+            return keeper.notices
+
+        wait_until(write, "the notice")
+    assert len(steps.result()) == 2
+
+    db.run("BEGIN; INSERT INTO users VALUES (2)")
+    keeper.run("SET lock_timeout = 200")
+    error = keeper.error(MAINTAIN.format("'2 days'"))
+    assert error.sqlstate == "55P03" and "that public.events references" in error.message_primary
+
+
+def test_it_leaves_lock_timeout_as_it_was(db):
+    events(db)
+    db.run("BEGIN;" + MAINTAIN.format("'1 day', '5 days'"))
+    assert db.one("SHOW lock_timeout") == "0"
+
+
 def test_a_reader_of_a_referenced_table_is_not_in_the_way(db):
     events(db)
     db.run("CREATE TABLE users (id int PRIMARY KEY); ALTER TABLE events ADD u int REFERENCES users")

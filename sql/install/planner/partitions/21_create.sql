@@ -64,16 +64,13 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_create_partition IS
     'Internal: statements that create one partition';
 
--- The step that moves rows comes last, and is the only one that rewrites.
-CREATE FUNCTION idgen_internal.plan_partition_steps(
+CREATE FUNCTION idgen_internal.plan_missing_partitions(
     tbl regclass, every interval, since timestamptz, until timestamptz, time_zone text, layout text)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE
+    RETURNS idgen_internal.plan_partition[] LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE
     SET TimeZone = 'UTC' AS $$
 DECLARE
     key record;
-    rest constant regclass := idgen_internal.plan_default_partition(tbl);
     missing idgen_internal.plan_partition[];
-    occupied idgen_internal.plan_partition[];
 BEGIN
     PERFORM idgen_internal.plan_require(
         num_nulls(tbl, every, since, until, time_zone) = 0, 'only layout may be NULL');
@@ -94,28 +91,56 @@ BEGIN
                  ARRAY(SELECT idgen_internal.plan_periods(every, since, until))) AS gap,
              idgen_internal.plan_label(gap.since, every) AS label
         ORDER BY gap.since);
-    IF missing = '{}' THEN
-        RETURN;
-    END IF;
 
     -- An empty partition needs only its indexes and its bounds, but the default one is read.
     PERFORM idgen_internal.plan_refuse_untrusted('create partitions of ' || tbl, ARRAY(
         SELECT problem FROM idgen_internal.plan_untrusted_code(ARRAY[tbl])
-        WHERE rest IS NOT NULL OR catalog = 'pg_class'::regclass));
+        WHERE idgen_internal.plan_default_partition(tbl) IS NOT NULL
+            OR catalog = 'pg_class'::regclass))
+    WHERE missing <> '{}';
+    RETURN missing;
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_missing_partitions IS
+    'Internal: checks a request for partitions, and gives those that it lacks';
+
+CREATE FUNCTION idgen_internal.plan_create_empty(
+    tbl regclass, parts idgen_internal.plan_partition[], occupied idgen_internal.plan_partition[])
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT step.*
+    FROM unnest(parts) AS part,
+    idgen_internal.plan_exclusive(idgen_internal.plan_create_partition(tbl, part),
+        format('Holds %s up to %s.%s', part.since, part.until,
+               CASE WHEN idgen_internal.plan_default_partition(tbl) IS NOT NULL THEN
+                   ' Scans the default partition, and fails if it holds a key of this period.' END))
+        AS step
+    WHERE part <> ALL (coalesce(occupied, '{}'))
+    ORDER BY part.since
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_create_empty IS
+    'Internal: steps that create the partitions which are not known to have rows waiting';
+
+-- The step that moves rows comes last, and is the only one that rewrites.
+CREATE FUNCTION idgen_internal.plan_partition_steps(
+    tbl regclass, every interval, since timestamptz, until timestamptz, time_zone text, layout text)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE
+    SET TimeZone = 'UTC' AS $$
+DECLARE
+    missing constant idgen_internal.plan_partition[] :=
+        idgen_internal.plan_missing_partitions(tbl, every, since, until, time_zone, layout);
+    occupied idgen_internal.plan_partition[];
+BEGIN
+    IF missing = '{}' THEN
+        RETURN;
+    END IF;
+    -- For the times in the notes.
+    PERFORM set_config('TimeZone', time_zone, true);
     occupied := idgen_internal.plan_occupied(tbl, missing);
     IF occupied IS NULL AND idgen_internal.plan_move_obstacle(tbl) IS NULL THEN
         RETURN QUERY SELECT * FROM idgen_internal.plan_create_or_move(tbl, missing);
         RETURN;
     END IF;
-
-    RETURN QUERY SELECT step.*
-    FROM unnest(missing) AS part,
-    idgen_internal.plan_exclusive(idgen_internal.plan_create_partition(tbl, part),
-        format('Holds %s up to %s.%s', part.since, part.until, CASE WHEN rest IS NOT NULL
-            THEN ' Scans the default partition, and fails if it holds a key of this period.' END))
-        AS step
-    WHERE part <> ALL (coalesce(occupied, '{}'))
-    ORDER BY part.since;
+    RETURN QUERY SELECT * FROM idgen_internal.plan_create_empty(tbl, missing, occupied);
     RETURN QUERY SELECT * FROM idgen_internal.plan_move_rows(tbl, occupied, missing)
     WHERE occupied <> '{}';
 END

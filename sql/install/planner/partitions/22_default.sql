@@ -67,6 +67,14 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_keys_to_default IS
     'Internal: the foreign keys that can reference a row of a default partition';
 
+CREATE FUNCTION idgen_internal.plan_move_locks(tbl regclass) RETURNS regclass[]
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_internal.plan_with_partitions(ARRAY(
+        SELECT conrelid::regclass FROM idgen_internal.plan_keys_to_default(tbl)
+        UNION SELECT idgen_internal.plan_around_default(tbl)))
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_move_locks IS 'Internal: the tables that a move blocks';
+
 CREATE FUNCTION idgen_internal.plan_move_obstacle(tbl regclass) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH holders (rel) AS MATERIALIZED (
@@ -149,8 +157,6 @@ DECLARE
     triggers constant oid[] := ARRAY(
         SELECT oid FROM idgen_internal.plan_user_triggers() WHERE tgrelid = ANY (holders));
     foreign_keys constant oid[] := ARRAY(SELECT oid FROM idgen_internal.plan_keys_to_default(tbl));
-    referencing constant regclass[] := ARRAY(
-        SELECT conrelid::regclass FROM pg_constraint WHERE oid = ANY (foreign_keys));
     -- No table can be altered while checks of the inserted rows are pending.
     deferred constant text := (
         SELECT string_agg(format('%s.%I', connamespace::regnamespace, conname), ', ' ORDER BY oid)
@@ -168,8 +174,7 @@ BEGIN
         RETURN;
     END IF;
     RETURN NEXT idgen_internal.plan_exclusive(idgen_internal.plan_atomic(
-        ARRAY(SELECT sql FROM idgen_internal.plan_lock_briefly(
-            idgen_internal.plan_with_partitions(referencing || holders::regclass[])))
+        ARRAY(SELECT sql FROM idgen_internal.plan_lock_briefly(idgen_internal.plan_move_locks(tbl)))
         || idgen_internal.plan_move_guard(tbl)
         || ARRAY(SELECT sql FROM idgen_internal.plan_drop_triggers(triggers))
         || ARRAY(SELECT sql FROM idgen_internal.plan_drop_foreign_keys(foreign_keys))

@@ -3,6 +3,13 @@
 -- An insert fails if it finds no partition, while an old partition only takes space. So creating
 -- empty partitions is required, and all else is optional: if it fails, waits too long or runs into
 -- statement_timeout, that is a warning.
+--
+-- 1. Plan, and take the locks.
+-- 2. Create the empty partitions. One whose rows prove to be in the default partition is left.
+-- 3. Plan the move of those rows, now that no more can arrive. Run it, and then retention.
+--
+-- A step can need a lock that 1 did not take, as on a referenced table that the caller may not
+-- LOCK. Writers queue meanwhile, so that wait is short. If it fails in 2, all starts again.
 
 CREATE FUNCTION idgen_internal.plan_is_late() RETURNS boolean
     LANGUAGE sql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
@@ -38,6 +45,15 @@ END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_try IS 'Internal: runs optional work, or warns of why not';
 
+CREATE FUNCTION idgen_internal.plan_try_planner(tbl regclass, call text)
+    RETURNS idgen_internal.plan_step[] LANGUAGE sql VOLATILE STRICT PARALLEL UNSAFE
+    SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
+    SET quote_all_identifiers = off SET DateStyle = ISO SET row_security = off SET jit = off AS $$
+    SELECT idgen_internal.plan_try(tbl, format('SELECT ARRAY(SELECT %s)', call), is_query => true)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_try_planner IS
+    'Internal: plans optional work, or warns of why not';
+
 -- The server also locks the default partition, and the tables at the far end of foreign keys. To
 -- create a partition closes those to writers. Optional work closes most to readers too.
 CREATE FUNCTION idgen_internal.plan_maintenance_lock(
@@ -59,11 +75,43 @@ $$;
 COMMENT ON FUNCTION idgen_internal.plan_maintenance_lock IS
     'Internal: the step that locks all that a table''s upkeep touches';
 
+-- This ends before a writer that waits for us would look for a deadlock.
+CREATE FUNCTION idgen_internal.plan_wait_briefly(since timestamptz, timeout text) RETURNS void
+    LANGUAGE sql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT set_config('lock_timeout', greatest(1, 1000 * extract(epoch FROM least(
+        coalesce(nullif(current_setting('idgen_plan.lock_wait', true), '')::interval,
+                 least(current_setting('deadlock_timeout')::interval, '1 s') / 2),
+        nullif(timeout::interval, '0')) - (clock_timestamp() - since)))::text, true)
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_wait_briefly IS
+    'Internal: sets lock_timeout to what is left of a short wait';
+
+CREATE FUNCTION idgen_internal.plan_pause_or_fail(tbl regclass, since timestamptz, timeout text)
+    RETURNS void LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE
+    SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    deadline constant timestamptz := since + nullif(timeout::interval, '0');
+BEGIN
+    IF clock_timestamp() >= deadline OR idgen_internal.plan_is_late() THEN
+        RAISE 'could not lock a table that % references within lock_timeout', tbl
+            USING ERRCODE = 'lock_not_available',
+                HINT = 'Look in pg_locks for a long transaction, or try at a quieter time.';
+    END IF;
+    RAISE NOTICE 'waiting to lock a table that % references', tbl;
+    PERFORM pg_sleep_until(least(
+        clock_timestamp() + least(clock_timestamp() - since, '10 s'), deadline));
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_pause_or_fail IS
+    'Internal: lets others through between two attempts at a table''s upkeep';
+
 -- The retention plan reads rows, so it is made before the table is locked. An advisory lock on the
--- table's catalog and OID makes overlapping calls take turns.
+-- table's catalog and OID makes overlapping calls take turns. `rest` is the call that plans what
+-- `required` leaves. It is NULL if nothing can be left, or if the locks for it could not be had.
 CREATE FUNCTION idgen_internal.plan_locked_maintenance(
     tbl regclass, every interval, ahead interval, keep interval, time_zone text, layout text,
-    OUT required idgen_internal.plan_step[], OUT optional idgen_internal.plan_step[])
+    OUT required idgen_internal.plan_step[], OUT rest text,
+    OUT retention idgen_internal.plan_step[])
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE
     SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
     SET quote_all_identifiers = off SET DateStyle = ISO SET row_security = off SET jit = off
@@ -72,8 +120,8 @@ DECLARE
     timeout constant text := current_setting('lock_timeout');
     kind idgen_internal.plan_kind;
     until timestamptz;
-    creation idgen_internal.plan_step[];
-    retention idgen_internal.plan_step[];
+    missing idgen_internal.plan_partition[];
+    occupied idgen_internal.plan_partition[];
     -- NULL if no optional work was planned.
     has_all_locks boolean;
 BEGIN
@@ -87,38 +135,98 @@ BEGIN
     until := now() + ahead + interval '1 microsecond';
 
     PERFORM pg_advisory_xact_lock('pg_class'::regclass::integer, tbl::integer);
-    creation := ARRAY(
-        SELECT idgen_internal.plan_partition_steps(tbl, every, now(), until, time_zone, layout));
+    missing := idgen_internal.plan_missing_partitions(tbl, every, now(), until, time_zone, layout);
+    occupied := idgen_internal.plan_occupied(tbl, missing);
+    required := ARRAY(SELECT idgen_internal.plan_create_empty(tbl, missing, occupied));
 
     -- To wait for ever would also hold up every later call.
     PERFORM set_config('lock_timeout', '10s', true) WHERE timeout = '0';
     IF keep IS NOT NULL THEN
-        retention := idgen_internal.plan_try(tbl, format(
-            'SELECT ARRAY(SELECT idgen_internal.plan_retention_steps(%L, %L, %L, skips => true))',
-            tbl, now() - keep, layout), is_query => true);
+        retention := idgen_internal.plan_try_planner(tbl, format(
+            'idgen_internal.plan_retention_steps(%L, %L, %L, skips => true)',
+            tbl, now() - keep, layout));
     END IF;
-    IF retention <> '{}' OR EXISTS (SELECT FROM unnest(creation) WHERE rewrites) THEN
+    IF retention <> '{}' OR occupied <> '{}' THEN
         has_all_locks := idgen_internal.plan_try(tbl, (idgen_internal.plan_maintenance_lock(tbl,
             ARRAY(SELECT s.partition FROM idgen_internal.plan_spans(tbl, kind) AS s
-                  WHERE s.until <= now() - keep AND retention <> '{}'), true)).sql) IS NOT NULL;
+                  WHERE s.until <= now() - keep AND retention <> '{}')
+            || CASE WHEN occupied <> '{}' THEN idgen_internal.plan_move_locks(tbl) END,
+            true)).sql) IS NOT NULL;
     END IF;
     PERFORM set_config('lock_timeout', timeout, true) WHERE NOT idgen_internal.plan_is_late();
-    IF has_all_locks IS NOT TRUE AND EXISTS (SELECT FROM unnest(creation) WHERE NOT rewrites) THEN
+    IF has_all_locks IS NOT TRUE AND required <> '{}' THEN
         PERFORM idgen_internal.plan_run_lock(
             ARRAY[idgen_internal.plan_maintenance_lock(tbl, '{}', false)]);
     END IF;
-    PERFORM set_config('lock_timeout', timeout, true);
 
-    -- Rows may have reached the default partition while this waited.
-    IF creation <> '{}' AND idgen_internal.plan_default_partition(tbl) IS NOT NULL THEN
-        creation := ARRAY(SELECT idgen_internal.plan_partition_steps(
-            tbl, every, now(), until, time_zone, layout));
+    IF NOT has_all_locks THEN
+        retention := NULL;
+    ELSIF missing <> '{}' AND idgen_internal.plan_default_partition(tbl) IS NOT NULL THEN
+        rest := format('idgen_internal.plan_partition_steps(%L, %L, now(), %L, %L, %L)',
+                       tbl, every, until, time_zone, layout);
     END IF;
-    required := ARRAY(SELECT step FROM unnest(creation) AS step WHERE NOT rewrites);
-    optional := CASE WHEN has_all_locks IS NOT FALSE
-        THEN ARRAY(SELECT step FROM unnest(creation) AS step WHERE rewrites) || retention
-        ELSE '{}' END;
 END
 $$;
 COMMENT ON FUNCTION idgen_internal.plan_locked_maintenance IS
     'Internal: takes the locks for a table''s upkeep, and gives its steps';
+
+-- This keeps the caller's search path.
+CREATE FUNCTION idgen_internal.plan_run_creation(tbl regclass, steps idgen_internal.plan_step[])
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE
+    SET standard_conforming_strings = on AS $$
+DECLARE
+    step idgen_internal.plan_step;
+BEGIN
+    FOREACH step IN ARRAY steps LOOP
+        BEGIN
+            EXECUTE step.sql;
+            RETURN NEXT step;
+        EXCEPTION WHEN check_violation THEN
+            IF idgen_internal.plan_default_partition(tbl) IS NULL THEN RAISE; END IF;
+        END;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_run_creation IS
+    'Internal: creates the partitions that have no rows in the default one, and gives their steps';
+
+-- This keeps the caller's search path.
+CREATE FUNCTION idgen_internal.plan_maintain(
+    tbl regclass, every interval, ahead interval, keep interval, time_zone text, layout text)
+    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+DECLARE
+    timeout constant text := pg_catalog.current_setting('lock_timeout');
+    since timestamptz := pg_catalog.clock_timestamp();
+    upkeep record;
+    is_creating boolean;
+    steps idgen_internal.plan_step[];
+    step idgen_internal.plan_step;
+BEGIN
+    LOOP
+        is_creating := false;
+        BEGIN
+            upkeep :=
+                idgen_internal.plan_locked_maintenance(tbl, every, ahead, keep, time_zone, layout);
+            is_creating := true;
+            PERFORM idgen_internal.plan_wait_briefly(pg_catalog.clock_timestamp(), timeout);
+            steps := ARRAY(SELECT idgen_internal.plan_run_creation(tbl, upkeep.required));
+            EXIT;
+        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+            IF NOT is_creating THEN RAISE; END IF;
+            PERFORM idgen_internal.plan_pause_or_fail(tbl, since, timeout);
+        END;
+    END LOOP;
+    RETURN QUERY SELECT * FROM pg_catalog.unnest(steps);
+
+    steps := pg_catalog.array_cat(
+        idgen_internal.plan_try_planner(tbl, upkeep.rest), upkeep.retention);
+    since := pg_catalog.clock_timestamp();
+    FOREACH step IN ARRAY coalesce(steps, '{}') LOOP
+        PERFORM idgen_internal.plan_wait_briefly(since, timeout);
+        IF idgen_internal.plan_try(tbl, step.sql) IS NOT NULL THEN RETURN NEXT step; END IF;
+    END LOOP;
+    PERFORM pg_catalog.set_config('lock_timeout', timeout, true);
+END
+$$;
+COMMENT ON FUNCTION idgen_internal.plan_maintain IS
+    'Internal: does a table''s upkeep, and gives the steps that it ran';
