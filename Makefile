@@ -7,7 +7,7 @@ EXTENSION = idgen
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(root)/idgen.control)
 
 MODULE_big = idgen
-OBJS := $(patsubst $(root)/%.cpp,%.o,$(sort $(wildcard $(root)/src/pg/*.cpp)))
+OBJS := $(patsubst $(root)/%.cpp,%.o,$(sort $(wildcard $(root)/src/pg/*/*.cpp)))
 
 # The install script is the base and the planner. The upgrade to this version is its handwritten
 # delta of the base, then the same planner in place of the old one.
@@ -50,12 +50,12 @@ endif
 copy_library := $(INSTALL_SHLIB)
 INSTALL_SHLIB = sh -c '$(copy_library) "$$1" "$$2.new" && mv -f "$$2.new" "$$2"' -
 
-$(OBJS): $(wildcard $(root)/src/*/*.h) | object-folder
+$(OBJS): $(wildcard $(root)/src/*/*.h $(root)/src/*/*/*.h) | object-folder
 
 # Needed only outside the source tree.
 .PHONY: object-folder
 object-folder:
-	@mkdir -p src/pg
+	@mkdir -p $(dir $(OBJS))
 
 $(install_script): $(call sources_in,base) $(planner)
 	cat $^ > $@

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <ctime>
 
-#include "pg/datum.h"
+#include "pg/server/datum.h"
 
 namespace {
 

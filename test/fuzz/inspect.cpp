@@ -1,4 +1,4 @@
-#include "core/inspect.h"
+#include "core/formats/inspect.h"
 
 #include "support.h"
 

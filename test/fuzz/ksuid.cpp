@@ -1,4 +1,4 @@
-#include "core/ksuid.h"
+#include "core/formats/ksuid.h"
 
 #include "support.h"
 

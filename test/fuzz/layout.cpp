@@ -1,4 +1,4 @@
-#include "core/layout_parser.h"
+#include "core/formats/layout_parser.h"
 
 #include "support.h"
 

@@ -1,4 +1,4 @@
-#include "core/nanoid.h"
+#include "core/formats/nanoid.h"
 
 #include "support.h"
 

@@ -1,4 +1,4 @@
-#include "core/node_map.h"
+#include "core/snowflake/node_map.h"
 
 #include <set>
 

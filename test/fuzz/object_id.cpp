@@ -1,4 +1,4 @@
-#include "core/object_id.h"
+#include "core/formats/object_id.h"
 
 #include <string>
 

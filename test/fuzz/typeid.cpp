@@ -1,4 +1,4 @@
-#include "core/typeid.h"
+#include "core/formats/typeid.h"
 
 #include "support.h"
 

@@ -1,4 +1,4 @@
-#include "core/ulid.h"
+#include "core/formats/ulid.h"
 
 #include "support.h"
 

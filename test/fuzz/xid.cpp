@@ -1,4 +1,4 @@
-#include "core/xid.h"
+#include "core/formats/xid.h"
 
 #include <string>
 

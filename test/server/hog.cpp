@@ -1,5 +1,5 @@
 // A test module that uses up the server's spare shared memory, to the last byte.
-#include "pg/server.h"
+#include "pg/server/headers.h"
 
 extern "C" {
 PG_MODULE_MAGIC;

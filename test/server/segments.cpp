@@ -1,5 +1,5 @@
 // A test module that keeps a counter in a later segment, as a later release would keep its state.
-#include "pg/segment.cpp"  // NOLINT(bugprone-suspicious-include): the code under test
+#include "pg/server/segment.cpp"  // NOLINT(bugprone-suspicious-include): the code under test
 
 extern "C" {
 PG_MODULE_MAGIC;

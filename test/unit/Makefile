@@ -2,19 +2,21 @@
 
 here := $(dir $(firstword $(MAKEFILE_LIST)))
 core := $(here)../../src
-headers := $(wildcard $(core)/core/*.h $(here)*.h)
+headers := $(wildcard $(core)/core/*.h $(core)/core/*/*.h $(here)*.h $(here)*/*.h)
+objects := $(patsubst $(here)%.cpp,%.o,$(wildcard $(here)*_test.cpp $(here)*/*_test.cpp))
 
-CXXFLAGS = -std=c++17 -O1 -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) -I$(core)
+CXXFLAGS = -std=c++17 -O1 -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) -I$(core) -I$(here)
 LDLIBS = -lgtest -lgtest_main -pthread
 memory := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 
 all: unit_tests thread_tests
 
-unit_tests: $(patsubst $(here)%.cpp,%.o,$(wildcard $(here)*_test.cpp))
+unit_tests: $(objects)
 	$(CXX) $(memory) -o $@ $^ $(LDLIBS)
 
-%.o: $(here)%.cpp $(headers)
+$(objects): %.o: $(here)%.cpp $(headers)
+	@mkdir -p $(@D)
 	$(CXX) $(CXXFLAGS) $(memory) -c -o $@ $<
 
-thread_tests: $(here)threads_test.cpp $(headers)
+thread_tests: $(here)snowflake/threads_test.cpp $(headers)
 	$(CXX) $(CXXFLAGS) -g -fsanitize=thread -o $@ $< $(LDLIBS)

@@ -1,10 +1,10 @@
 // What the bytes of the first shared segment mean. Sessions on 0.1.0 share them with ours, so these
-// values can never change. src/pg/first_segment.h holds the layout itself.
+// values can never change. src/pg/server/first_segment.h holds the layout itself.
 #include <array>
 #include <cstring>
 
-#include "fake_database.h"
-#include "fake_server.h"
+#include "generators/fake_server.h"
+#include "snowflake/fake_database.h"
 
 namespace idgen {
 namespace {

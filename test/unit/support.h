@@ -9,10 +9,10 @@
 #include <string>
 #include <utility>
 
-#include "core/base32.h"
-#include "core/clock.h"
-#include "core/hex.h"
-#include "core/layout_parser.h"
+#include "core/formats/base32.h"
+#include "core/formats/hex.h"
+#include "core/formats/layout_parser.h"
+#include "core/generators/clock.h"
 
 namespace idgen {
 

@@ -1,4 +1,4 @@
--- The Snowflake lease on disk. src/core/stored_lease.h says what the values mean.
+-- The Snowflake lease on disk. src/core/snowflake/stored_lease.h says what the values mean.
 
 -- No Snowflake of this database is dated past this Unix millisecond. Dumps carry it. RESTART gives
 -- 1, so that it does not pass for a database that has no lease yet.

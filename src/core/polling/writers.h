@@ -1,0 +1,174 @@
+// Tells a poller how early the IDs of the rows that it cannot see yet may be dated.
+//
+// A session that makes IDs takes a Writer. Before a transaction's first ID from each source, it
+// shows a floor there. The floor moves into the Writer's history when the transaction commits or is
+// prepared, because an older snapshot still does not see its rows.
+//
+// A poller first raises the sources (see fence.h), and then reads the Writers. An ID that slipped
+// in before the raise had its floor up by then.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <new>
+
+#include "core/generators/cluster.h"
+#include "core/polling/commit_history.h"
+#include "core/polling/watermark.h"
+#include "core/snowflake/stream.h"
+#include "core/units.h"
+
+namespace idgen {
+
+struct alignas(kCacheLine) Writer {
+  // A prepared transaction keeps its Writer, so that no later one can overtake it in the history.
+  enum class Use : uint8_t { free, session, prepared };
+
+  // The open transaction's.
+  std::atomic<UnixMs> floor{kNoFloor};
+  std::atomic<Use> use{Use::free};
+  uint32_t database = 0;
+  // The history is other databases' up to this transaction.
+  Xid inherited = Xid::none;
+  History history;
+};
+
+// A view of the server's Writers. The caller's lock keeps claim() apart from all other calls.
+class WriterPool {
+ public:
+  // `size` is the number of sessions and prepared transactions that can exist at once.
+  WriterPool(Writer* writers, int size, int& used) : writers_(writers), size_(size), used_(used) {}
+
+  // Takes a free Writer of this database, else a new one, else the one that has been idle longest.
+  // is_running(xid) says whether a prepared transaction is still unfinished.
+  template <class IsRunning>
+  Writer* claim(uint32_t database, IsRunning is_running) {
+    Writer* found = nullptr;
+    for (Writer* writer = writers_; writer != writers_ + used_; ++writer) {
+      if (writer->use == Writer::Use::prepared && !is_running(writer->history.last())) {
+        writer->use = Writer::Use::free;
+      }
+      if (writer->use != Writer::Use::free) continue;
+      if (writer->database == database) return take(writer, database);
+      if (found == nullptr || writer->history.last() < found->history.last()) found = writer;
+    }
+    if (used_ < size_) found = new (writers_ + used_++) Writer{};
+    if (found == nullptr) return nullptr;
+    found->inherited = found->history.last();
+    return take(found, database);
+  }
+
+  // A floor for the database's transactions that are open, or that the snapshot does not see.
+  template <class Sees>
+  [[nodiscard]] UnixMs floor_of_unseen(uint32_t database, const Sees& sees) const {
+    UnixMs floor = kNoFloor;
+    for (const Writer* writer = writers_; writer != writers_ + used_; ++writer) {
+      if (!sees(writer->inherited)) return kUnknownFloor;
+      if (writer->database != database) continue;
+      // In this order, because a commit adds to the history before it takes its floor down.
+      floor = std::min(floor, writer->floor.load(std::memory_order_acquire));
+      floor = std::min(floor, writer->history.floor_of_unseen(sees));
+    }
+    return floor;
+  }
+
+ private:
+  static Writer* take(Writer* writer, uint32_t database) {
+    writer->use = Writer::Use::session;
+    writer->database = database;
+    return writer;
+  }
+
+  Writer* writers_;
+  int size_;
+  int& used_;
+};
+
+// A bit for each sequence of rising IDs. The Snowflake words have the lowest.
+enum class IdSource : uint32_t { none, v7 = 1U << SnowflakeState::kWords, ulid = v7 << 1 };
+
+constexpr IdSource word_source(size_t word) { return IdSource{1U << word}; }
+constexpr IdSource source_of(V7Stream OrderedStreams::* /*kind*/) { return IdSource::v7; }
+constexpr IdSource source_of(UlidStream OrderedStreams::* /*kind*/) { return IdSource::ulid; }
+
+// One session's side of its Writer.
+class Hold {
+ public:
+  Writer* writer = nullptr;
+
+  // Whether the floor that is up already holds for the source's next ID.
+  [[nodiscard]] bool covers(IdSource source) const {
+    return (sources_ & static_cast<uint32_t>(source)) != 0;
+  }
+  [[nodiscard]] UnixMs floor() const { return floor_; }
+
+  // These two need a Writer. next() makes the ID, and may fail.
+  template <class Next>
+  int64_t make_snowflake(const SnowflakeStream& stream, Polls& polls, Next next) {
+    expect(stream.latest_time());
+    const int64_t id = next();
+    const UnixMs dated = stream.layout().decode(id).value.time;
+    raise_to(polls.tick_end, dated + stream.layout().timeline.tick);
+    note(word_source(stream.word_index()), dated);
+    return id;
+  }
+
+  template <class Lock, class Stream, class Next>
+  Id128 make_in_cluster(Cluster<Lock>& cluster, Stream OrderedStreams::*kind, Next next) {
+    expect((shared_streams(cluster).*kind).time());
+    const Id128 id = next();
+    // A UUIDv7 holds its milliseconds where a ULID does.
+    note(source_of(kind), ulid_time(id));
+    return id;
+  }
+
+  // After an error that the transaction survives. It may have come from next().
+  void recover() const {
+    if (writer != nullptr) show(floor_);
+  }
+
+  // After the transaction has committed, or with Xid::none if it has stored nothing.
+  void finish(Xid xid) {
+    if (writer == nullptr) return;
+    if (xid != Xid::none && floor_ != kNoFloor) writer->history.add(xid, floor_);
+    sources_ = 0;
+    floor_ = kNoFloor;
+    show(floor_);
+  }
+
+  void prepare(Xid xid) {
+    const bool made_ids = floor_ != kNoFloor;
+    finish(xid);
+    if (made_ids) leave(Writer::Use::prepared);
+  }
+
+  void end_session() {
+    finish(Xid::none);
+    if (writer != nullptr) leave(Writer::Use::free);
+  }
+
+ private:
+  // `latest` is the time of the source's last ID, which the next one will not lie before.
+  void expect(UnixMs latest) const { show(std::min(floor_, latest)); }
+
+  // The ID's own time is a better floor, since an idle source's last ID may be very old.
+  void note(IdSource source, UnixMs dated) {
+    sources_ |= static_cast<uint32_t>(source);
+    floor_ = std::min(floor_, dated);
+    show(floor_);
+  }
+
+  // The write to the source that follows makes this visible to whoever sees that write.
+  void show(UnixMs floor) const { writer->floor.store(floor, std::memory_order_release); }
+
+  void leave(Writer::Use use) {
+    writer->use = use;
+    writer = nullptr;
+  }
+
+  uint32_t sources_ = 0;
+  UnixMs floor_ = kNoFloor;
+};
+
+}  // namespace idgen

@@ -1,0 +1,207 @@
+// Makes Snowflakes from words that all of a database's sessions share, without a lock.
+//
+// A word holds the position of the last ID taken from it: Unix time in 1/65536 ms. A layout cuts
+// each tick into one slot per sequence number, and an ID takes the first slot past the word, or the
+// clock's tick if that is later. Positions mean the same in every layout, so streams can share a
+// word, and one lease in milliseconds covers them all.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+#include "core/formats/id128.h"
+#include "core/formats/layout.h"
+#include "core/generators/clock.h"
+#include "core/result.h"
+#include "core/units.h"
+
+namespace idgen {
+
+static_assert(std::atomic<uint64_t>::is_always_lock_free, "processes share these atomics");
+
+inline constexpr size_t kCacheLine = 64;
+inline constexpr int kPositionBits = 16;
+
+constexpr uint64_t first_position(UnixMs time) {
+  return static_cast<uint64_t>(count(time)) << kPositionBits;
+}
+constexpr uint64_t last_position(UnixMs time) {
+  return first_position(time) | low_bits(kPositionBits);
+}
+constexpr UnixMs position_time(uint64_t position) {
+  return unix_ms(static_cast<int64_t>(position >> kPositionBits));
+}
+
+struct alignas(kCacheLine) Word {
+  std::atomic<uint64_t> position{0};
+  std::atomic<uint64_t> owner{0};
+};
+
+// One database's shared state. Its layout is frozen: see pg/server/first_segment.h.
+struct SnowflakeState {
+  static constexpr size_t kWords = 8;
+
+  // No ID lies past this Unix ms, and it is on disk. lease.h moves it.
+  std::atomic<int64_t> lease{0};
+  SteadyMs renewed_at{};
+  ClockWatch watch;
+  Word words[kWords];
+
+  // The first kWords streams get a word each, and later ones share. An owner never leaves, so
+  // every session finds the same word for a stream.
+  Word& word_for(uint64_t key) {
+    key |= uint64_t{1} << 63;
+    for (Word& word : words) {
+      uint64_t owner = word.owner.load();
+      if (owner == 0 && word.owner.compare_exchange_strong(owner, key)) return word;
+      if (owner == key) return word;
+    }
+    return words[key % kWords];
+  }
+
+  [[nodiscard]] UnixMs latest_time() const {
+    uint64_t latest = 0;
+    for (const Word& word : words) latest = std::max(latest, word.position.load());
+    return position_time(latest);
+  }
+
+  // Every later ID lies past `time`.
+  void raise_words(UnixMs time) {
+    for (Word& word : words) raise_to(word.position, last_position(time));
+  }
+};
+
+// One session's handle on the IDs of one node and layout.
+class SnowflakeStream {
+ public:
+  struct Slot {
+    uint64_t position;
+    int64_t tick;
+    int64_t sequence;
+  };
+
+  constexpr SnowflakeStream() = default;
+
+  static Result<SnowflakeStream> open(SnowflakeState& state, const Layout& layout, NodeId node) {
+    if (const Error error = layout.check(node)) return error;
+    return SnowflakeStream{state, layout, node};
+  }
+
+  [[nodiscard]] SnowflakeState& state() const { return *state_; }
+  [[nodiscard]] NodeId node() const { return node_; }
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] size_t word_index() const { return static_cast<size_t>(word_ - state_->words); }
+  [[nodiscard]] UnixMs latest_time() const { return position_time(word_->position.load()); }
+
+  // What next() would give, in the usual case: ticks of 1 ms, no limit reached and no other session
+  // in between. Otherwise zero, with nothing changed. `wall` is not before 1970.
+  [[gnu::always_inline]] [[nodiscard]] int64_t try_next(UnixMs wall, Millis max_lead,
+                                                        UnixMs cap = kLastMs) const {
+    uint64_t last = word_->position.load(std::memory_order_acquire);
+    const uint64_t position = std::max(last | slot_mask_, first_position(wall) - 1) + 1;
+    const UnixMs time = position_time(position);
+    const int64_t tick = (time - layout_.timeline.epoch).count();
+    // Compared as unsigned, so that whatever wrapped around or lies before the start fails too.
+    if (static_cast<uint64_t>(tick - 1) >= plain_ticks_ ||
+        static_cast<uint64_t>((time - wall).count()) > static_cast<uint64_t>(max_lead.count()) ||
+        count(time) > state_->lease.load(std::memory_order_acquire) || time > cap ||
+        !word_->position.compare_exchange_strong(last, position)) {
+      return 0;
+    }
+    const auto sequence = static_cast<int64_t>((position & low_bits(kPositionBits)) >> slot_bits_);
+    return layout_.first_id(tick) | node_bits_ | sequence << layout_.sequence_shift;
+  }
+
+  // Fault::past_horizon asks for Lease::cover(). The caller may set a `cap` below the lease.
+  Result<int64_t> next(Now now, UnixMs cap = kLastMs) const {
+    uint64_t last = word_->position.load(std::memory_order_acquire);
+    for (;;) {
+      const auto slot = slot_after(last, now);
+      if (!slot.ok()) return slot.error;
+      // Read after the word: a reset lowers the lease first.
+      const UnixMs lease = unix_ms(state_->lease.load(std::memory_order_acquire));
+      if (position_time(slot.value.position) > std::min(lease, cap)) {
+        return Error{Fault::past_horizon};
+      }
+      if (word_->position.compare_exchange_weak(last, slot.value.position)) {
+        return layout_.pack(slot.value.tick, node_, slot.value.sequence);
+      }
+    }
+  }
+
+  // The slot that next() would try for.
+  Result<Slot> peek(Now now) const { return slot_after(word_->position.load(), now); }
+
+ private:
+  SnowflakeStream(SnowflakeState& state, const Layout& layout, NodeId node)
+      : state_(&state),
+        word_(&state.word_for(key(layout, node))),
+        layout_(layout),
+        node_(node),
+        slot_bits_(kPositionBits - std::min(layout.sequence_bits, kPositionBits)),
+        slot_mask_(low_bits(slot_bits_)),
+        node_bits_(layout.pack(0, node, 0)),
+        plain_ticks_(static_cast<uint64_t>(
+            layout.timeline.tick == Millis{1} ? layout.timeline.last_tick : 0)) {}
+
+  // Leaves out the width of the time field: layouts that differ only there make the same IDs.
+  static constexpr uint64_t key(const Layout& layout, NodeId node) {
+    const int64_t parts[] = {count(layout.timeline.epoch),
+                             layout.timeline.tick.count(),
+                             layout.max_node,
+                             layout.max_sequence,
+                             static_cast<int64_t>(node) << layout.node_shift,
+                             layout.max_node == 0 ? 0 : layout.sequence_shift};
+    uint64_t hash = 0;
+    for (const int64_t part : parts) {
+      hash = (hash ^ static_cast<uint64_t>(part)) * 0x9E3779B97F4A7C15;
+      hash ^= hash >> 32;
+    }
+    return hash;
+  }
+
+  Result<Slot> slot_after(uint64_t last, Now now) const {
+    const Timeline& line = layout_.timeline;
+    const UnixMs wall = now.time.ms();
+    const UnixMs reached = std::max(wall, position_time(last));
+    if (reached < line.epoch || reached >= line.end()) return line.range_error(reached);
+
+    // Starting at the epoch skips the very first slot, whose ID on node 0 would be zero.
+    const uint64_t origin = first_position(line.epoch);
+    const uint64_t taken = std::max(last, origin) - origin;
+    const uint64_t clock = first_position(std::max(wall, line.epoch)) - origin;
+    Slot slot = first_free(taken, clock);
+    if (slot.tick > line.last_tick) return line.range_error(line.end());
+    if (const Error error = now.check_lead(line.start_of(slot.tick))) return error;
+    slot.position += origin;
+    return slot;
+  }
+
+  // Positions here count from the epoch.
+  [[nodiscard]] Slot first_free(uint64_t taken, uint64_t clock) const {
+    const uint64_t span = first_position(UnixMs{layout_.timeline.tick});
+    // A slot is at least one position wide, so the widest sequence fields go partly unused.
+    int bits = layout_.sequence_bits;
+    while (uint64_t{1} << bits > span) --bits;
+
+    const uint64_t after_taken = (taken / span << bits) + (taken % span << bits) / span + 1;
+    const uint64_t slot = std::max(after_taken, clock / span << bits);
+    const uint64_t tick = slot >> bits;
+    const uint64_t sequence = slot & low_bits(bits);
+    return {tick * span + ((sequence * span + low_bits(bits)) >> bits), static_cast<int64_t>(tick),
+            static_cast<int64_t>(sequence)};
+  }
+
+  SnowflakeState* state_ = nullptr;
+  Word* word_ = nullptr;
+  Layout layout_{};
+  NodeId node_{};
+  // For try_next(), where a slot spans 1 << slot_bits_ positions.
+  int slot_bits_ = 0;
+  uint64_t slot_mask_ = 0;
+  int64_t node_bits_ = 0;
+  uint64_t plain_ticks_ = 0;
+};
+
+}  // namespace idgen

@@ -1,0 +1,14 @@
+// Makes time-ordered UUIDs and ULIDs.
+#pragma once
+
+#include "core/formats/id128.h"
+#include "core/units.h"
+
+namespace idgen::pg {
+
+Id128 next_uuidv7();
+
+// The time of the latest UUIDv7 or ULID that this session has to stay above.
+UnixMs latest_stream_time();
+
+}  // namespace idgen::pg

@@ -1,0 +1,53 @@
+// The operator's view of the generators, and the way back from a clock that jumped forward.
+#include "core/generators/cluster.h"
+#include "core/snowflake/lease.h"
+#include "pg/generators/clocks.h"
+#include "pg/generators/generators.h"
+#include "pg/server/datum.h"
+#include "pg/server/settings.h"
+#include "pg/server/shared_state.h"
+#include "pg/snowflake/lease_store.h"
+
+namespace idgen::pg {
+
+IDGEN_FUNCTION(idgen_status) {
+  enum : uint8_t { kNode, kNodeSource, kOrdering, kClockLead, kLeaseUntil, kColumns };
+  Row<kColumns> row;
+
+  const NodeChoice choice = choose_node();
+  if (choice.node) row.set(kNode, Int32GetDatum(static_cast<int32_t>(*choice.node)));
+  if (choice.setting != nullptr) row.set(kNodeSource, text_datum(choice.setting));
+  row.set(kOrdering, text_datum(ordering_name()));
+
+  // Memory may not have taken up what is on disk yet.
+  const SnowflakeState& state = snowflake_state();
+  const StoredLease stored = LeaseStore{fcinfo}.look();
+  const UnixMs in_memory = lease_of(state);
+  const UnixMs start = outlook(stored, in_memory).start;
+  const UnixMs lease = std::max(start, in_memory);
+  if (lease > UnixMs{}) row.set(kLeaseUntil, time_datum(lease));
+
+  const UnixMs snowflake = std::max(start, state.latest_time());
+  const UnixMs latest = std::max(snowflake, latest_stream_time());
+  row.set(kClockLead, interval_datum(std::max(latest - Clocks::now().time.ms(), Millis{0})));
+  return row.datum(fcinfo);
+}
+
+IDGEN_FUNCTION(idgen_reset_clock) {
+  if (!superuser()) {
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("must be superuser to call idgen_reset_clock()"));
+  }
+  // A standby's lease is its primary's.
+  if (!RecoveryInProgress()) {
+    PreventCommandIfReadOnly("idgen_reset_clock()");
+    with_lease(fcinfo, [](auto lease) { lease.reset(); });
+    poll_state().tick_end = UnixMs{};
+  }
+  ClusterState& cluster = *cluster_state();
+  const UnixMs now = Clocks::now().time.ms();
+  reset_cluster(cluster, now, Clocks::steady());
+  PG_RETURN_VOID();
+}
+
+}  // namespace idgen::pg

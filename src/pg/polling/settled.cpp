@@ -1,0 +1,142 @@
+// Finds the time before which no row can still appear, for pollers.
+#include "core/formats/ulid.h"
+#include "core/polling/watermark.h"
+#include "core/polling/writers.h"
+#include "pg/generators/clocks.h"
+#include "pg/polling/prepared_xacts.h"
+#include "pg/polling/snapshot_cache.h"
+#include "pg/polling/xids.h"
+#include "pg/server/datum.h"
+#include "pg/server/errors.h"
+#include "pg/server/shared_state.h"
+#include "pg/snowflake/lease_store.h"
+
+namespace idgen::pg {
+namespace {
+
+Oid extension_schema() {
+  Relation extensions = relation_open(ExtensionRelationId, AccessShareLock);
+  HeapTuple row = get_catalog_object_by_oid(extensions, Anum_pg_extension_oid,
+                                            get_extension_oid("idgen", false));
+  if (!HeapTupleIsValid(row)) elog(ERROR, "could not find the row of extension idgen");
+  relation_close(extensions, AccessShareLock);
+  return reinterpret_cast<Form_pg_extension>(GETSTRUCT(row))->extnamespace;
+}
+
+Snapshot statement_snapshot() {
+  if (!ActiveSnapshotSet()) elog(ERROR, "idgen_settled_until() needs a snapshot");
+  return GetActiveSnapshot();
+}
+
+void check_can_know(Snapshot snapshot) {
+  if (RecoveryInProgress() || snapshot->takenDuringRecovery) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("cannot tell which IDs are settled during recovery"),
+            errhint("Poll the primary."));
+  }
+  if (IsParallelWorker()) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+            errmsg("cannot tell which IDs are settled in a parallel worker"),
+            errhint("Label the function that asks PARALLEL RESTRICTED."));
+  }
+}
+
+void check_no_old_session() {
+  if (!has_old_session()) return;
+  ereport(
+      ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+      errmsg("cannot tell which IDs are settled while a session uses the library of idgen 0.1.0"),
+      errhint("Have this database's sessions from before the upgrade connect again."));
+}
+
+// Until the first Snowflake after a start, only the disk knows how late the stored ones are.
+UnixMs past_stored_snowflakes(const SnowflakeState& state) {
+  if (lease_of(state) != UnixMs{}) return {};
+  const UnixMs start = outlook(LeaseStore{extension_schema()}.look(), UnixMs{}).start;
+  // A writer who came in between has raised the words, and what we read may be its new lease.
+  return lease_of(state) != UnixMs{} ? UnixMs{} : start + Millis{1};
+}
+
+UnixMs fence_snowflakes() {
+  SnowflakeState& state = snowflake_state();
+  const UnixMs stored = past_stored_snowflakes(state);
+  const UnixMs now = Clocks::now().time.ms();
+  // If this clock is wrongly ahead, a writer will be told why IDs lead it.
+  state.watch.observe(now);
+  const Fence fence{std::max(now, stored), state, poll_state()};
+  const UnixMs time = fence.place(poll_state().pace, Clocks::steady());
+  raise_to_fence(state, time);
+  return time;
+}
+
+UnixMs fence_cluster() {
+  const Fence fence{Clocks::now().time.ms(), *cluster_state()};
+  const SteadyMs steady = Clocks::steady();
+  const UnixMs time = fence.place(cluster_pace(), steady);
+  raise_to_fence(*cluster_state(), time, steady);
+  return time;
+}
+
+UnixMs floor_of_writers(Snapshot snapshot) {
+  const WriterPool pool = writer_pool();
+  const Sees sees{snapshot};
+  LWLockAcquire(AddinShmemInitLock, LW_SHARED);
+  const UnixMs floor = pool.floor_of_unseen(MyDatabaseId, sees);
+  LWLockRelease(AddinShmemInitLock);
+  return floor;
+}
+
+[[gnu::noinline]] UnixMs find_settled(Snapshot snapshot, Family family) {
+  check_can_know(snapshot);
+  const UnixMs fence = family == Family::cluster ? fence_cluster() : fence_snowflakes();
+  check_no_old_session();
+  return std::min({fence, floor_of_writers(snapshot), floor_from_before_start(snapshot)});
+}
+
+UnixMs settled_until(Family family) {
+  Snapshot snapshot = statement_snapshot();
+  Memo memo{snapshot, family};
+  if (unlikely(memo.is_empty())) memo.set(find_settled(snapshot, family));
+  return memo.get();
+}
+
+Datum until_datum(UnixMs until) {
+  return until == kUnknownFloor ? TimestampTzGetDatum(DT_NOBEGIN) : time_datum(until);
+}
+
+// An owner can set idgen.ordering only in a session that has loaded the library, and may not LOAD.
+[[noreturn]] void ask_for_cluster_ordering() {
+  const Oid schema = extension_schema();
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("idgen_settled() needs idgen.ordering = cluster for a UUID or a ULID"),
+          errdetail("The sessions that write the rows need it too. They get it when they connect "
+                    "again."),
+          errhint("As the database's owner, run: SELECT %s(); ALTER DATABASE %s SET idgen.ordering "
+                  "= cluster;",
+                  quote_qualified_identifier(get_namespace_name(schema), "idgen_ulid"),
+                  quote_identifier(get_database_name(MyDatabaseId))));
+}
+
+}  // namespace
+
+IDGEN_FUNCTION(idgen_settled_until) {
+  const UnixMs until = settled_until(Family::snowflakes);
+  if (settings.ordering != kClusterOrdering) return until_datum(until);
+  return until_datum(std::min(until, settled_until(Family::cluster)));
+}
+
+IDGEN_FUNCTION(idgen_snowflakes_settled_until) {
+  return until_datum(settled_until(Family::snowflakes));
+}
+
+// A UUIDv7 starts with the same 48 bits as a ULID.
+IDGEN_FUNCTION(idgen_first_unsettled) {
+  if (unlikely(settings.ordering != kClusterOrdering)) {
+    // On a standby, the setting would not help.
+    check_can_know(statement_snapshot());
+    ask_for_cluster_ordering();
+  }
+  return id_datum(UlidFormat::first_id(count(settled_until(Family::cluster))));
+}
+
+}  // namespace idgen::pg

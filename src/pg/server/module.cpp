@@ -1,0 +1,16 @@
+// What the server runs when it loads the library.
+#include "pg/server/segment.h"
+#include "pg/server/settings.h"
+
+#include "pg/server/headers.h"
+
+extern "C" {
+
+PG_MODULE_MAGIC;
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the server's name
+PGDLLEXPORT void _PG_init() {
+  idgen::pg::define_settings();
+  if (process_shared_preload_libraries_in_progress) idgen::pg::reserve_segments();
+}
+}

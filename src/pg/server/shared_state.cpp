@@ -1,0 +1,176 @@
+#include <sys/stat.h>
+
+#include <new>
+
+#include "pg/polling/xids.h"
+#include "pg/server/shared_state.h"
+
+namespace idgen::pg {
+namespace {
+
+// Tells a database from a dropped one that had its OID. A new database differs in both marks.
+// Either can also change alone: the first with ALTER DATABASE, and the second if its files are
+// moved.
+struct Birth {
+  // The transaction that wrote its row in pg_database.
+  TransactionId row = InvalidTransactionId;
+  // When its file PG_VERSION was written.
+  int64_t file_us = 0;
+};
+
+// The second segment holds a header, the Writers, and a slot for each of the first segment's slots.
+struct alignas(Writer) SecondHeader {
+  int writers_used = 0;
+  std::atomic<Xid> first_xid{Xid::none};
+  Pace cluster_pace;
+};
+
+struct SecondSlot {
+  Oid database = InvalidOid;
+  Birth birth;
+  Renewal renewal;
+  Polls polls;
+};
+
+// What we add to a slot's count of sessions. A session on 0.1.0 adds 1, and asks only whether the
+// count is zero. So the remainder counts those sessions.
+constexpr int kOwnSession = 1 << 14;
+
+Header* header = nullptr;
+SecondHeader* second_header = nullptr;
+DatabaseSlot* own_slot = nullptr;
+
+// One for each session that can exist, so there is always one that no session uses.
+int slot_count() { return MaxBackends; }
+
+int writer_count() { return MaxBackends + max_prepared_xacts; }
+
+DatabaseSlot* slots_after(Header* start) { return reinterpret_cast<DatabaseSlot*>(start + 1); }
+Writer* writers_after(SecondHeader* start) { return reinterpret_cast<Writer*>(start + 1); }
+SecondSlot* slots_after(SecondHeader* start) {
+  return reinterpret_cast<SecondSlot*>(writers_after(start) + writer_count());
+}
+
+// A segment in the main shared memory, under min_dynamic_shared_memory, may be less well aligned.
+template <class Start>
+Start* start_of(void* segment) {
+  return reinterpret_cast<Start*>(TYPEALIGN(alignof(Start), segment));
+}
+
+void init_segment(void* segment) {
+  auto* fresh = new (start_of<Header>(segment)) Header{};
+  SpinLockInit(&fresh->cluster.lock.word);
+  for (int i = 0; i < slot_count(); ++i) new (slots_after(fresh) + i) DatabaseSlot{};
+}
+
+void init_second_segment(void* segment) {
+  auto* fresh = new (start_of<SecondHeader>(segment)) SecondHeader{};
+  for (int i = 0; i < slot_count(); ++i) new (slots_after(fresh) + i) SecondSlot{};
+}
+
+SecondHeader& second_segment() {
+  if (second_header == nullptr) {
+    const size_t size = alignof(SecondHeader) + sizeof(SecondHeader) +
+                        writer_count() * sizeof(Writer) + slot_count() * sizeof(SecondSlot);
+    second_header =
+        start_of<SecondHeader>(attach_segment({2, size, init_second_segment}, IfFull::fail));
+  }
+  return *second_header;
+}
+
+SecondSlot& second_of(const DatabaseSlot* slot) {
+  return slots_after(second_header)[slot - slots_after(header)];
+}
+
+Birth database_birth() {
+  const char* path = psprintf("%s/PG_VERSION", DatabasePath);
+  struct stat file {};
+  if (stat(path, &file) != 0) {
+    ereport(ERROR, errcode_for_file_access(), errmsg("could not stat file \"%s\": %m", path));
+  }
+  HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+  if (!HeapTupleIsValid(row)) elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
+  const Birth birth{HeapTupleHeaderGetRawXmin(row->t_data),
+                    file.st_mtim.tv_sec * INT64_C(1'000'000) + file.st_mtim.tv_nsec / 1000};
+  ReleaseSysCache(row);
+  return birth;
+}
+
+// Gives this database's slot, else an empty one, else the idle one with the oldest lease. A
+// database that loses its slot loses nothing: it carries on from its lease, as after a restart.
+DatabaseSlot* find_slot() {
+  DatabaseSlot* idle = nullptr;
+  for (int i = 0; i < slot_count(); ++i) {
+    DatabaseSlot* slot = slots_after(header) + i;
+    if (slot->database == MyDatabaseId || slot->database == InvalidOid) return slot;
+    if (slot->sessions == 0 && (idle == nullptr || slot->state.lease < idle->state.lease)) {
+      idle = slot;
+    }
+  }
+  if (idle == nullptr) elog(ERROR, "idgen has no free database slot");
+  return idle;
+}
+
+void claim_slot() {
+  cluster_state();
+  second_segment();
+  const Birth birth = database_birth();
+  before_shmem_exit(
+      [](int, Datum) {
+        if (own_slot != nullptr) own_slot->sessions -= kOwnSession;
+      },
+      0);
+  LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+  DatabaseSlot* slot = find_slot();
+  SecondSlot& second = second_of(slot);
+  // A session on 0.1.0 claims a slot of the first segment alone.
+  const bool known = second.database == MyDatabaseId;
+  const bool reborn = known && second.birth.row != birth.row &&
+                      second.birth.file_us != birth.file_us && slot->sessions == 0;
+  const bool fresh = slot->database != MyDatabaseId || reborn;
+  if (fresh) (new (slot) DatabaseSlot{})->database = MyDatabaseId;
+  if (fresh || !known) (new (&second) SecondSlot{})->database = MyDatabaseId;
+  second.birth = birth;
+  slot->sessions += kOwnSession;
+  own_slot = slot;
+  LWLockRelease(AddinShmemInitLock);
+}
+
+DatabaseSlot* database_slot() {
+  if (own_slot == nullptr) claim_slot();
+  return own_slot;
+}
+
+}  // namespace
+
+ClusterState* cluster_state(IfFull if_full) {
+  if (header == nullptr) {
+    const size_t size = alignof(Header) + sizeof(Header) + slot_count() * sizeof(DatabaseSlot);
+    void* segment = attach_segment({1, size, init_segment}, if_full);
+    if (segment == nullptr) return nullptr;
+    header = start_of<Header>(segment);
+  }
+  return &header->cluster;
+}
+
+SnowflakeState& snowflake_state() { return database_slot()->state; }
+Renewal& renewal_state() { return second_of(database_slot()).renewal; }
+Polls& poll_state() { return second_of(database_slot()).polls; }
+bool has_old_session() { return database_slot()->sessions % kOwnSession != 0; }
+
+WriterPool writer_pool() {
+  // The earlier it is set, the fewer transactions pass for prepared ones.
+  first_tracked_xid();
+  SecondHeader& second = second_segment();
+  return {writers_after(&second), writer_count(), second.writers_used};
+}
+
+Pace& cluster_pace() { return second_segment().cluster_pace; }
+
+Xid first_tracked_xid() {
+  std::atomic<Xid>& first = second_segment().first_xid;
+  if (Xid unset = Xid::none; first == unset) first.compare_exchange_strong(unset, next_xid());
+  return first;
+}
+
+}  // namespace idgen::pg

@@ -1,0 +1,203 @@
+// Makes Snowflakes.
+#include "pg/snowflake/snowflake.h"
+
+#include "core/snowflake/lease.h"
+#include "core/snowflake/stream.h"
+#include "pg/generators/clocks.h"
+#include "pg/polling/xact_tracking.h"
+#include "pg/server/call_site.h"
+#include "pg/server/datum.h"
+#include "pg/server/errors.h"
+#include "pg/server/shared_state.h"
+#include "pg/snowflake/inplace_row.h"
+#include "pg/snowflake/lease_store.h"
+#include "pg/snowflake/sync_standby.h"
+
+namespace idgen::pg {
+namespace {
+
+// Snowflakes are positive, so zero means none yet.
+int64_t last_snowflake = 0;
+
+// Where the IDs of one node and layout come from.
+struct Source {
+  // Null until `stream` is open.
+  const Renewal* renewal = nullptr;
+  SnowflakeStream stream;
+  IdSource word = IdSource::none;
+
+  [[nodiscard]] bool is_open(NodeId node) const {
+    return renewal != nullptr && stream.node() == node;
+  }
+
+  void open(const Layout& layout, NodeId node) {
+    // Should a step fail, and the caller catch the error, the next call starts over.
+    renewal = nullptr;
+    stream = unwrap(SnowflakeStream::open(snowflake_state(), layout, node));
+    word = word_source(stream.word_index());
+    renewal = &renewal_state();
+  }
+};
+
+// For a call with no arguments: this server's node, in the default layout.
+Source default_source;
+
+struct Site {
+  Source source;
+  LayoutCache layout;
+};
+
+// A new call site starts as a copy of this one, which is usually the same call in an earlier
+// statement.
+Site last_opened;
+
+[[noreturn, gnu::cold]] void refuse_to_write() {
+  const char* const other_kinds = "idgen_uuidv7() and idgen_ulid() work here.";
+  if (RecoveryInProgress()) {
+    ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+            errmsg("cannot execute idgen_snowflake() during recovery"),
+            errhint("Make Snowflakes on the primary. %s", other_kinds));
+  }
+  if (XactReadOnly) {
+    ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+            errmsg("cannot execute idgen_snowflake() in a read-only transaction"),
+            errhint("Use a read-write transaction. %s", other_kinds));
+  }
+  ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+          errmsg("cannot execute idgen_snowflake() during a parallel operation"),
+          errhint("Label the function that calls it PARALLEL UNSAFE. %s", other_kinds));
+}
+
+[[gnu::noinline]] void open_default_source() {
+  default_source.open(Layout{kDefaultPreset.spec}, own_node());
+}
+
+[[gnu::noinline]] const Source& open_site(FunctionCallInfo fcinfo, NodeId node) {
+  auto& site = call_site<Site>(fcinfo, last_opened);
+  if (site.layout.update(fcinfo, 1) || !site.source.is_open(node)) {
+    site.source.open(site.layout.layout(), node);
+    last_opened = {site.source, site.layout.for_another_site()};
+  }
+  return site.source;
+}
+
+[[gnu::always_inline]] inline const Source& source_for(FunctionCallInfo fcinfo) {
+  if (PG_NARGS() == 0) {
+    if (unlikely(!default_source.is_open(NodeId{settings.node}))) open_default_source();
+    return default_source;
+  }
+  const NodeId node{PG_GETARG_INT32(0)};
+  const auto* site = static_cast<const Site*>(fcinfo->flinfo->fn_extra);
+  const bool ready = site != nullptr && site->layout.is_constant() && site->source.is_open(node);
+  return ready ? site->source : open_site(fcinfo, node);
+}
+
+// A restore's setval() sends no signal, so every call looks at the dumped sequence.
+[[gnu::always_inline]] inline bool lease_is_untouched(const Source& source) {
+  return CellWatch::shows(count(lease_of(source.stream.state())));
+}
+
+// A session whose commits wait for a standby uses only as much of the lease as the standby has.
+[[gnu::always_inline]] inline UnixMs cap_for(const Source& source) {
+  return standby_rule() == Standby::wait ? unix_ms(source.renewal->on_standby.load()) : kLastMs;
+}
+
+int64_t next_snowflake(FunctionCallInfo fcinfo, const Source& source) {
+  if (!lease_is_untouched(source)) {
+    // More often than not, this session has only lost sight of the page.
+    LeaseStore{fcinfo}.watch();
+    if (!lease_is_untouched(source)) with_lease(fcinfo, [](auto lease) { lease.reconcile(); });
+  }
+  const SnowflakeStream& stream = source.stream;
+  Now now = watched_now(stream.state().watch);
+  for (;;) {
+    auto id = stream.next(now, cap_for(source));
+    if (id.error.fault == Fault::clock_lead) {
+      // After a pause, a reading may be so stale that other sessions' IDs seem to lead it.
+      now = watched_now(stream.state().watch);
+      id = stream.next(now, cap_for(source));
+    }
+    if (id.ok() && source.renewal->is_due(now.time.ms())) {
+      with_lease(fcinfo, [&](auto lease) { lease.renew_early(now.time.ms()); });
+    }
+    if (id.error.fault != Fault::past_horizon) return unwrap(id);
+
+    const Millis wait = unwrap(with_lease(
+        fcinfo, [&](auto lease) { return lease.cover(stream, now.time, standby_rule()); }));
+    if (wait > Millis{0}) {
+      wait_for(wait);
+      now = watched_now(stream.state().watch);
+    }
+    CHECK_FOR_INTERRUPTS();
+  }
+}
+
+// Right in every case.
+[[gnu::noinline]] int64_t make_snowflake(FunctionCallInfo fcinfo, const Source& source) {
+  need_writer();
+  return hold.make_snowflake(source.stream, poll_state(),
+                             [&] { return next_snowflake(fcinfo, source); });
+}
+
+// Zero if the hold, the lease or the clock needs attention, or if the stream's quick way fails.
+[[gnu::always_inline]] inline int64_t try_snowflake(const Source& source) {
+  if (unlikely(!hold.covers(source.word) || !lease_is_untouched(source))) return 0;
+  const Now now = Clocks::now();
+  ClockWatch& watch = source.stream.state().watch;
+  UnixMs wall = watch.highest();
+  if (unlikely(!now.time.is_in(wall))) {
+    if (now.time.ms() < wall || source.renewal->is_due(now.time.ms())) return 0;
+    wall = now.time.ms();
+    watch.observe(wall);
+  }
+  return source.stream.try_next(wall, now.max_lead, cap_for(source));
+}
+
+bool is_default_layout(const Node* argument) {
+  if (argument->type != T_Const) return false;
+  const auto* layout = reinterpret_cast<const Const*>(argument);
+  return layout->consttype == TEXTOID && !layout->constisnull &&
+         text_value(layout->constvalue) == kDefaultPreset.name;
+}
+
+bool is_call_to(const FuncExpr& call, PGFunction symbol) {
+  if (call.xpr.type != T_FuncExpr) return false;
+  FmgrInfo function;
+  fmgr_info(call.funcid, &function);
+  return function.fn_addr == symbol;
+}
+
+}  // namespace
+
+IDGEN_FUNCTION(idgen_snowflake) {
+  // Most calls write nothing, but an error once a second would be worse than an error always.
+  if (unlikely(XactReadOnly || IsInParallelMode())) refuse_to_write();
+
+  const Source& source = source_for(fcinfo);
+  const int64_t id = try_snowflake(source);
+  last_snowflake = likely(id != 0) ? id : make_snowflake(fcinfo, source);
+  PG_RETURN_INT64(last_snowflake);
+}
+
+IDGEN_FUNCTION(idgen_last_snowflake) {
+  if (last_snowflake == 0) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("idgen_snowflake() has not yet been called in this session"));
+  }
+  PG_RETURN_INT64(last_snowflake);
+}
+
+FuncExpr* without_defaults(PlannerInfo* root, const FuncExpr& call) {
+  if (list_length(call.args) != 2 || !is_default_layout(static_cast<Node*>(lsecond(call.args)))) {
+    return nullptr;
+  }
+  const auto& node = *static_cast<const FuncExpr*>(linitial(call.args));
+  if (!is_call_to(call, idgen_snowflake) || !is_call_to(node, idgen_node_id)) return nullptr;
+  // The plan no longer checks this right, so all must have it, and a REVOKE discards the plan.
+  if (!may_execute(ACL_ID_PUBLIC, node.funcid)) return nullptr;
+  record_plan_function_dependency(root, node.funcid);
+  return makeFuncExpr(call.funcid, call.funcresulttype, NIL, InvalidOid, InvalidOid,
+                      COERCE_EXPLICIT_CALL);
+}
+
+}  // namespace idgen::pg
