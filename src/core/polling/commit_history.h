@@ -19,7 +19,7 @@ enum class Xid : uint64_t { none };
 inline constexpr UnixMs kUnknownFloor{};
 inline constexpr UnixMs kNoFloor = UnixMs::max();
 
-class History {
+class CommitHistory {
  public:
   [[nodiscard]] Xid last() const { return last_.load(std::memory_order_acquire); }
 
@@ -39,8 +39,8 @@ class History {
   }
 
   // A floor for all the transactions that a snapshot does not see. sees(xid) asks the snapshot.
-  template <class Sees>
-  [[nodiscard]] UnixMs floor_of_unseen(const Sees& sees) const {
+  template <class XidVisible>
+  [[nodiscard]] UnixMs floor_of_unseen(const XidVisible& sees) const {
     if (sees(last())) return kNoFloor;
     UnixMs best = kUnknownFloor;
     for (const Mark& mark : marks_) {

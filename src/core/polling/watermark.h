@@ -1,10 +1,11 @@
-// A fence is a time that no later ID lies before. A poller sets one by raising the sources of IDs.
+// A watermark is a time that no later ID lies before. A poller sets one by raising the sources of
+// IDs.
 //
 // It stands at the clock, or at the latest ID if IDs lead the clock. That ID's tick is still open,
 // so its row cannot settle. A poller therefore closes the tick, and gives up what is left of it.
 //
-// A database's Snowflakes have one fence, and the cluster's streams another. One fence for both
-// would carry a lead from one database to all the others, and onto UUIDs, which lose it at a
+// A database's Snowflakes have one watermark, and the cluster's streams another. One watermark for
+// both would carry a lead from one database to all the others, and onto UUIDs, which lose it at a
 // restart.
 #pragma once
 
@@ -18,9 +19,9 @@
 
 namespace idgen {
 
-// Lets polls close ticks at half the pace of the monotonic clock. However often they come, IDs that
-// lead the clock still fall back to it.
-class Pace {
+// Lets polls close ticks at half the rate_limit of the monotonic clock. However often they come,
+// IDs that lead the clock still fall back to it.
+class RateLimit {
  public:
   Millis take(SteadyMs now) {
     SteadyMs last = last_.load();
@@ -33,35 +34,37 @@ class Pace {
 };
 
 // One database's state, beside its SnowflakeState.
-struct Polls {
-  Pace pace;
-  // The end of the latest tick that holds a Snowflake. A word does not show how long its ticks are.
+struct PollState {
+  RateLimit rate_limit;
+  // The end of the latest tick that holds a Snowflake. A counter does not show how long its ticks
+  // are.
   std::atomic<UnixMs> tick_end{UnixMs{}};
 };
 
-class Fence {
+class Watermark {
  public:
   // `earliest` is the clock, or any later time that stored IDs may reach.
-  Fence(UnixMs earliest, const SnowflakeState& state, const Polls& polls) : free_until_(earliest) {
-    for (const Word& word : state.words) {
-      const uint64_t position = word.position.load();
+  Watermark(UnixMs earliest, const SnowflakeState& state, const PollState& polls)
+      : free_until_(earliest) {
+    for (const Counter& counter : state.counters) {
+      const uint64_t position = counter.position.load();
       include(position_time(position), position_time(position + 1));
     }
     past_all_ = std::max(past_all_, polls.tick_end.load());
   }
 
-  // A column may hold both UUIDv7s and ULIDs, so they share a fence.
+  // A column may hold both UUIDv7s and ULIDs, so they share a watermark.
   template <class Lock>
-  Fence(UnixMs earliest, Cluster<Lock>& cluster) : free_until_(earliest) {
+  Watermark(UnixMs earliest, Cluster<Lock>& cluster) : free_until_(earliest) {
     const auto [v7, ulid] = shared_streams(cluster);
     include(v7.time(), V7Format::time(v7.last + 1));
     include(ulid.time(), ulid.time() + Millis{ulid.may_count ? 0 : 1});
   }
 
-  // Picks the fence's time. It holds once the caller has raised every source to it.
-  UnixMs place(Pace& pace, SteadyMs steady) const {
+  // Picks the watermark's time. It holds once the caller has raised every source to it.
+  UnixMs place(RateLimit& rate_limit, SteadyMs steady) const {
     UnixMs time = free_until_;
-    if (past_all_ > time) time = std::min(past_all_, time + pace.take(steady));
+    if (past_all_ > time) time = std::min(past_all_, time + rate_limit.take(steady));
     return std::clamp(time, unix_ms(1), kLastMs);
   }
 
@@ -72,27 +75,27 @@ class Fence {
     free_until_ = std::max(free_until_, next);
   }
 
-  // A fence up to here takes no IDs from the source that is furthest ahead.
+  // A watermark up to here takes no IDs from the source that is furthest ahead.
   UnixMs free_until_;
-  // A fence from here on lies past every ID so far.
+  // A watermark from here on lies past every ID so far.
   UnixMs past_all_{};
 };
 
 // The lease stays as it is. It catches up with the next Snowflake: see Lease::follow_polls().
-inline void raise_to_fence(SnowflakeState& state, UnixMs fence) {
-  state.raise_words(fence - Millis{1});
+inline void raise_to_watermark(SnowflakeState& state, UnixMs watermark) {
+  state.raise_words(watermark - Millis{1});
 }
 
 template <class Lock>
-void raise_to_fence(Cluster<Lock>& cluster, UnixMs fence, SteadyMs steady) {
-  const V7Stream v7{count(fence) * V7Format::kStampsPerMs - 1};
-  const UlidStream ulid{UlidFormat::last_id(count(fence) - 1), false};
+void raise_to_watermark(Cluster<Lock>& cluster, UnixMs watermark, SteadyMs steady) {
+  const V7Stream v7{count(watermark) * V7Format::kStampsPerMs - 1};
+  const UlidStream ulid{UlidFormat::last_id(count(watermark) - 1), false};
   cluster.lock.acquire();
   cluster.streams = {std::max(cluster.streams.v7, v7), std::max(cluster.streams.ulid, ulid)};
   // No writer must wait for the horizon to cover this distance. It counts against the time that the
   // horizon has saved up, as any other move does.
-  if (Horizon& horizon = cluster.horizon; fence > horizon.until) {
-    horizon = {fence, std::min(steady, horizon.moved_at + (fence - horizon.until))};
+  if (Horizon& horizon = cluster.horizon; watermark > horizon.until) {
+    horizon = {watermark, std::min(steady, horizon.moved_at + (watermark - horizon.until))};
   }
   cluster.lock.release();
 }

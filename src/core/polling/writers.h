@@ -1,11 +1,11 @@
 // Tells a poller how early the IDs of the rows that it cannot see yet may be dated.
 //
-// A session that makes IDs takes a Writer. Before a transaction's first ID from each source, it
-// shows a floor there. The floor moves into the Writer's history when the transaction commits or is
-// prepared, because an older snapshot still does not see its rows.
+// A session that makes IDs takes a WriterSlot. Before a transaction's first ID from each source, it
+// shows a floor there. The floor moves into the WriterSlot's history when the transaction commits
+// or is prepared, because an older snapshot still does not see its rows.
 //
-// A poller first raises the sources (see fence.h), and then reads the Writers. An ID that slipped
-// in before the raise had its floor up by then.
+// A poller first raises the sources (see watermark.h), and then reads the WriterSlots. An ID that
+// slipped in before the raise had its floor up by then.
 #pragma once
 
 #include <algorithm>
@@ -21,8 +21,9 @@
 
 namespace idgen {
 
-struct alignas(kCacheLine) Writer {
-  // A prepared transaction keeps its Writer, so that no later one can overtake it in the history.
+struct alignas(kCacheLine) WriterSlot {
+  // A prepared transaction keeps its WriterSlot, so that no later one can overtake it in the
+  // history.
   enum class Use : uint8_t { free, session, prepared };
 
   // The open transaction's.
@@ -31,39 +32,40 @@ struct alignas(kCacheLine) Writer {
   uint32_t database = 0;
   // The history is other databases' up to this transaction.
   Xid inherited = Xid::none;
-  History history;
+  CommitHistory history;
 };
 
-// A view of the server's Writers. The caller's lock keeps claim() apart from all other calls.
+// A view of the server's WriterSlots. The caller's lock keeps claim() apart from all other calls.
 class WriterPool {
  public:
   // `size` is the number of sessions and prepared transactions that can exist at once.
-  WriterPool(Writer* writers, int size, int& used) : writers_(writers), size_(size), used_(used) {}
+  WriterPool(WriterSlot* writers, int size, int& used)
+      : writers_(writers), size_(size), used_(used) {}
 
-  // Takes a free Writer of this database, else a new one, else the one that has been idle longest.
-  // is_running(xid) says whether a prepared transaction is still unfinished.
+  // Takes a free WriterSlot of this database, else a new one, else the one that has been idle
+  // longest. is_running(xid) says whether a prepared transaction is still unfinished.
   template <class IsRunning>
-  Writer* claim(uint32_t database, IsRunning is_running) {
-    Writer* found = nullptr;
-    for (Writer* writer = writers_; writer != writers_ + used_; ++writer) {
-      if (writer->use == Writer::Use::prepared && !is_running(writer->history.last())) {
-        writer->use = Writer::Use::free;
+  WriterSlot* claim(uint32_t database, IsRunning is_running) {
+    WriterSlot* found = nullptr;
+    for (WriterSlot* writer = writers_; writer != writers_ + used_; ++writer) {
+      if (writer->use == WriterSlot::Use::prepared && !is_running(writer->history.last())) {
+        writer->use = WriterSlot::Use::free;
       }
-      if (writer->use != Writer::Use::free) continue;
+      if (writer->use != WriterSlot::Use::free) continue;
       if (writer->database == database) return take(writer, database);
       if (found == nullptr || writer->history.last() < found->history.last()) found = writer;
     }
-    if (used_ < size_) found = new (writers_ + used_++) Writer{};
+    if (used_ < size_) found = new (writers_ + used_++) WriterSlot{};
     if (found == nullptr) return nullptr;
     found->inherited = found->history.last();
     return take(found, database);
   }
 
   // A floor for the database's transactions that are open, or that the snapshot does not see.
-  template <class Sees>
-  [[nodiscard]] UnixMs floor_of_unseen(uint32_t database, const Sees& sees) const {
+  template <class XidVisible>
+  [[nodiscard]] UnixMs floor_of_unseen(uint32_t database, const XidVisible& sees) const {
     UnixMs floor = kNoFloor;
-    for (const Writer* writer = writers_; writer != writers_ + used_; ++writer) {
+    for (const WriterSlot* writer = writers_; writer != writers_ + used_; ++writer) {
       if (!sees(writer->inherited)) return kUnknownFloor;
       if (writer->database != database) continue;
       // In this order, because a commit adds to the history before it takes its floor down.
@@ -74,28 +76,28 @@ class WriterPool {
   }
 
  private:
-  static Writer* take(Writer* writer, uint32_t database) {
-    writer->use = Writer::Use::session;
+  static WriterSlot* take(WriterSlot* writer, uint32_t database) {
+    writer->use = WriterSlot::Use::session;
     writer->database = database;
     return writer;
   }
 
-  Writer* writers_;
+  WriterSlot* writers_;
   int size_;
   int& used_;
 };
 
-// A bit for each sequence of rising IDs. The Snowflake words have the lowest.
-enum class IdSource : uint32_t { none, v7 = 1U << SnowflakeState::kWords, ulid = v7 << 1 };
+// A bit for each sequence of rising IDs. The Snowflake counters have the lowest.
+enum class IdSource : uint32_t { none, v7 = 1U << SnowflakeState::kCounters, ulid = v7 << 1 };
 
-constexpr IdSource word_source(size_t word) { return IdSource{1U << word}; }
+constexpr IdSource word_source(size_t counter) { return IdSource{1U << counter}; }
 constexpr IdSource source_of(V7Stream OrderedStreams::* /*kind*/) { return IdSource::v7; }
 constexpr IdSource source_of(UlidStream OrderedStreams::* /*kind*/) { return IdSource::ulid; }
 
-// One session's side of its Writer.
-class Hold {
+// One session's side of its WriterSlot.
+class XactTracker {
  public:
-  Writer* writer = nullptr;
+  WriterSlot* writer = nullptr;
 
   // Whether the floor that is up already holds for the source's next ID.
   [[nodiscard]] bool covers(IdSource source) const {
@@ -103,9 +105,9 @@ class Hold {
   }
   [[nodiscard]] UnixMs floor() const { return floor_; }
 
-  // These two need a Writer. next() makes the ID, and may fail.
+  // These two need a WriterSlot. next() makes the ID, and may fail.
   template <class Next>
-  int64_t make_snowflake(const SnowflakeStream& stream, Polls& polls, Next next) {
+  int64_t make_snowflake(const SnowflakeStream& stream, PollState& polls, Next next) {
     expect(stream.latest_time());
     const int64_t id = next();
     const UnixMs dated = stream.layout().decode(id).value.time;
@@ -140,12 +142,12 @@ class Hold {
   void prepare(Xid xid) {
     const bool made_ids = floor_ != kNoFloor;
     finish(xid);
-    if (made_ids) leave(Writer::Use::prepared);
+    if (made_ids) leave(WriterSlot::Use::prepared);
   }
 
   void end_session() {
     finish(Xid::none);
-    if (writer != nullptr) leave(Writer::Use::free);
+    if (writer != nullptr) leave(WriterSlot::Use::free);
   }
 
  private:
@@ -162,7 +164,7 @@ class Hold {
   // The write to the source that follows makes this visible to whoever sees that write.
   void show(UnixMs floor) const { writer->floor.store(floor, std::memory_order_release); }
 
-  void leave(Writer::Use use) {
+  void leave(WriterSlot::Use use) {
     writer->use = use;
     writer = nullptr;
   }

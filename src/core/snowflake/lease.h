@@ -71,7 +71,7 @@ struct LeaseEntry {
 };
 
 // One database's state, beside its SnowflakeState. Sessions on 0.1.0 know nothing of it.
-struct Renewal {
+struct RenewalState {
   // The reading of the wall clock from which the next record is due, in Unix ms.
   std::atomic<int64_t> due{0};
   // A synchronous standby has a record that reaches this Unix ms.
@@ -110,7 +110,7 @@ enum class Standby : bool { ignore, wait };
 template <class Store, class Clocks>
 class Lease {
  public:
-  Lease(SnowflakeState& state, Renewal& renewal, Store& store, Clocks& clocks)
+  Lease(SnowflakeState& state, RenewalState& renewal, Store& store, Clocks& clocks)
       : state_(state), renewal_(renewal), store_(store), clocks_(clocks) {}
 
   // Makes memory and disk agree, after a start, a restore or a tool.
@@ -170,7 +170,7 @@ class Lease {
       if (std::max(lease_of(state_), state_.latest_time()) >= now + kResetLead) {
         const UnixMs until = sealed_below(now + kMaxBorrow);
         start_era({until, now});
-        for (Word& word : state_.words) word.position = last_position(until);
+        for (Counter& counter : state_.counters) counter.position = last_position(until);
         state_.watch.reset();
       }
       entry = renewal_.written;
@@ -203,7 +203,7 @@ class Lease {
     if (as_we_left_it && stored_.dumped == lease) return {};
 
     const auto [finding, start] = outlook(stored_, lease);
-    // The words come first, because a new lease tells other sessions that there is no news.
+    // The counters come first, because a new lease tells other sessions that there is no news.
     state_.raise_words(start);
     if (lease == UnixMs{}) state_.watch.observe(kept.clock - kClockSkew);
     if (as_we_left_it && start <= lease) {
@@ -217,7 +217,7 @@ class Lease {
   }
 
   // Sets the record and the lease to one time, with no flush. Unless that time is the lease
-  // already, the caller moves the words to it, so that no ID relies on this write.
+  // already, the caller moves the counters to it, so that no ID relies on this write.
   void start_era(LeaseRecord record) {
     const bool moves = record.until != lease_of(state_);
     renewal_.written = {record.until, write(record), kMaxBorrow, renewal_.written.era + 1};
@@ -228,9 +228,9 @@ class Lease {
     set_lease(record.until);
   }
 
-  // A poller raises the words but not the lease (see fence.h). If it has taken them further than
-  // the lease can get in a step, as when the clock has stepped back since, the lease joins them at
-  // once.
+  // A poller raises the counters but not the lease (see watermark.h). If it has taken them further
+  // than the lease can get in a step, as when the clock has stepped back since, the lease joins
+  // them at once.
   void follow_polls() {
     const UnixMs latest = state_.latest_time();
     if (latest <= allowance(latest).until + kLeaseStep) return;
@@ -310,7 +310,7 @@ class Lease {
   }
 
   SnowflakeState& state_;
-  Renewal& renewal_;
+  RenewalState& renewal_;
   Store& store_;
   Clocks& clocks_;
   // Current while the lock is held.

@@ -1,9 +1,9 @@
-// Makes Snowflakes from words that all of a database's sessions share, without a lock.
+// Makes Snowflakes from counters that all of a database's sessions share, without a lock.
 //
-// A word holds the position of the last ID taken from it: Unix time in 1/65536 ms. A layout cuts
-// each tick into one slot per sequence number, and an ID takes the first slot past the word, or the
-// clock's tick if that is later. Positions mean the same in every layout, so streams can share a
-// word, and one lease in milliseconds covers them all.
+// A counter holds the position of the last ID taken from it: Unix time in 1/65536 ms. A layout cuts
+// each tick into one slot per sequence number, and an ID takes the first slot past the counter, or
+// the clock's tick if that is later. Positions mean the same in every layout, so streams can share
+// a counter, and one lease in milliseconds covers them all.
 #pragma once
 
 #include <algorithm>
@@ -33,42 +33,42 @@ constexpr UnixMs position_time(uint64_t position) {
   return unix_ms(static_cast<int64_t>(position >> kPositionBits));
 }
 
-struct alignas(kCacheLine) Word {
+struct alignas(kCacheLine) Counter {
   std::atomic<uint64_t> position{0};
   std::atomic<uint64_t> owner{0};
 };
 
 // One database's shared state. Its layout is frozen: see pg/server/first_segment.h.
 struct SnowflakeState {
-  static constexpr size_t kWords = 8;
+  static constexpr size_t kCounters = 8;
 
   // No ID lies past this Unix ms, and it is on disk. lease.h moves it.
   std::atomic<int64_t> lease{0};
   SteadyMs renewed_at{};
   ClockWatch watch;
-  Word words[kWords];
+  Counter counters[kCounters];
 
-  // The first kWords streams get a word each, and later ones share. An owner never leaves, so
-  // every session finds the same word for a stream.
-  Word& word_for(uint64_t key) {
+  // The first kCounters streams get a counter each, and later ones share. An owner never leaves, so
+  // every session finds the same counter for a stream.
+  Counter& counter_for(uint64_t key) {
     key |= uint64_t{1} << 63;
-    for (Word& word : words) {
-      uint64_t owner = word.owner.load();
-      if (owner == 0 && word.owner.compare_exchange_strong(owner, key)) return word;
-      if (owner == key) return word;
+    for (Counter& counter : counters) {
+      uint64_t owner = counter.owner.load();
+      if (owner == 0 && counter.owner.compare_exchange_strong(owner, key)) return counter;
+      if (owner == key) return counter;
     }
-    return words[key % kWords];
+    return counters[key % kCounters];
   }
 
   [[nodiscard]] UnixMs latest_time() const {
     uint64_t latest = 0;
-    for (const Word& word : words) latest = std::max(latest, word.position.load());
+    for (const Counter& counter : counters) latest = std::max(latest, counter.position.load());
     return position_time(latest);
   }
 
   // Every later ID lies past `time`.
   void raise_words(UnixMs time) {
-    for (Word& word : words) raise_to(word.position, last_position(time));
+    for (Counter& counter : counters) raise_to(counter.position, last_position(time));
   }
 };
 
@@ -91,7 +91,7 @@ class SnowflakeStream {
   [[nodiscard]] SnowflakeState& state() const { return *state_; }
   [[nodiscard]] NodeId node() const { return node_; }
   [[nodiscard]] const Layout& layout() const { return layout_; }
-  [[nodiscard]] size_t word_index() const { return static_cast<size_t>(word_ - state_->words); }
+  [[nodiscard]] size_t word_index() const { return static_cast<size_t>(word_ - state_->counters); }
   [[nodiscard]] UnixMs latest_time() const { return position_time(word_->position.load()); }
 
   // What next() would give, in the usual case: ticks of 1 ms, no limit reached and no other session
@@ -119,7 +119,7 @@ class SnowflakeStream {
     for (;;) {
       const auto slot = slot_after(last, now);
       if (!slot.ok()) return slot.error;
-      // Read after the word: a reset lowers the lease first.
+      // Read after the counter: a reset lowers the lease first.
       const UnixMs lease = unix_ms(state_->lease.load(std::memory_order_acquire));
       if (position_time(slot.value.position) > std::min(lease, cap)) {
         return Error{Fault::past_horizon};
@@ -136,7 +136,7 @@ class SnowflakeStream {
  private:
   SnowflakeStream(SnowflakeState& state, const Layout& layout, NodeId node)
       : state_(&state),
-        word_(&state.word_for(key(layout, node))),
+        word_(&state.counter_for(key(layout, node))),
         layout_(layout),
         node_(node),
         slot_bits_(kPositionBits - std::min(layout.sequence_bits, kPositionBits)),
@@ -194,7 +194,7 @@ class SnowflakeStream {
   }
 
   SnowflakeState* state_ = nullptr;
-  Word* word_ = nullptr;
+  Counter* word_ = nullptr;
   Layout layout_{};
   NodeId node_{};
   // For try_next(), where a slot spans 1 << slot_bits_ positions.

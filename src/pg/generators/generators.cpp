@@ -50,9 +50,9 @@ template <class Stream>
 
 template <class Stream>
 [[gnu::noinline]] Id128 next_held(Stream OrderedStreams::*kind) {
-  if (likely(hold.covers(source_of(kind))) || !can_hold()) return next_in_cluster(kind);
-  need_writer();
-  return hold.make_in_cluster(*cluster_state(), kind, [&] { return next_in_cluster(kind); });
+  if (likely(tracker.covers(source_of(kind))) || !can_track()) return next_in_cluster(kind);
+  claim_writer_slot();
+  return tracker.make_in_cluster(*cluster_state(), kind, [&] { return next_in_cluster(kind); });
 }
 
 template <class Stream>

@@ -31,12 +31,12 @@ UnixMs lowest_locked_floor() {
 
 }  // namespace
 
-void keep_floor_over_restart(UnixMs floor) {
+void lock_floor_for_prepare(UnixMs floor) {
   const LOCKTAG tag = floor_tag(floor);
   (void)LockAcquire(&tag, ShareLock, false, false);
 }
 
-UnixMs floor_from_before_start(Snapshot snapshot) {
+UnixMs floor_of_recovered_xacts(Snapshot snapshot) {
   if (max_prepared_xacts == 0) return kNoFloor;
   const Xid next = next_xid();
   const Xid first = first_tracked_xid();

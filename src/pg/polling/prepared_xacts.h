@@ -1,5 +1,5 @@
-// The floors of transactions that were prepared before the server started. Their Writers are gone,
-// but the server restores their locks. So each one takes a lock whose name is its floor.
+// The floors of transactions that were prepared before the server started. Their WriterSlots are
+// gone, but the server restores their locks. So each one takes a lock whose name is its floor.
 #pragma once
 
 #include "core/units.h"
@@ -8,9 +8,9 @@
 namespace idgen::pg {
 
 // Call it just before PREPARE TRANSACTION.
-void keep_floor_over_restart(UnixMs floor);
+void lock_floor_for_prepare(UnixMs floor);
 
 // A floor for those of this database that the snapshot does not see.
-UnixMs floor_from_before_start(Snapshot snapshot);
+UnixMs floor_of_recovered_xacts(Snapshot snapshot);
 
 }  // namespace idgen::pg

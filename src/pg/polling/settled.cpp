@@ -28,7 +28,7 @@ Snapshot statement_snapshot() {
   return GetActiveSnapshot();
 }
 
-void check_can_know(Snapshot snapshot) {
+void check_can_poll(Snapshot snapshot) {
   if (RecoveryInProgress() || snapshot->takenDuringRecovery) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("cannot tell which IDs are settled during recovery"),
@@ -53,33 +53,33 @@ void check_no_old_session() {
 UnixMs past_stored_snowflakes(const SnowflakeState& state) {
   if (lease_of(state) != UnixMs{}) return {};
   const UnixMs start = outlook(LeaseStore{extension_schema()}.look(), UnixMs{}).start;
-  // A writer who came in between has raised the words, and what we read may be its new lease.
+  // A writer who came in between has raised the counters, and what we read may be its new lease.
   return lease_of(state) != UnixMs{} ? UnixMs{} : start + Millis{1};
 }
 
-UnixMs fence_snowflakes() {
+UnixMs raise_snowflake_watermark() {
   SnowflakeState& state = snowflake_state();
   const UnixMs stored = past_stored_snowflakes(state);
   const UnixMs now = Clocks::now().time.ms();
   // If this clock is wrongly ahead, a writer will be told why IDs lead it.
   state.watch.observe(now);
-  const Fence fence{std::max(now, stored), state, poll_state()};
-  const UnixMs time = fence.place(poll_state().pace, Clocks::steady());
-  raise_to_fence(state, time);
+  const Watermark watermark{std::max(now, stored), state, poll_state()};
+  const UnixMs time = watermark.place(poll_state().rate_limit, Clocks::steady());
+  raise_to_watermark(state, time);
   return time;
 }
 
-UnixMs fence_cluster() {
-  const Fence fence{Clocks::now().time.ms(), *cluster_state()};
+UnixMs raise_cluster_watermark() {
+  const Watermark watermark{Clocks::now().time.ms(), *cluster_state()};
   const SteadyMs steady = Clocks::steady();
-  const UnixMs time = fence.place(cluster_pace(), steady);
-  raise_to_fence(*cluster_state(), time, steady);
+  const UnixMs time = watermark.place(cluster_rate_limit(), steady);
+  raise_to_watermark(*cluster_state(), time, steady);
   return time;
 }
 
 UnixMs floor_of_writers(Snapshot snapshot) {
   const WriterPool pool = writer_pool();
-  const Sees sees{snapshot};
+  const XidVisible sees{snapshot};
   LWLockAcquire(AddinShmemInitLock, LW_SHARED);
   const UnixMs floor = pool.floor_of_unseen(MyDatabaseId, sees);
   LWLockRelease(AddinShmemInitLock);
@@ -87,15 +87,16 @@ UnixMs floor_of_writers(Snapshot snapshot) {
 }
 
 [[gnu::noinline]] UnixMs find_settled(Snapshot snapshot, Family family) {
-  check_can_know(snapshot);
-  const UnixMs fence = family == Family::cluster ? fence_cluster() : fence_snowflakes();
+  check_can_poll(snapshot);
+  const UnixMs watermark =
+      family == Family::cluster ? raise_cluster_watermark() : raise_snowflake_watermark();
   check_no_old_session();
-  return std::min({fence, floor_of_writers(snapshot), floor_from_before_start(snapshot)});
+  return std::min({watermark, floor_of_writers(snapshot), floor_of_recovered_xacts(snapshot)});
 }
 
 UnixMs settled_until(Family family) {
   Snapshot snapshot = statement_snapshot();
-  Memo memo{snapshot, family};
+  SnapshotCache memo{snapshot, family};
   if (unlikely(memo.is_empty())) memo.set(find_settled(snapshot, family));
   return memo.get();
 }
@@ -133,7 +134,7 @@ IDGEN_FUNCTION(idgen_snowflakes_settled_until) {
 IDGEN_FUNCTION(idgen_first_unsettled) {
   if (unlikely(settings.ordering != kClusterOrdering)) {
     // On a standby, the setting would not help.
-    check_can_know(statement_snapshot());
+    check_can_poll(statement_snapshot());
     ask_for_cluster_ordering();
   }
   return id_datum(UlidFormat::first_id(count(settled_until(Family::cluster))));

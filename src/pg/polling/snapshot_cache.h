@@ -14,15 +14,15 @@
 
 namespace idgen::pg {
 
-// The IDs that share a fence.
+// The IDs that share a watermark.
 enum class Family : uint8_t { snowflakes, cluster };
 
 // A statement's snapshot is a copy, and the server uses neither of these two fields in one. It
 // clears the first when it copies. Each family has half of each field, which makes the 48 bits of a
 // time.
-class Memo {
+class SnapshotCache {
  public:
-  Memo(Snapshot snapshot, Family family)
+  SnapshotCache(Snapshot snapshot, Family family)
       : high_(snapshot->snapXactCompletionCount),
         low_(snapshot->speculativeToken),
         half_(static_cast<int>(family)) {}

@@ -6,7 +6,7 @@
 
 namespace idgen::pg {
 
-Hold hold;
+XactTracker tracker;
 
 namespace {
 
@@ -16,14 +16,14 @@ bool has_callbacks = false;
 void follow_transaction(XactEvent event, void* /*argument*/) {
   switch (event) {
     case XACT_EVENT_COMMIT:
-      return hold.finish(own_xid());
+      return tracker.finish(own_xid());
     case XACT_EVENT_ABORT:
-      return hold.finish(Xid::none);
+      return tracker.finish(Xid::none);
     case XACT_EVENT_PRE_PREPARE:
-      if (hold.floor() != kNoFloor) keep_floor_over_restart(hold.floor());
+      if (tracker.floor() != kNoFloor) lock_floor_for_prepare(tracker.floor());
       return;
     case XACT_EVENT_PREPARE:
-      return hold.prepare(own_xid());
+      return tracker.prepare(own_xid());
     default:
       return;
   }
@@ -31,25 +31,25 @@ void follow_transaction(XactEvent event, void* /*argument*/) {
 
 void follow_subtransaction(SubXactEvent event, SubTransactionId /*own*/,
                            SubTransactionId /*parent*/, void* /*argument*/) {
-  if (event == SUBXACT_EVENT_ABORT_SUB) hold.recover();
+  if (event == SUBXACT_EVENT_ABORT_SUB) tracker.recover();
 }
 
 }  // namespace
 
-void need_writer() {
-  if (likely(hold.writer != nullptr)) return;
+void claim_writer_slot() {
+  if (likely(tracker.writer != nullptr)) return;
   WriterPool pool = writer_pool();
   if (!has_callbacks) {
     // It runs while the segment is still attached. A transaction that is open by then will abort.
-    before_shmem_exit([](int, Datum) { hold.end_session(); }, 0);
+    before_shmem_exit([](int, Datum) { tracker.end_session(); }, 0);
     RegisterXactCallback(follow_transaction, nullptr);
     RegisterSubXactCallback(follow_subtransaction, nullptr);
     has_callbacks = true;
   }
   LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-  hold.writer = pool.claim(MyDatabaseId, is_running);
+  tracker.writer = pool.claim(MyDatabaseId, is_running);
   LWLockRelease(AddinShmemInitLock);
-  if (hold.writer == nullptr) elog(ERROR, "idgen has no free writer slot");
+  if (tracker.writer == nullptr) elog(ERROR, "idgen has no free writer slot");
 }
 
 }  // namespace idgen::pg

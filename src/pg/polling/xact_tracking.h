@@ -6,13 +6,13 @@
 
 namespace idgen::pg {
 
-[[gnu::visibility("hidden")]] extern Hold hold;
+[[gnu::visibility("hidden")]] extern XactTracker tracker;
 
-// Gives the session a Writer, if it has none.
-void need_writer();
+// Gives the session a WriterSlot, if it has none.
+void claim_writer_slot();
 
 // Nothing that is made on a standby is stored there. A parallel worker ends before its leader's
 // transaction does, so it cannot hold for it.
-inline bool can_hold() { return !IsParallelWorker() && !RecoveryInProgress(); }
+inline bool can_track() { return !IsParallelWorker() && !RecoveryInProgress(); }
 
 }  // namespace idgen::pg

@@ -24,9 +24,9 @@ inline bool is_running(Xid xid) {
 }
 
 // Whether a transaction had ended when the snapshot was taken.
-class Sees {
+class XidVisible {
  public:
-  explicit Sees(Snapshot snapshot)
+  explicit XidVisible(Snapshot snapshot)
       : snapshot_(snapshot), xmin_(widen(snapshot->xmin, next_xid())) {}
 
   bool operator()(Xid xid) const {

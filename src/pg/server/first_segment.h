@@ -69,10 +69,10 @@ IDGEN_FROZEN_FIELD(DatabaseSlot, state, 64, 576);
 IDGEN_FROZEN_FIELD(SnowflakeState, lease, 0, 8);
 IDGEN_FROZEN_FIELD(SnowflakeState, renewed_at, 8, 8);
 IDGEN_FROZEN_FIELD(SnowflakeState, watch, 16, 16);
-IDGEN_FROZEN_FIELD(SnowflakeState, words, 64, 512);
-IDGEN_FROZEN(SnowflakeState::kWords == 8);
-IDGEN_FROZEN_FIELD(Word, position, 0, 8);
-IDGEN_FROZEN_FIELD(Word, owner, 8, 8);
+IDGEN_FROZEN_FIELD(SnowflakeState, counters, 64, 512);
+IDGEN_FROZEN(SnowflakeState::kCounters == 8);
+IDGEN_FROZEN_FIELD(Counter, position, 0, 8);
+IDGEN_FROZEN_FIELD(Counter, owner, 8, 8);
 
 #undef IDGEN_FROZEN_FIELD
 #undef IDGEN_FROZEN

@@ -11,25 +11,26 @@ namespace {
 // Tells a database from a dropped one that had its OID. A new database differs in both marks.
 // Either can also change alone: the first with ALTER DATABASE, and the second if its files are
 // moved.
-struct Birth {
+struct DatabaseIdentity {
   // The transaction that wrote its row in pg_database.
   TransactionId row = InvalidTransactionId;
   // When its file PG_VERSION was written.
   int64_t file_us = 0;
 };
 
-// The second segment holds a header, the Writers, and a slot for each of the first segment's slots.
-struct alignas(Writer) SecondHeader {
+// The second segment holds a header, the WriterSlots, and a slot for each of the first segment's
+// slots.
+struct alignas(WriterSlot) SecondHeader {
   int writers_used = 0;
   std::atomic<Xid> first_xid{Xid::none};
-  Pace cluster_pace;
+  RateLimit cluster_rate_limit;
 };
 
 struct SecondSlot {
   Oid database = InvalidOid;
-  Birth birth;
-  Renewal renewal;
-  Polls polls;
+  DatabaseIdentity birth;
+  RenewalState renewal;
+  PollState polls;
 };
 
 // What we add to a slot's count of sessions. A session on 0.1.0 adds 1, and asks only whether the
@@ -46,7 +47,7 @@ int slot_count() { return MaxBackends; }
 int writer_count() { return MaxBackends + max_prepared_xacts; }
 
 DatabaseSlot* slots_after(Header* start) { return reinterpret_cast<DatabaseSlot*>(start + 1); }
-Writer* writers_after(SecondHeader* start) { return reinterpret_cast<Writer*>(start + 1); }
+WriterSlot* writers_after(SecondHeader* start) { return reinterpret_cast<WriterSlot*>(start + 1); }
 SecondSlot* slots_after(SecondHeader* start) {
   return reinterpret_cast<SecondSlot*>(writers_after(start) + writer_count());
 }
@@ -71,7 +72,7 @@ void init_second_segment(void* segment) {
 SecondHeader& second_segment() {
   if (second_header == nullptr) {
     const size_t size = alignof(SecondHeader) + sizeof(SecondHeader) +
-                        writer_count() * sizeof(Writer) + slot_count() * sizeof(SecondSlot);
+                        writer_count() * sizeof(WriterSlot) + slot_count() * sizeof(SecondSlot);
     second_header =
         start_of<SecondHeader>(attach_segment({2, size, init_second_segment}, IfFull::fail));
   }
@@ -82,7 +83,7 @@ SecondSlot& second_of(const DatabaseSlot* slot) {
   return slots_after(second_header)[slot - slots_after(header)];
 }
 
-Birth database_birth() {
+DatabaseIdentity database_identity() {
   const char* path = psprintf("%s/PG_VERSION", DatabasePath);
   struct stat file {};
   if (stat(path, &file) != 0) {
@@ -90,8 +91,9 @@ Birth database_birth() {
   }
   HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
   if (!HeapTupleIsValid(row)) elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
-  const Birth birth{HeapTupleHeaderGetRawXmin(row->t_data),
-                    file.st_mtim.tv_sec * INT64_C(1'000'000) + file.st_mtim.tv_nsec / 1000};
+  const DatabaseIdentity birth{
+      HeapTupleHeaderGetRawXmin(row->t_data),
+      file.st_mtim.tv_sec * INT64_C(1'000'000) + file.st_mtim.tv_nsec / 1000};
   ReleaseSysCache(row);
   return birth;
 }
@@ -114,7 +116,7 @@ DatabaseSlot* find_slot() {
 void claim_slot() {
   cluster_state();
   second_segment();
-  const Birth birth = database_birth();
+  const DatabaseIdentity birth = database_identity();
   before_shmem_exit(
       [](int, Datum) {
         if (own_slot != nullptr) own_slot->sessions -= kOwnSession;
@@ -154,8 +156,8 @@ ClusterState* cluster_state(IfFull if_full) {
 }
 
 SnowflakeState& snowflake_state() { return database_slot()->state; }
-Renewal& renewal_state() { return second_of(database_slot()).renewal; }
-Polls& poll_state() { return second_of(database_slot()).polls; }
+RenewalState& renewal_state() { return second_of(database_slot()).renewal; }
+PollState& poll_state() { return second_of(database_slot()).polls; }
 bool has_old_session() { return database_slot()->sessions % kOwnSession != 0; }
 
 WriterPool writer_pool() {
@@ -165,7 +167,7 @@ WriterPool writer_pool() {
   return {writers_after(&second), writer_count(), second.writers_used};
 }
 
-Pace& cluster_pace() { return second_segment().cluster_pace; }
+RateLimit& cluster_rate_limit() { return second_segment().cluster_rate_limit; }
 
 Xid first_tracked_xid() {
   std::atomic<Xid>& first = second_segment().first_xid;

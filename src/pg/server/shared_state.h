@@ -14,15 +14,15 @@ ClusterState* cluster_state(IfFull if_full = IfFull::fail);
 
 // The current database's.
 SnowflakeState& snowflake_state();
-Renewal& renewal_state();
-Polls& poll_state();
+RenewalState& renewal_state();
+PollState& poll_state();
 // Whether a session on the library of 0.1.0 has used the database's SnowflakeState, and still runs.
 bool has_old_session();
 
 // AddinShmemInitLock guards it.
 WriterPool writer_pool();
 // For polls of UUIDv7s and ULIDs, from any database.
-Pace& cluster_pace();
+RateLimit& cluster_rate_limit();
 // Every transaction that was prepared before the server started has a lower ID. Not for a standby.
 Xid first_tracked_xid();
 

@@ -22,9 +22,9 @@ int64_t last_snowflake = 0;
 // Where the IDs of one node and layout come from.
 struct Source {
   // Null until `stream` is open.
-  const Renewal* renewal = nullptr;
+  const RenewalState* renewal = nullptr;
   SnowflakeStream stream;
-  IdSource word = IdSource::none;
+  IdSource counter = IdSource::none;
 
   [[nodiscard]] bool is_open(NodeId node) const {
     return renewal != nullptr && stream.node() == node;
@@ -34,7 +34,7 @@ struct Source {
     // Should a step fail, and the caller catch the error, the next call starts over.
     renewal = nullptr;
     stream = unwrap(SnowflakeStream::open(snowflake_state(), layout, node));
-    word = word_source(stream.word_index());
+    counter = word_source(stream.word_index());
     renewal = &renewal_state();
   }
 };
@@ -134,14 +134,14 @@ int64_t next_snowflake(FunctionCallInfo fcinfo, const Source& source) {
 
 // Right in every case.
 [[gnu::noinline]] int64_t make_snowflake(FunctionCallInfo fcinfo, const Source& source) {
-  need_writer();
-  return hold.make_snowflake(source.stream, poll_state(),
-                             [&] { return next_snowflake(fcinfo, source); });
+  claim_writer_slot();
+  return tracker.make_snowflake(source.stream, poll_state(),
+                                [&] { return next_snowflake(fcinfo, source); });
 }
 
 // Zero if the hold, the lease or the clock needs attention, or if the stream's quick way fails.
 [[gnu::always_inline]] inline int64_t try_snowflake(const Source& source) {
-  if (unlikely(!hold.covers(source.word) || !lease_is_untouched(source))) return 0;
+  if (unlikely(!tracker.covers(source.counter) || !lease_is_untouched(source))) return 0;
   const Now now = Clocks::now();
   ClockWatch& watch = source.stream.state().watch;
   UnixMs wall = watch.highest();

@@ -7,12 +7,12 @@
 namespace idgen {
 namespace {
 
-UnixMs floor_after(const History& history, uint64_t last_seen) {
+UnixMs floor_after(const CommitHistory& history, uint64_t last_seen) {
   return history.floor_of_unseen([&](Xid xid) { return xid <= Xid{last_seen}; });
 }
 
-TEST(History, IsExactForTheLatestAndCloseForOlderOnes) {
-  History history;
+TEST(CommitHistory, IsExactForTheLatestAndCloseForOlderOnes) {
+  CommitHistory history;
   constexpr int64_t kCount = 98'000;
   for (int64_t n = 1; n <= kCount; ++n) history.add(Xid(n), kToday + Millis{n});
   EXPECT_EQ(floor_after(history, kCount), kNoFloor);
@@ -23,16 +23,16 @@ TEST(History, IsExactForTheLatestAndCloseForOlderOnes) {
   }
 }
 
-TEST(History, SaysWhenASnapshotIsOlderThanEveryMark) {
-  History history;
+TEST(CommitHistory, SaysWhenASnapshotIsOlderThanEveryMark) {
+  CommitHistory history;
   for (int64_t n = 1; n <= 500'000; ++n) history.add(Xid(n), kToday + Millis{n});
   EXPECT_EQ(floor_after(history, 100'000), kUnknownFloor);
   EXPECT_GT(floor_after(history, 310'000), kToday);
 }
 
-TEST(History, NeverGivesMoreThanTheLowestUnseenFloor) {
+TEST(CommitHistory, NeverGivesMoreThanTheLowestUnseenFloor) {
   Seeded random;
-  History history;
+  CommitHistory history;
   std::vector<UnixMs> floors;
   for (int i = 0; i < kTrials; ++i) {
     floors.push_back(kToday + Millis{i / 3 - (random.one_in(50) ? random.between(0, 100) : 0)});

@@ -9,8 +9,8 @@
 namespace idgen {
 namespace {
 
-// Writers, commits, snapshots and pollers in several databases, with clock steps and crashes, in an
-// order that a seed picks. Wherever a process could be paused, the others may act.
+// WriterSlots, commits, snapshots and pollers in several databases, with clock steps and crashes,
+// in an order that a seed picks. Wherever a process could be paused, the others may act.
 class PollingSimulation {
  public:
   explicit PollingSimulation(uint64_t seed) : random_(seed) {}
@@ -66,7 +66,7 @@ class PollingSimulation {
   static constexpr size_t kClients = 5;
   static constexpr size_t kPrepared = 2;
   static constexpr int kLongTick = 10;
-  // The groups of IDs that have a fence each.
+  // The groups of IDs that have a watermark each.
   static constexpr size_t kSnowflakes = 0;
   static constexpr size_t kOthers = 1;
 
@@ -81,7 +81,7 @@ class PollingSimulation {
 
   struct Database {
     FakeDatabase fake;
-    Polls polls;
+    PollState polls;
     // The highest times that polls have given.
     std::array<UnixMs, 2> promised{};
     std::array<UnixMs, 2> last_tick_end{};
@@ -90,7 +90,7 @@ class PollingSimulation {
 
   struct Client {
     size_t db = 0;
-    Hold hold{};
+    XactTracker tracker{};
     Session session{};
     Xid xid = Xid::none;
     size_t snapshot = 0;
@@ -120,7 +120,7 @@ class PollingSimulation {
       end(client, !random_.one_in(4), prepared_.size() < kPrepared && random_.one_in(8));
     } else if (choice <= 72 && scanning_ == 0) {
       end(client, false, false);
-      client.hold.end_session();
+      client.tracker.end_session();
       reconnect(client, random_.next() % kDatabases);
     } else {
       // A REPEATABLE READ transaction polls with the snapshot that it had.
@@ -130,11 +130,11 @@ class PollingSimulation {
   }
 
   void make_id(Client& client) {
-    if (client.hold.writer == nullptr) {
+    if (client.tracker.writer == nullptr) {
       if (scanning_ > 0) return;
-      client.hold.writer = pool().claim(static_cast<uint32_t>(client.db),
-                                        [&](Xid xid) { return transaction(xid).ended == 0; });
-      ASSERT_NE(client.hold.writer, nullptr);
+      client.tracker.writer = pool().claim(static_cast<uint32_t>(client.db),
+                                           [&](Xid xid) { return transaction(xid).ended == 0; });
+      ASSERT_NE(client.tracker.writer, nullptr);
     }
     if (client.xid == Xid::none) {
       client.xid = Xid{transactions_.size()};
@@ -145,7 +145,7 @@ class PollingSimulation {
     make_in_cluster(client, &OrderedStreams::ulid);
   }
 
-  // Ten streams, so that some share a word.
+  // Ten streams, so that some share a counter.
   void make_snowflake(Client& client) {
     Database& db = databases_[client.db];
     const auto node = static_cast<int>(random_.between(0, 9));
@@ -159,8 +159,8 @@ class PollingSimulation {
       pause();
       return id;
     };
-    const bool covered = node >= 2 && client.hold.covers(word_source(stream.word_index()));
-    covered ? next() : client.hold.make_snowflake(stream, db.polls, next);
+    const bool covered = node >= 2 && client.tracker.covers(word_source(stream.word_index()));
+    covered ? next() : client.tracker.make_snowflake(stream, db.polls, next);
   }
 
   template <class Stream>
@@ -173,8 +173,9 @@ class PollingSimulation {
       pause();
       return id;
     };
-    client.hold.covers(source_of(kind)) ? next()
-                                        : client.hold.make_in_cluster(server_.cluster, kind, next);
+    client.tracker.covers(source_of(kind))
+        ? next()
+        : client.tracker.make_in_cluster(server_.cluster, kind, next);
   }
 
   // However the clock has stepped, no call waits for it.
@@ -199,13 +200,13 @@ class PollingSimulation {
     const Xid xid = std::exchange(client.xid, Xid::none);
     if (xid == Xid::none) return;
     if (prepare) {
-      client.hold.prepare(xid);
+      client.tracker.prepare(xid);
       prepared_.push_back(xid);
       return;
     }
     mark_ended(xid, commit);
     if (client.busy) pause();
-    client.hold.finish(commit ? xid : Xid::none);
+    client.tracker.finish(commit ? xid : Xid::none);
   }
 
   void end_prepared() {
@@ -220,25 +221,26 @@ class PollingSimulation {
   }
 
   // These two are as in src/pg/polling/settled.cpp.
-  UnixMs fence_snowflakes(Database& db) {
-    const Fence fence{clocks_.wall, db.fake.memory->state, db.polls};
+  UnixMs raise_snowflake_watermark(Database& db) {
+    const Watermark watermark{clocks_.wall, db.fake.memory->state, db.polls};
     pause();
-    const UnixMs time = fence.place(db.polls.pace, clocks_.steady());
-    raise_to_fence(db.fake.memory->state, time);
+    const UnixMs time = watermark.place(db.polls.rate_limit, clocks_.steady());
+    raise_to_watermark(db.fake.memory->state, time);
     return time;
   }
 
-  UnixMs fence_cluster() {
-    const Fence fence{clocks_.wall, server_.cluster};
+  UnixMs raise_cluster_watermark() {
+    const Watermark watermark{clocks_.wall, server_.cluster};
     pause();
-    const UnixMs time = fence.place(cluster_pace_, clocks_.steady());
-    raise_to_fence(server_.cluster, time, clocks_.steady());
+    const UnixMs time = watermark.place(cluster_pace_, clocks_.steady());
+    raise_to_watermark(server_.cluster, time, clocks_.steady());
     return time;
   }
 
   UnixMs poll(size_t db, size_t snapshot, size_t group) {
     pause();
-    const UnixMs fence = group == kSnowflakes ? fence_snowflakes(databases_[db]) : fence_cluster();
+    const UnixMs watermark = group == kSnowflakes ? raise_snowflake_watermark(databases_[db])
+                                                  : raise_cluster_watermark();
     pause();
     const auto sees = [&](Xid xid) {
       if (random_.one_in(8)) pause();
@@ -246,7 +248,8 @@ class PollingSimulation {
              (transaction(xid).ended != 0 && transaction(xid).ended <= snapshot);
     };
     ++scanning_;
-    const UnixMs until = std::min(fence, pool().floor_of_unseen(static_cast<uint32_t>(db), sees));
+    const UnixMs until =
+        std::min(watermark, pool().floor_of_unseen(static_cast<uint32_t>(db), sees));
     --scanning_;
     unknown += until == kUnknownFloor ? 1 : 0;
 
@@ -271,11 +274,11 @@ class PollingSimulation {
   Seeded random_;
   FakeClocks clocks_;
   FakeServer server_;
-  Pace cluster_pace_;
+  RateLimit cluster_pace_;
   std::array<Layout, 2> layouts_{layout("twitter"), layout("sonyflake")};
   std::array<Database, kDatabases> databases_{};
   std::array<Client, kClients> clients_{};
-  std::vector<Writer> writers_ = std::vector<Writer>(kClients + kPrepared);
+  std::vector<WriterSlot> writers_ = std::vector<WriterSlot>(kClients + kPrepared);
   int used_ = 0;
   // Pollers that hold the pool's lock.
   int scanning_ = 0;

@@ -6,14 +6,14 @@
 namespace idgen {
 namespace {
 
-class FenceTest : public testing::Test {
+class WatermarkTest : public testing::Test {
  protected:
   UnixMs next() { return good(twitter_.decode(db.next(twitter_, NodeId{1}))).time; }
 
   UnixMs poll() {
-    const Fence fence{db.clocks.wall, db.memory->state, polls_};
-    const UnixMs time = fence.place(polls_.pace, db.clocks.steady());
-    raise_to_fence(db.memory->state, time);
+    const Watermark watermark{db.clocks.wall, db.memory->state, polls_};
+    const UnixMs time = watermark.place(polls_.rate_limit, db.clocks.steady());
+    raise_to_watermark(db.memory->state, time);
     return time;
   }
 
@@ -21,10 +21,10 @@ class FenceTest : public testing::Test {
 
  private:
   Layout twitter_ = layout("twitter");
-  Polls polls_;
+  PollState polls_;
 };
 
-TEST_F(FenceTest, StandsAtTheClockAndCostsNoIdItsTime) {
+TEST_F(WatermarkTest, StandsAtTheClockAndCostsNoIdItsTime) {
   for (int i = 0; i < 3000; ++i) {
     EXPECT_EQ(poll(), db.clocks.wall);
     EXPECT_EQ(next(), db.clocks.wall);
@@ -33,32 +33,32 @@ TEST_F(FenceTest, StandsAtTheClockAndCostsNoIdItsTime) {
   EXPECT_EQ(db.waited, Millis{0});
 }
 
-TEST_F(FenceTest, EagerPollsLetALeadShrink) {
+TEST_F(WatermarkTest, EagerPollsLetALeadShrink) {
   const UnixMs first = next();
   db.clocks.wall -= kHour;
   for (int ms = 0; ms < 1000; ++ms) {
     for (int i = 0; i < 5; ++i) {
-      const UnixMs fence = poll();
-      ASSERT_LE(fence, next());
+      const UnixMs watermark = poll();
+      ASSERT_LE(watermark, next());
     }
     db.clocks.pass(Millis{1});
   }
   EXPECT_LE(next() - first, Millis{500});
 }
 
-TEST_F(FenceTest, NoWriterWaitsForAClockThatOnlyAPollHasSeen) {
+TEST_F(WatermarkTest, NoWriterWaitsForAClockThatOnlyAPollHasSeen) {
   next();
   db.clocks.wall += kHour;
-  const UnixMs fence = poll();
+  const UnixMs watermark = poll();
   db.clocks.wall -= kHour;
   const UnixMs id = next();
-  EXPECT_GE(id, fence);
+  EXPECT_GE(id, watermark);
   EXPECT_EQ(db.waited, Millis{0});
   db.crash();
   EXPECT_GT(next(), id);
 }
 
-TEST_F(FenceTest, AResetUndoesAPollUnderAClockThatWasAhead) {
+TEST_F(WatermarkTest, AResetUndoesAPollUnderAClockThatWasAhead) {
   next();
   db.clocks.wall += kHour;
   poll();
@@ -67,16 +67,16 @@ TEST_F(FenceTest, AResetUndoesAPollUnderAClockThatWasAhead) {
   EXPECT_LE(next(), db.clocks.wall + kSoundLead);
 }
 
-TEST(Fence, TakesTheClusterAlongWithoutALongWait) {
+TEST(Watermark, TakesTheClusterAlongWithoutALongWait) {
   FakeServer server;
   Session session{};
   server.next_time(session, Ordering::cluster);
-  const UnixMs fence = kToday + kHour;
-  raise_to_fence(server.cluster, fence, server.clocks.steady());
-  EXPECT_EQ(server.next_time(session, Ordering::cluster), fence);
+  const UnixMs watermark = kToday + kHour;
+  raise_to_watermark(server.cluster, watermark, server.clocks.steady());
+  EXPECT_EQ(server.next_time(session, Ordering::cluster), watermark);
   for (int i = 0; i < 5000; ++i) {
     const Id128 id = good(server.next(session, &OrderedStreams::v7, Ordering::cluster));
-    EXPECT_EQ(uuid_time(id), fence + Millis{i / V7Format::kStampsPerMs});
+    EXPECT_EQ(uuid_time(id), watermark + Millis{i / V7Format::kStampsPerMs});
   }
   EXPECT_LE(server.waited, kMinAdvance);
 }

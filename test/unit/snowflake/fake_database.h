@@ -111,7 +111,7 @@ struct FakeStore {
 struct FakeDatabase {
   struct Memory {
     SnowflakeState state;
-    Renewal renewal;
+    RenewalState renewal;
   };
 
   std::unique_ptr<Memory> memory = std::make_unique<Memory>();

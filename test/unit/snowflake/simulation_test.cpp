@@ -27,7 +27,7 @@ struct World {
 class Simulation : FakeDatabase {
  public:
   Simulation(uint64_t seed, World world) : random_(seed), world_(world) {
-    // Few sequence numbers, so that ticks run out. More streams than words, so that some share.
+    // Few sequence numbers, so that ticks run out. More streams than counters, so that some share.
     for (const char* text : {"js53, sequence=1", "js53, sequence=2, tick=7ms", "sonyflake",
                              "js53, sequence=3, tick=1s", "twitter"}) {
       for (const int node : {1, 2}) streams_.push_back({layout(text), NodeId{node}, 0, 0});
@@ -185,8 +185,8 @@ class Simulation : FakeDatabase {
     store.change().dumped = until;
     store.set_spare(until, false);
     store.on_disk = store.end();
-    for (Word& word : memory->state.words) {
-      raise_to(word.position, last_position(until - kMaxBorrow - kMinAdvance));
+    for (Counter& counter : memory->state.counters) {
+      raise_to(counter.position, last_position(until - kMaxBorrow - kMinAdvance));
     }
     memory->state.renewed_at = clocks.steady();
     memory->state.lease = count(until);

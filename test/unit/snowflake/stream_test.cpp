@@ -19,7 +19,7 @@ class Snowflakes : public testing::Test {
 TEST_F(Snowflakes, UseEverySequenceNumberThenBorrow) {
   for (const Preset& preset : kPresets) {
     const Layout format{preset.spec};
-    for (Word& word : state.words) word.position = 0;
+    for (Counter& counter : state.counters) counter.position = 0;
     const SnowflakeStream stream = open(format);
     for (int64_t n = 0; n <= format.max_sequence + 1; ++n) {
       const SnowflakeFields fields = good(format.decode(good(stream.next(at(kToday)))));
@@ -89,10 +89,10 @@ TEST_F(Snowflakes, TheShortcutAgreesWithTheGeneralCase) {
     state.lease = count(stored());
     const SnowflakeStream stream = open(format, static_cast<int>(format.max_node));
     const auto after = [&](auto make) {
-      for (Word& word : state.words) word.position = start;
+      for (Counter& counter : state.counters) counter.position = start;
       const int64_t id = make();
       uint64_t moved = 0;
-      for (const Word& word : state.words) moved += word.position - start;
+      for (const Counter& counter : state.counters) moved += counter.position - start;
       return std::pair{id, moved};
     };
 
@@ -107,7 +107,7 @@ TEST_F(Snowflakes, TheShortcutAgreesWithTheGeneralCase) {
 TEST_F(Snowflakes, IncreaseInStreamsThatShareWords) {
   Seeded random;
   std::vector<std::pair<SnowflakeStream, int64_t>> streams;
-  while (streams.size() < 5 * SnowflakeState::kWords) {
+  while (streams.size() < 5 * SnowflakeState::kCounters) {
     const Layout format = random_layout(random);
     if (format.timeline.end() > kToday + 1000 * kHour) streams.emplace_back(open(format), 0);
   }

@@ -41,7 +41,7 @@ TEST(Threads, ShareOneWordWithoutARaceOrARepeat) {
   constexpr size_t kEach = 50'000;
   SnowflakeState state;
   SharedClocks clocks;
-  Renewal renewal;
+  RenewalState renewal;
   SharedStore store;
 
   const auto work = [&](std::vector<int64_t>& ids) {
