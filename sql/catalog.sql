@@ -1,21 +1,21 @@
 -- Rules that hold for every object of the extension.
 CREATE TEMP VIEW members AS
-SELECT p.* FROM pg_proc AS p
+SELECT p.*, pronamespace = ANY ('{idgen_internal, idgen_plan}'::regnamespace[]) AS hidden
+FROM pg_proc AS p
 JOIN pg_depend AS d ON d.classid = 'pg_proc'::regclass AND d.objid = p.oid AND d.deptype = 'e'
 WHERE d.refobjid = (SELECT oid FROM pg_extension WHERE extname = 'idgen');
 
 -- Only the aggregates lack the prefix. None lacks a comment or an argument's name.
-SELECT proname FROM members
-WHERE proname NOT LIKE 'idgen\_%' AND pronamespace <> 'idgen_internal'::regnamespace ORDER BY 1;
+SELECT proname FROM members WHERE proname NOT LIKE 'idgen\_%' AND NOT hidden ORDER BY 1;
 SELECT proname FROM members
 WHERE obj_description(oid, 'pg_proc') IS NULL
     OR (pronargs > 0 AND (proargnames IS NULL OR '' = ANY (proargnames)));
 
--- The user's schema holds few internal functions, and the internal schema holds nothing else.
+-- The user's schema holds few internal functions, and the internal schemas hold nothing else.
 SELECT count(*) FILTER (WHERE internal AND NOT hidden) <= 30 AS few_in_sight,
        count(*) FILTER (WHERE hidden AND NOT internal) AS public_but_hidden
-FROM (SELECT obj_description(oid, 'pg_proc') LIKE 'Internal:%',
-             pronamespace = 'idgen_internal'::regnamespace FROM members) AS f (internal, hidden);
+FROM (SELECT obj_description(oid, 'pg_proc') LIKE 'Internal:%' AS internal, hidden
+      FROM members) AS f;
 
 -- The public interface. A released line never changes.
 \pset format unaligned

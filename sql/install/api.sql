@@ -3,7 +3,7 @@
 -- The planners' settings make printed names and constants mean the same in whichever session runs a
 -- plan. With row_security off, a policy that would hide rows from a check raises an error.
 
-SELECT idgen_internal.plan_set_privileges();
+SELECT idgen_plan.mark_internal(), idgen_plan.set_privileges();
 
 CREATE OR REPLACE FUNCTION idgen_partitions(tbl regclass, layout text DEFAULT NULL)
     RETURNS TABLE (partition regclass, since timestamptz, until timestamptz)
@@ -11,9 +11,9 @@ CREATE OR REPLACE FUNCTION idgen_partitions(tbl regclass, layout text DEFAULT NU
     SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
     SET quote_all_identifiers = off AS $$
     SELECT partition, since, until
-    FROM idgen_internal.plan_spans(tbl, (idgen_internal.plan_range_key(tbl, layout)).kind)
+    FROM idgen_plan.partition_times(tbl, (idgen_plan.partition_key(tbl, layout)).kind)
     WHERE tbl IS NOT NULL
-    ORDER BY idgen_internal.plan_key_rank(low)
+    ORDER BY idgen_plan.sort_key(low)
 $$;
 COMMENT ON FUNCTION idgen_partitions(regclass, text) IS
     'the bounds of a table''s partitions, as times';
@@ -30,8 +30,7 @@ CREATE OR REPLACE FUNCTION idgen_partition_plan(
     SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
     SET quote_all_identifiers = off SET DateStyle = ISO SET row_security = off SET jit = off AS $$
     SELECT ordinality::integer, sql, lock, rewrites, note
-    FROM idgen_internal.plan_partition_steps(tbl, every, since, until, time_zone, layout)
-        WITH ORDINALITY
+    FROM idgen_plan.partition_steps(tbl, every, since, until, time_zone, layout) WITH ORDINALITY
     ORDER BY ordinality
 $$;
 COMMENT ON FUNCTION idgen_partition_plan(regclass, interval, timestamptz, timestamptz, text, text)
@@ -46,7 +45,7 @@ CREATE OR REPLACE FUNCTION idgen_retention_plan(
     SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
     SET quote_all_identifiers = off SET DateStyle = ISO SET row_security = off SET jit = off AS $$
     SELECT ordinality::integer, sql, lock, rewrites, note
-    FROM idgen_internal.plan_retention_steps(tbl, before, layout, skips => false) WITH ORDINALITY
+    FROM idgen_plan.retention_steps(tbl, before, layout, skips => false) WITH ORDINALITY
     ORDER BY ordinality
 $$;
 COMMENT ON FUNCTION idgen_retention_plan(regclass, timestamptz, text) IS
@@ -61,8 +60,8 @@ CREATE OR REPLACE FUNCTION idgen_migration_plan(
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
     LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     SELECT ordinality::integer, sql, lock, rewrites, note
-    FROM idgen_internal.plan_migration_steps(
-        idgen_internal.plan_read_job(tbl, col, target, created_at, layout), is_local => false)
+    FROM idgen_plan.migration_steps(
+        idgen_plan.read_job(tbl, col, target, created_at, layout), is_local => false)
         WITH ORDINALITY
     ORDER BY ordinality
 $$;
@@ -78,8 +77,8 @@ CREATE OR REPLACE FUNCTION idgen_migrate(
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 BEGIN
-    RETURN QUERY SELECT * FROM idgen_internal.plan_run(
-        idgen_internal.plan_locked_migration(tbl, col, target, created_at, layout));
+    RETURN QUERY SELECT * FROM idgen_plan.run_steps(
+        idgen_plan.lock_and_plan_migration(tbl, col, target, created_at, layout));
 END
 $$;
 COMMENT ON FUNCTION idgen_migrate(regclass, name, text, name, text) IS
@@ -94,8 +93,8 @@ CREATE OR REPLACE FUNCTION idgen_online_migration_plan(
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text, phase text)
     LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     SELECT ordinality::integer, sql, lock, rewrites, note, phase
-    FROM idgen_internal.plan_online_steps(
-        idgen_internal.plan_read_job(tbl, col, target, created_at, layout)) WITH ORDINALITY
+    FROM idgen_plan.online_steps(
+        idgen_plan.read_job(tbl, col, target, created_at, layout)) WITH ORDINALITY
     ORDER BY ordinality
 $$;
 COMMENT ON FUNCTION idgen_online_migration_plan(regclass, name, text, name, text) IS
@@ -105,7 +104,7 @@ CREATE OR REPLACE FUNCTION idgen_online_undo_plan(tbl regclass, col name)
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
     LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     SELECT ordinality::integer, sql, lock, rewrites, note
-    FROM idgen_internal.plan_undo_steps(tbl, col) WITH ORDINALITY
+    FROM idgen_plan.undo_steps(tbl, col) WITH ORDINALITY
     ORDER BY ordinality
 $$;
 COMMENT ON FUNCTION idgen_online_undo_plan(regclass, name) IS
@@ -120,7 +119,7 @@ BEGIN
         'idgen_migration_plan(regclass, name, text, name, text)',
         'idgen_online_migration_plan(regclass, name, text, name, text)',
         'idgen_online_undo_plan(regclass, name)',
-        'idgen_internal.plan_locked_migration(regclass, name, text, name, text)']
+        'idgen_plan.lock_and_plan_migration(regclass, name, text, name, text)']
     LOOP
         EXECUTE pg_catalog.format(
             'ALTER FUNCTION %s SET search_path = pg_catalog, pg_temp '
@@ -141,7 +140,7 @@ CREATE OR REPLACE FUNCTION idgen_maintain_partitions(
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
     LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     SELECT ordinality::integer, sql, lock, rewrites, note
-    FROM idgen_internal.plan_maintain(tbl, every, ahead, keep, time_zone, layout) WITH ORDINALITY
+    FROM idgen_plan.maintain_partitions(tbl, every, ahead, keep, time_zone, layout) WITH ORDINALITY
     ORDER BY ordinality
 $$;
 COMMENT ON FUNCTION idgen_maintain_partitions(regclass, interval, interval, interval, text, text) IS

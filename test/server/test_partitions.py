@@ -24,8 +24,8 @@ def spans(db, layout="twitter"):
     """The partitions' bounds, having checked that each begins where the last ends."""
     rows = db.rows("SELECT since, until FROM idgen_partitions('t', %s)", layout)
     keys = db.rows(
-        "SELECT low, high FROM idgen_internal.plan_bounds('t') "
-        "ORDER BY idgen_internal.plan_key_rank(low)"
+        "SELECT low, high FROM idgen_plan.partition_bounds('t') "
+        "ORDER BY idgen_plan.sort_key(low)"
     )
     assert all(a[1] == b[0] for a, b in zip(keys, keys[1:]))
     return rows

@@ -40,7 +40,7 @@ def definitions(server, version):
     db.run(UPDATE)
     assert db.rows(read) == rows
     db.run(write)
-    dumped = db.one("SELECT extconfig::regclass[]::text FROM pg_extension WHERE extname = 'idgen'")
+    dumped = db.rows("SELECT extconfig::regclass[]::text, extcondition FROM pg_extension")
     as_members = schema_of(db)
     members = db.column(
         "DELETE FROM pg_depend WHERE deptype = 'e' "
@@ -77,7 +77,7 @@ def test_a_rehearsal_of_the_next_release(installation, new_server):
         assert len(frozen_versions(tree)) == len(RELEASES) + 1
 
         for part in tree.glob("sql/install/planner/*/*.sql"):
-            part.write_text(part.read_text().replace("plan_light", "plan_renamed"))
+            part.write_text(part.read_text().replace("exclusive_step", "renamed"))
         (tree / "sql/install/base/99_next.sql").write_text(change)
         copy = Installation(installation.pg_config, folder / "copy").create()
         copy.make(tree, "install")
@@ -89,6 +89,12 @@ def test_a_rehearsal_of_the_next_release(installation, new_server):
         delta.write_text(delta.read_text() + change)
         copy.make(tree, "install")
         check_upgrades(tree, server)
+
+        db = Session(server)
+        last = frozen_versions(tree)[-1]
+        db.run(f"DROP EXTENSION idgen; CREATE EXTENSION idgen VERSION '{last}'")
+        db.run("CREATE FUNCTION idgen_plan.mine() RETURNS integer RETURN 1")
+        assert "idgen_plan.mine() depends on schema" in db.error(UPDATE).message_detail
         server.stop()
 
         next(tree.glob("sql/released/*.sql")).write_text(change)
@@ -165,11 +171,12 @@ def test_default_privileges_put_no_helper_into_a_dump(new_server, version):
         "ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO gone, stays"
     )
     db.run("CREATE EXTENSION idgen" + (f" VERSION '{version}'; {UPDATE}" if version else ""))
-    assert not db.one("SELECT has_schema_privilege('stays', 'idgen_internal', 'CREATE')")
+    for schema in ("idgen_internal", "idgen_plan"):
+        assert not db.one(f"SELECT has_schema_privilege('stays', '{schema}', 'CREATE')")
     db.run("DROP OWNED BY gone; DROP ROLE gone")
     dump = schema_of(db)
     assert any("idgen_uuidv7() TO stays" in line for line in dump)
-    assert [line for line in dump if "idgen_internal" in line] == []
+    assert [line for line in dump if re.search(r"idgen_(internal|plan)\b", line)] == []
     assert [line for line in dump if "idgen_lease" in line and "TO stays" not in line] == []
 
 
@@ -196,10 +203,19 @@ def test_the_update_neither_drops_nor_calls_the_users_functions(old):
         assert old.error(f"SELECT {name}()").message_primary == "called as owner"
 
 
+@each_release
+def test_a_users_schema_of_the_planners_name_stops_the_update(old):
+    old.run("CREATE SCHEMA idgen_plan; CREATE FUNCTION idgen_plan.step() RETURNS integer RETURN 1")
+    assert old.error(UPDATE).message_primary == 'schema "idgen_plan" already exists'
+    old.run(f"ALTER SCHEMA idgen_plan RENAME TO mine; {UPDATE}")
+    assert old.one("SELECT mine.step()") == 1 and old.one(PLAN)
+
+
 @pytest.mark.parametrize(
     "mine",
     [
         "SCHEMA idgen_internal",
+        "SCHEMA idgen_plan",
         "FUNCTION idgen_partitions(tbl regclass, layout text DEFAULT 'twitter') "
         "RETURNS TABLE (partition regclass, since timestamptz, until timestamptz) "
         "LANGUAGE sql AS 'SELECT tbl, now(), now()'",

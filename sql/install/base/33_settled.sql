@@ -6,16 +6,14 @@ CREATE FUNCTION idgen_settled_until() RETURNS timestamptz
 COMMENT ON FUNCTION idgen_settled_until() IS
     'the time before which this statement sees every row that will ever have such an ID';
 
+-- idgen_settled_until for Snowflakes alone, which may lead the other kinds.
 CREATE FUNCTION idgen_internal.snowflakes_settled_until() RETURNS timestamptz
     LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
     AS 'MODULE_PATHNAME', 'idgen_snowflakes_settled_until';
-COMMENT ON FUNCTION idgen_internal.snowflakes_settled_until() IS
-    'Internal: idgen_settled_until for Snowflakes alone, which may lead the other kinds';
 
+-- The lowest 128-bit ID that is not settled, or an error without cluster ordering.
 CREATE FUNCTION idgen_internal.first_unsettled() RETURNS ulid
     LANGUAGE c STABLE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'idgen_first_unsettled';
-COMMENT ON FUNCTION idgen_internal.first_unsettled() IS
-    'Internal: the lowest 128-bit ID that is not settled, or an error without cluster ordering';
 
 CREATE FUNCTION idgen_settled(id uuid) RETURNS boolean
     LANGUAGE sql STABLE PARALLEL RESTRICTED

@@ -1,32 +1,30 @@
 -- The names that a plan uses, and those that it makes up.
 
--- Looked up each time, because a schema can be renamed.
-CREATE FUNCTION idgen_internal.plan_home() RETURNS text
+-- Returns the extension's schema, quoted. It is looked up each time, because a schema can be
+-- renamed.
+CREATE FUNCTION idgen_plan.extension_schema() RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'idgen'
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_home IS 'Internal: the extension''s schema, quoted';
 
-CREATE FUNCTION idgen_internal.plan_name(base text, suffix text) RETURNS text
+-- Returns base and suffix, with the base cut so that the name fits.
+CREATE FUNCTION idgen_plan.truncated_name(base text, suffix text) RETURNS text
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     SELECT left(base, n) || suffix
     FROM generate_series(length(base), 0, -1) AS n
     WHERE octet_length(left(base, n) || suffix) <= current_setting('max_identifier_length')::integer
     LIMIT 1
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_name IS
-    'Internal: base and suffix, with the base cut so that the name fits';
 
-CREATE FUNCTION idgen_internal.plan_free_name(tbl regclass, label text, nth bigint) RETURNS text
+-- Returns the nth free name beside a table, quoted and with its schema.
+CREATE FUNCTION idgen_plan.free_name(tbl regclass, label text, nth bigint) RETURNS text
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     SELECT candidate
     FROM (
-        SELECT format('%s.%I', relnamespace::regnamespace, idgen_internal.plan_name(
+        SELECT format('%s.%I', relnamespace::regnamespace, idgen_plan.truncated_name(
             relname::text, concat(label, '_' || nullif(generate_series(1, 1000000), 1))))
         FROM pg_class WHERE oid = tbl
     ) AS names (candidate)
     WHERE to_regclass(candidate) IS NULL AND to_regtype(candidate) IS NULL
     OFFSET nth - 1 LIMIT 1
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_free_name IS
-    'Internal: the nth free name beside a table, quoted and with its schema';

@@ -1,8 +1,9 @@
--- The kinds of ID. All that the planners know about a kind is its row in plan_kinds().
+-- The kinds of ID. All that the planners know about a kind is its row in kinds().
 --
 -- Keys travel as text, so that one set of functions serves every type.
 
-CREATE TYPE idgen_internal.plan_kind AS (
+-- A kind of ID.
+CREATE TYPE idgen_plan.kind AS (
     name text,
     type regtype,
     -- NULL for a kind that has no layouts.
@@ -30,9 +31,9 @@ CREATE TYPE idgen_internal.plan_kind AS (
     timeless text,
     timeless_beside interval
 );
-COMMENT ON TYPE idgen_internal.plan_kind IS 'Internal: a kind of ID';
 
-CREATE FUNCTION idgen_internal.plan_kinds(layout text) RETURNS SETOF idgen_internal.plan_kind
+-- Returns the table of kinds.
+CREATE FUNCTION idgen_plan.kinds(layout text) RETURNS SETOF idgen_plan.kind
     LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 3 AS $$
     SELECT 'uuidv7' AS name,
            'uuid'::regtype AS type,
@@ -52,7 +53,7 @@ CREATE FUNCTION idgen_internal.plan_kinds(layout text) RETURNS SETOF idgen_inter
            NULL::interval AS timeless_beside
     UNION ALL
     SELECT 'ulid' AS name,
-           format('%s.ulid', idgen_internal.plan_home())::regtype AS type,
+           format('%s.ulid', idgen_plan.extension_schema())::regtype AS type,
            NULL AS layout,
            'idgen_ulid' AS generator,
            'idgen_ulid_from' AS rekeyer,
@@ -84,10 +85,10 @@ CREATE FUNCTION idgen_internal.plan_kinds(layout text) RETURNS SETOF idgen_inter
            'false' AS timeless,
            NULL AS timeless_beside
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_kinds IS 'Internal: the table of kinds';
 
-CREATE FUNCTION idgen_internal.plan_in_uuid(kind idgen_internal.plan_kind)
-    RETURNS idgen_internal.plan_kind LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+-- Returns a kind, as a uuid column holds it.
+CREATE FUNCTION idgen_plan.as_uuid(kind idgen_plan.kind)
+    RETURNS idgen_plan.kind LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 BEGIN
     kind.type := 'uuid';
     kind.first_key := kind.first_key || '::uuid';
@@ -97,27 +98,27 @@ BEGIN
     RETURN kind;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_in_uuid IS 'Internal: a kind, as a uuid column holds it';
 
--- Takes one of a kind's four expressions for a key.
-CREATE FUNCTION idgen_internal.plan_key_at(expression text, at timestamptz, layout text)
+-- Returns a key for a time, by one of a kind's four expressions for a key.
+CREATE FUNCTION idgen_plan.key_at(expression text, at timestamptz, layout text)
     RETURNS text LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     key text;
 BEGIN
-    EXECUTE 'SELECT ' || format(expression, idgen_internal.plan_home()) INTO key USING at, layout;
+    EXECUTE 'SELECT ' || format(expression, idgen_plan.extension_schema())
+    INTO key USING at, layout;
     RETURN key;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_key_at IS 'Internal: a key for a time';
 
-CREATE FUNCTION idgen_internal.plan_first_key(kind idgen_internal.plan_kind, at timestamptz)
+-- Returns a time's first key.
+CREATE FUNCTION idgen_plan.first_key(kind idgen_plan.kind, at timestamptz)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_key_at(kind.first_key, at, kind.layout)
+    SELECT idgen_plan.key_at(kind.first_key, at, kind.layout)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_first_key IS 'Internal: a time''s first key';
 
-CREATE FUNCTION idgen_internal.plan_key_time(kind idgen_internal.plan_kind, key text)
+-- Returns the time of a bound.
+CREATE FUNCTION idgen_plan.key_time(kind idgen_plan.kind, key text)
     RETURNS timestamptz LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $$
 DECLARE
     at timestamptz;
@@ -127,23 +128,22 @@ BEGIN
     ELSIF key = 'MAXVALUE' THEN
         RETURN 'infinity';
     END IF;
-    EXECUTE 'SELECT ' || format(kind.key_time, idgen_internal.plan_home())
+    EXECUTE 'SELECT ' || format(kind.key_time, idgen_plan.extension_schema())
     INTO at USING key, kind.layout;
     RETURN at;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_key_time IS 'Internal: the time of a bound';
 
--- twitter counts as no layout, since a migration cannot tell it from one that was left out.
-CREATE FUNCTION idgen_internal.plan_check_layout(kind idgen_internal.plan_kind, layout text)
+-- Refuses a bad layout. twitter counts as no layout, since a migration cannot tell it from one that
+-- was left out.
+CREATE FUNCTION idgen_plan.check_layout(kind idgen_plan.kind, layout text)
     RETURNS void LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
     IF layout <> 'twitter' THEN
-        PERFORM idgen_internal.plan_require(kind.layout IS NOT NULL,
+        PERFORM idgen_plan.require(kind.layout IS NOT NULL,
             format('layout would have no effect on keys of kind %s', kind.name),
             'Leave it out. Only Snowflakes have a layout.');
-        PERFORM idgen_internal.plan_key_at(kind.first_key, 'epoch', layout);
+        PERFORM idgen_plan.key_at(kind.first_key, 'epoch', layout);
     END IF;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_check_layout IS 'Internal: refuses a bad layout';

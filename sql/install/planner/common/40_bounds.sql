@@ -1,6 +1,7 @@
 -- A table's partitions, and their bounds.
 
-CREATE FUNCTION idgen_internal.plan_tree(tbl regclass)
+-- Returns a table and its partitions.
+CREATE FUNCTION idgen_plan.partition_tree(tbl regclass)
     RETURNS TABLE (member regclass, parent regclass, depth integer)
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     WITH RECURSIVE tree (member, parent, depth) AS (
@@ -13,9 +14,9 @@ CREATE FUNCTION idgen_internal.plan_tree(tbl regclass)
     )
     SELECT * FROM tree
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_tree IS 'Internal: a table and its partitions';
 
-CREATE FUNCTION idgen_internal.plan_key_rank(key text) RETURNS bytea
+-- Returns a value that sorts as the partition bounds of one type do.
+CREATE FUNCTION idgen_plan.sort_key(key text) RETURNS bytea
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     SELECT convert_to(CASE
         WHEN key = 'MINVALUE' OR key LIKE '-%' THEN ''
@@ -23,9 +24,9 @@ CREATE FUNCTION idgen_internal.plan_key_rank(key text) RETURNS bytea
         ELSE lpad(key, 36, '0')
     END, 'UTF8')
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_key_rank IS 'Internal: sorts as bounds of one type do';
 
-CREATE FUNCTION idgen_internal.plan_bounds(tbl regclass)
+-- Returns the bounds of each partition, NULL for the default one.
+CREATE FUNCTION idgen_plan.partition_bounds(tbl regclass)
     RETURNS TABLE (partition regclass, low text, high text)
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     SELECT c.oid::regclass, bounds[1], bounds[2]
@@ -35,12 +36,9 @@ CREATE FUNCTION idgen_internal.plan_bounds(tbl regclass)
                  '^FOR VALUES FROM \((.*)\) TO \((.*)\)$') AS bounds
     WHERE i.inhparent = tbl
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_bounds IS
-    'Internal: the bounds of each partition, NULL for the default one';
 
-CREATE FUNCTION idgen_internal.plan_with_partitions(tables regclass[]) RETURNS regclass[]
+-- Returns some tables and their partitions.
+CREATE FUNCTION idgen_plan.with_partitions(tables regclass[]) RETURNS regclass[]
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT ARRAY(SELECT DISTINCT member FROM unnest(tables) AS tbl, idgen_internal.plan_tree(tbl))
+    SELECT ARRAY(SELECT DISTINCT member FROM unnest(tables) AS tbl, idgen_plan.partition_tree(tbl))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_with_partitions IS
-    'Internal: some tables and their partitions';

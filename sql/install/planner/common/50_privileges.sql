@@ -1,11 +1,12 @@
--- Who may use what is in idgen_internal. api.sql runs this once it all exists.
+-- Who may use idgen_internal, idgen_plan and their routines. api.sql runs this once they all exist.
 
--- The helpers run as their caller, so they are open to all, whatever the default privileges are.
+-- Opens the helpers to all, whatever the default privileges are, since they run as their caller.
 -- Grants to single roles are taken away. Those would put the helpers' names into dumps, which a
 -- later version could not restore. And before PostgreSQL 17 they would outlive a dropped role.
-CREATE FUNCTION idgen_internal.plan_set_privileges() RETURNS void
+CREATE FUNCTION idgen_plan.set_privileges() RETURNS void
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    schemas constant regnamespace[] := '{idgen_internal, idgen_plan}';
     o record;
 BEGIN
     FOR o IN
@@ -13,14 +14,11 @@ BEGIN
             SELECT string_agg(DISTINCT grantee::regrole::text, ', ') FROM aclexplode(acl)
             WHERE grantee NOT IN (0, owner)) AS roles
         FROM (
-            SELECT 'SCHEMA idgen_internal', 'USAGE', nspacl, nspowner
-            FROM pg_namespace WHERE nspname = 'idgen_internal'
+            SELECT 'SCHEMA ' || oid::regnamespace, 'USAGE', nspacl, nspowner
+            FROM pg_namespace WHERE oid = ANY (schemas)
             UNION ALL
             SELECT 'ROUTINE ' || oid::regprocedure, 'EXECUTE', proacl, proowner
-            FROM pg_proc WHERE pronamespace = 'idgen_internal'::regnamespace
-            UNION ALL
-            SELECT 'TABLE ' || oid::regclass, 'SELECT', relacl, relowner
-            FROM pg_class WHERE relnamespace = 'idgen_internal'::regnamespace AND relkind = 'm'
+            FROM pg_proc WHERE pronamespace = ANY (schemas)
         ) AS objects (name, privilege, acl, owner)
     LOOP
         EXECUTE format('REVOKE ALL ON %s FROM %s', o.name, concat_ws(', ', 'PUBLIC', o.roles));
@@ -28,4 +26,3 @@ BEGIN
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_set_privileges IS 'Internal: opens the helpers to all';

@@ -4,25 +4,24 @@
 -- table's checks and index expressions, and calls their IMMUTABLE functions. To parse a constant
 -- of an array or a composite type, it runs the checks of the domains in it.
 
-CREATE FUNCTION idgen_internal.plan_trusts(role oid) RETURNS boolean
+-- Returns whether a role has all of the caller's rights already, as a superuser does.
+CREATE FUNCTION idgen_plan.trusts_role(role oid) RETURNS boolean
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     SELECT pg_has_role(role, current_user, 'USAGE')
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_trusts IS
-    'Internal: whether a role has all of the caller''s rights already, as a superuser does';
 
--- pg_depend leaves out the server's own functions, so this reads the stored expression.
-CREATE FUNCTION idgen_internal.plan_oids_in(tree text, fields text) RETURNS SETOF oid
+-- Returns the OIDs in some fields of a pg_node_tree. pg_depend leaves out the server's own
+-- functions, so this reads the stored expression.
+CREATE FUNCTION idgen_plan.node_oids(tree text, fields text) RETURNS SETOF oid
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE ROWS 1 AS $$
     SELECT DISTINCT found[1]::oid
     FROM regexp_matches(tree, format(' :(?:%s) (\d+)', fields), 'g') AS found
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_oids_in IS
-    'Internal: the OIDs in some fields of a pg_node_tree';
 
--- `runs` is true of those that the server works out when it reads or writes the relation's rows.
--- The others are only printed and parsed again.
-CREATE FUNCTION idgen_internal.plan_expressions(rel oid)
+-- Returns the stored expressions that belong to a relation. `runs` is true of those that the server
+-- works out when it reads or writes the relation's rows. The others are only printed and parsed
+-- again.
+CREATE FUNCTION idgen_plan.stored_expressions(rel oid)
     RETURNS TABLE (catalog regclass, object oid, tree text, runs boolean)
     LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 1 AS $$
     SELECT tableoid::regclass, oid, conbin::text, true FROM pg_constraint WHERE conrelid = rel
@@ -43,31 +42,29 @@ CREATE FUNCTION idgen_internal.plan_expressions(rel oid)
     WHERE adrelid = rel
     UNION ALL
     -- No step fires a user's trigger, but a backfill fires the migration's own.
-    SELECT tableoid, oid, tgqual::text, idgen_internal.plan_tag_of(tgname) IS NOT NULL
+    SELECT tableoid, oid, tgqual::text, idgen_plan.tag_of(tgname) IS NOT NULL
     FROM pg_trigger WHERE tgrelid = rel
     UNION ALL
     SELECT tableoid, oid, concat(polqual, polwithcheck), false FROM pg_policy WHERE polrelid = rel
     UNION ALL
     SELECT tableoid, oid, ev_action::text, false FROM pg_rewrite WHERE ev_class = rel
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_expressions IS
-    'Internal: the stored expressions that belong to a relation';
 
--- Such a function can change something, or run a query or a domain's check that its caller names.
--- So an expression that calls one is its author's code, whoever owns the function.
-CREATE FUNCTION idgen_internal.plan_is_powerful(name name, volatility "char") RETURNS boolean
+-- Returns whether a function does more than compute a value. Such a function can change something,
+-- or run a query or a domain's check that its caller names. So an expression that calls one is its
+-- author's code, whoever owns the function.
+CREATE FUNCTION idgen_plan.is_unsafe_function(name name, volatility "char") RETURNS boolean
     LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT CASE volatility
         WHEN 'v' THEN name <> ALL ('{clock_timestamp, random, gen_random_uuid}')
         WHEN 's' THEN name ~ '_to_xml|^pg_input_|_in$'
         ELSE false END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_is_powerful IS
-    'Internal: whether a function does more than compute a value';
 
--- `used` are the relations whose rows are read or written, and `parsed` those whose definitions are
--- only parsed. `types` are types to which a value is cast.
-CREATE FUNCTION idgen_internal.plan_untrusted_code(
+-- Returns the objects through which another role's code would run. `used` are the relations whose
+-- rows are read or written, and `parsed` those whose definitions are only parsed. `types` are types
+-- to which a value is cast.
+CREATE FUNCTION idgen_plan.untrusted_code(
     used regclass[], parsed regclass[] DEFAULT '{}', types regtype[] DEFAULT '{}')
     RETURNS TABLE (catalog regclass, object oid, problem text)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
@@ -78,7 +75,7 @@ CREATE FUNCTION idgen_internal.plan_untrusted_code(
     ), reached (catalog, object, author, tree, runs) AS (
         SELECT e.catalog, e.object, relowner, tree COLLATE "C", runs AND rel IN (TABLE touched)
         FROM (TABLE touched UNION SELECT unnest(parsed)) AS relations JOIN pg_class ON oid = rel,
-             idgen_internal.plan_expressions(rel) AS e
+             idgen_plan.stored_expressions(rel) AS e
         WHERE tree <> ''
         UNION
         SELECT 'pg_type', type, 0, ' :consttype ' || type::oid, false FROM unnest(types) AS type
@@ -89,7 +86,7 @@ CREATE FUNCTION idgen_internal.plan_untrusted_code(
         LATERAL (VALUES ('consttype', CASE WHEN runs THEN '(?!var)[a-z]+type|[a-z]+_typeid'
                                           ELSE 'consttype' END),
                         ('vartype', CASE WHEN runs THEN 'vartype' END)) AS uses (field, pattern),
-        idgen_internal.plan_oids_in(tree, pattern) AS type
+        idgen_plan.node_oids(tree, pattern) AS type
         JOIN pg_type AS t ON t.oid = type,
         LATERAL (
             SELECT conbin::text FROM pg_constraint WHERE contypid = type AND field = 'consttype'
@@ -109,19 +106,18 @@ CREATE FUNCTION idgen_internal.plan_untrusted_code(
         WHERE type >= 16384
     )
     SELECT DISTINCT r.catalog, r.object,
-           format('%s would run %s for %s', idgen_internal.plan_describe(r.catalog, r.object, 0),
+           format('%s would run %s for %s', idgen_plan.describe_object(r.catalog, r.object, 0),
                   f.oid::regprocedure, role::regrole)
-    FROM reached AS r, idgen_internal.plan_oids_in(tree, 'funcid|opfuncid') AS called
+    FROM reached AS r, idgen_plan.node_oids(tree, 'funcid|opfuncid') AS called
     JOIN pg_proc AS f ON f.oid = called,
     LATERAL (SELECT proowner
-             UNION ALL SELECT author WHERE idgen_internal.plan_is_powerful(proname, provolatile))
+             UNION ALL SELECT author WHERE idgen_plan.is_unsafe_function(proname, provolatile))
         AS roles (role)
-    WHERE runs AND NOT idgen_internal.plan_trusts(role)
+    WHERE runs AND NOT idgen_plan.trusts_role(role)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_untrusted_code IS
-    'Internal: the objects through which another role''s code would run';
 
-CREATE FUNCTION idgen_internal.plan_refuse_untrusted(job text, problems text[]) RETURNS void
+-- Refuses a job that would run or rely on what belongs to another role.
+CREATE FUNCTION idgen_plan.refuse_untrusted(job text, problems text[]) RETURNS void
     LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
     problems := ARRAY(SELECT DISTINCT unnest(problems) COLLATE "C" ORDER BY 1);
@@ -134,5 +130,3 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_refuse_untrusted IS
-    'Internal: refuses a job that would run or rely on what belongs to another role';

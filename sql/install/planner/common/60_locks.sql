@@ -11,10 +11,11 @@
 --   to read, so only the first ten locks are tested, and the busy ones soon gather there.
 -- * Once the first wait is as long as it may get, the pause after it grows instead.
 
--- Those in `readable` stay open to readers. `longest` is an expression for the longest wait.
--- `before` and `work` are PL/pgSQL to run in each attempt, before the locks and under them. A
--- timeout in either also ends the attempt.
-CREATE FUNCTION idgen_internal.plan_lock_block(
+-- Returns PL/pgSQL that locks those of some relations that the caller may lock. Those in `readable`
+-- stay open to readers. `longest` is an expression for the longest wait. `before` and `work` are
+-- PL/pgSQL to run in each attempt, before the locks and under them. A timeout in either also ends
+-- the attempt.
+CREATE FUNCTION idgen_plan.lock_loop(
     relations regclass[], readable regclass[], longest text, before text, work text)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format($body$
@@ -105,26 +106,24 @@ BEGIN
 END$body$, string_agg(quote_literal(oid::regclass), ', '
                       ORDER BY relkind IN ('r', 'p'), oid::regclass::text),
            ARRAY(SELECT unnest(readable) EXCEPT SELECT unnest(relations)), longest, before,
-           idgen_internal.plan_on_session_path('EXECUTE next.statement'), work)
+           idgen_plan.on_session_path('EXECUTE next.statement'), work)
     FROM pg_class
     WHERE oid = ANY (relations || readable) AND (pg_has_role(relowner, 'USAGE')
         OR (relkind IN ('r', 'p') AND has_table_privilege(oid, 'UPDATE, DELETE')))
     HAVING count(*) > 0
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_lock_block IS
-    'Internal: PL/pgSQL that locks those of some relations that the caller may lock';
 
-CREATE FUNCTION idgen_internal.plan_short_wait(usual text DEFAULT '100 ms') RETURNS text
+-- Returns an expression for the longest wait for a lock that blocks others.
+CREATE FUNCTION idgen_plan.max_lock_wait(usual text DEFAULT '100 ms') RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT format('coalesce(nullif(current_setting(''idgen_plan.lock_wait'', true), ''''), %L)',
                   usual)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_short_wait IS
-    'Internal: an expression for the longest wait for a lock that blocks others';
 
--- A short wait never stops an autovacuum. So an attempt can begin with a lock that blocks no reader
--- or writer, and wait long enough for that.
-CREATE FUNCTION idgen_internal.plan_outwait_vacuum() RETURNS text
+-- Returns PL/pgSQL for the start of an attempt that waits only briefly. A short wait never stops an
+-- autovacuum. So an attempt can begin with a lock that blocks no reader or writer, and wait long
+-- enough for that.
+CREATE FUNCTION idgen_plan.wait_for_autovacuum() RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT $before$
             PERFORM set_config('lock_timeout', greatest(1, 1000 * extract(epoch FROM least(
@@ -138,26 +137,22 @@ CREATE FUNCTION idgen_internal.plan_outwait_vacuum() RETURNS text
             END LOOP;
             PERFORM set_config('lock_timeout', timeout, true);$before$
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_outwait_vacuum IS
-    'Internal: PL/pgSQL for the start of an attempt that waits only briefly';
 
-CREATE FUNCTION idgen_internal.plan_lock(relations regclass[])
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_exclusive(idgen_internal.plan_do(block),
+-- Returns the step that takes a plan's locks.
+CREATE FUNCTION idgen_plan.lock_step(relations regclass[])
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_plan.exclusive_step(idgen_plan.do_block(block),
         'Takes every lock. While others hold one, it releases the rest and tries again.')
-    FROM idgen_internal.plan_lock_block(relations, '{}', '''1 hour''', '', '') AS block
+    FROM idgen_plan.lock_loop(relations, '{}', '''1 hour''', '', '') AS block
     WHERE block IS NOT NULL
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_lock IS 'Internal: the step that takes a plan''s locks';
 
--- For a job that nobody watches. Writers queue behind each wait, so no wait grows past a second.
-CREATE FUNCTION idgen_internal.plan_lock_briefly(
-    relations regclass[], readable regclass[] DEFAULT '{}')
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_exclusive(idgen_internal.plan_do(block), 'Takes every lock.')
-    FROM idgen_internal.plan_lock_block(relations, readable, idgen_internal.plan_short_wait('1 s'),
-                                        idgen_internal.plan_outwait_vacuum(), '') AS block
+-- Returns the step that takes the locks for a table's maintenance, which nobody watches. Writers
+-- queue behind each wait, so no wait grows past a second.
+CREATE FUNCTION idgen_plan.brief_lock_step(relations regclass[], readable regclass[] DEFAULT '{}')
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_plan.exclusive_step(idgen_plan.do_block(block), 'Takes every lock.')
+    FROM idgen_plan.lock_loop(relations, readable, idgen_plan.max_lock_wait('1 s'),
+                              idgen_plan.wait_for_autovacuum(), '') AS block
     WHERE block IS NOT NULL
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_lock_briefly IS
-    'Internal: the step that takes the locks for a table''s upkeep';

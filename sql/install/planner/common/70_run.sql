@@ -1,7 +1,8 @@
 -- Running a plan.
 
--- This keeps the caller's search_path, as a script would. The user's own functions may need it.
-CREATE FUNCTION idgen_internal.plan_run(steps idgen_internal.plan_step[])
+-- Runs steps, and returns them numbered. This keeps the caller's search_path, as a script would.
+-- The user's own functions may need it.
+CREATE FUNCTION idgen_plan.run_steps(steps idgen_plan.step[])
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE SET standard_conforming_strings = on AS $$
 BEGIN
@@ -13,18 +14,17 @@ BEGIN
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_run IS 'Internal: runs steps, and returns them numbered';
 
--- The error is raised anew, or its context would be the whole text of the step.
-CREATE FUNCTION idgen_internal.plan_run_lock(step idgen_internal.plan_step[]) RETURNS void
+-- Runs the step that takes locks. The error is raised anew, or its context would be the whole text
+-- of the step.
+CREATE FUNCTION idgen_plan.run_lock_step(step idgen_plan.step[]) RETURNS void
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     hint text;
 BEGIN
-    PERFORM idgen_internal.plan_run(step);
+    PERFORM idgen_plan.run_steps(step);
 EXCEPTION WHEN lock_not_available THEN
     GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
     RAISE lock_not_available USING MESSAGE = SQLERRM, HINT = hint;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_run_lock IS 'Internal: runs the step that takes locks';

@@ -1,7 +1,8 @@
--- What depends on the columns that change, or on the relations that have to be made anew.
+-- What depends on the columns that change, or on the relations that have to be recreated.
 
--- A view over a function that returns a table's rows uses every column. 14 omits that.
-CREATE FUNCTION idgen_internal.plan_view_uses() RETURNS TABLE (view oid, used oid, attnum integer)
+-- Returns the columns that each view uses. A view over a function that returns a table's rows uses
+-- every column. PostgreSQL 14 omits that.
+CREATE FUNCTION idgen_plan.view_dependencies() RETURNS TABLE (view oid, used oid, attnum integer)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT v.oid, used, attnum
     FROM pg_class AS v
@@ -17,13 +18,12 @@ CREATE FUNCTION idgen_internal.plan_view_uses() RETURNS TABLE (view oid, used oi
     ) AS uses (used, attnum)
     WHERE used <> v.oid
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_view_uses IS 'Internal: the columns that each view uses';
 
-CREATE FUNCTION idgen_internal.plan_views_over(
-    columns idgen_internal.plan_column[], tables regclass[])
+-- Returns the views that lead to some columns or tables, each after those that it uses.
+CREATE FUNCTION idgen_plan.dependent_views(columns idgen_plan.table_column[], tables regclass[])
     RETURNS regclass[] LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH RECURSIVE uses AS MATERIALIZED (
-        SELECT * FROM idgen_internal.plan_view_uses()
+        SELECT * FROM idgen_plan.view_dependencies()
     ), found (view, depth) AS (
         SELECT view, 1 FROM uses
         WHERE (used, attnum) IN (SELECT tbl::oid, attnum FROM unnest(columns))
@@ -34,17 +34,16 @@ CREATE FUNCTION idgen_internal.plan_views_over(
     )
     SELECT ARRAY(SELECT found.view::regclass FROM found GROUP BY 1 ORDER BY max(depth), 1)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_views_over IS
-    'Internal: the views that lead to some columns or tables, each after those that it uses';
 
-CREATE FUNCTION idgen_internal.plan_remade(job idgen_internal.plan_job) RETURNS SETOF regclass
+-- Returns the relations to drop and create again.
+CREATE FUNCTION idgen_plan.recreated_relations(job idgen_plan.job) RETURNS SETOF regclass
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT unnest(job.views) UNION ALL SELECT tbl FROM idgen_internal.plan_parents(job)
+    SELECT unnest(job.views) UNION ALL SELECT tbl FROM idgen_plan.changed_parents(job)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_remade IS 'Internal: the relations to make anew';
 
--- Each object depends on column `col` of `rel`, or on a remade relation if `col` is NULL.
-CREATE FUNCTION idgen_internal.plan_dependents(job idgen_internal.plan_job)
+-- Returns the objects that depend on what a migration changes. Each object depends on column `col`
+-- of `rel`, or on a recreated relation if `col` is NULL.
+CREATE FUNCTION idgen_plan.dependents(job idgen_plan.job)
     RETURNS TABLE (catalog regclass, object oid, attnum integer, rel regclass, col name)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT classid::regclass, objid, objsubid, c.tbl, c.col
@@ -52,42 +51,38 @@ CREATE FUNCTION idgen_internal.plan_dependents(job idgen_internal.plan_job)
     JOIN pg_depend ON (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, c.tbl, c.attnum)
     UNION
     SELECT classid::regclass, objid, objsubid, rel, NULL
-    FROM idgen_internal.plan_remade(job) AS rel JOIN pg_class AS c ON c.oid = rel
+    FROM idgen_plan.recreated_relations(job) AS rel JOIN pg_class AS c ON c.oid = rel
     JOIN pg_type AS t ON t.oid = c.reltype,
     LATERAL (VALUES (c.tableoid, c.oid), (t.tableoid, t.oid), (t.tableoid, t.typarray))
         AS used (catalog, object)
     JOIN pg_depend ON (refclassid, refobjid) = (used.catalog, used.object)
     WHERE deptype <> 'i'
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_dependents IS
-    'Internal: the objects that depend on what a migration changes';
 
-CREATE FUNCTION idgen_internal.plan_dependents_in(job idgen_internal.plan_job, catalog regclass)
+-- Returns the dependents that are in one catalog.
+CREATE FUNCTION idgen_plan.dependents_in(job idgen_plan.job, catalog regclass)
     RETURNS SETOF oid LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT DISTINCT object FROM idgen_internal.plan_dependents(job) AS d WHERE d.catalog = $2
+    SELECT DISTINCT object FROM idgen_plan.dependents(job) AS d WHERE d.catalog = $2
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_dependents_in IS 'Internal: the dependents of one kind';
 
--- The catalog records a view's dependencies under its rule.
-CREATE FUNCTION idgen_internal.plan_describe(catalog regclass, object oid, attnum integer)
+-- Returns an object as its user knows it. The catalog records a view's dependencies under its rule.
+CREATE FUNCTION idgen_plan.describe_object(catalog regclass, object oid, attnum integer)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT coalesce(
         (SELECT pg_describe_object('pg_class'::regclass, ev_class, 0) FROM pg_rewrite
          WHERE (tableoid, oid, rulename) = (catalog, object, '_RETURN')),
         pg_describe_object(catalog, object, attnum))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_describe IS 'Internal: an object as its user knows it';
 
-CREATE FUNCTION idgen_internal.plan_altered(job idgen_internal.plan_job) RETURNS SETOF oid
+-- Returns the tables and views that a migration alters in any way.
+CREATE FUNCTION idgen_plan.altered_relations(job idgen_plan.job) RETURNS SETOF oid
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT member::oid FROM idgen_internal.plan_tree((job.key).tbl)
-    UNION SELECT idgen_internal.plan_tables(job)
+    SELECT member::oid FROM idgen_plan.partition_tree((job.key).tbl)
+    UNION SELECT idgen_plan.changed_tables(job)
     UNION SELECT unnest(job.views)::oid
     UNION SELECT conrelid FROM pg_constraint
-          WHERE oid IN (SELECT idgen_internal.plan_foreign_keys(job))
-    UNION SELECT tgrelid FROM pg_trigger WHERE oid IN (SELECT idgen_internal.plan_triggers(job))
+          WHERE oid IN (SELECT idgen_plan.changed_foreign_keys(job))
+    UNION SELECT tgrelid FROM pg_trigger WHERE oid IN (SELECT idgen_plan.recreated_triggers(job))
     UNION SELECT polrelid FROM pg_policy
-          WHERE oid IN (SELECT idgen_internal.plan_dependents_in(job, 'pg_policy'))
+          WHERE oid IN (SELECT idgen_plan.dependents_in(job, 'pg_policy'))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_altered IS
-    'Internal: the tables and views that a migration alters in any way';

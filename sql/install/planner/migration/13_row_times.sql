@@ -1,21 +1,22 @@
 -- The time that each re-keyed row gets. The new keys must keep the old order, so their times may
 -- never fall, and a row whose own time does not fit takes its neighbour's.
 
--- A time without a zone is read in the planning session's, which the plan then states.
-CREATE FUNCTION idgen_internal.plan_row_time(job idgen_internal.plan_job) RETURNS text
+-- Returns the expression for a row's time. A time without a zone is read in the planning session's,
+-- which the plan then states.
+CREATE FUNCTION idgen_plan.row_time(job idgen_plan.job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT CASE
         WHEN job.created_at IS NULL THEN 'NULL::timestamptz'
-        WHEN (idgen_internal.plan_column_of((job.key).tbl, job.created_at)).base
+        WHEN (idgen_plan.column_of((job.key).tbl, job.created_at)).base
             = 'timestamptz'::regtype THEN quote_ident(job.created_at)
         ELSE format('%I::timestamp AT TIME ZONE %L', job.created_at, current_setting('TimeZone'))
     END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_row_time IS 'Internal: the expression for a row''s time';
 
--- A longest non-decreasing subsequence, by patience sorting. A plan copies this function, so that
--- it can be stored and run under a later version of idgen.
-CREATE FUNCTION idgen_internal.plan_in_order(keys bigint[], times timestamptz[])
+-- Returns as many keys as can keep their own times: a longest non-decreasing subsequence, by
+-- patience sorting. A plan copies this function, so that it can be stored and run under a later
+-- version of idgen.
+CREATE FUNCTION idgen_plan.keys_in_order(keys bigint[], times timestamptz[])
     RETURNS SETOF bigint LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
 DECLARE
     ends integer[] := '{}';  -- by length, the run that ends at the earliest time
@@ -42,17 +43,16 @@ BEGIN
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_in_order IS
-    'Internal: as many keys as can keep their own times';
 
--- The rows that are in order are anchors, and a row dated after the next anchor is a stray. Without
--- that, one late row would drag all that follow it. The anchors come from an even sample of at most
--- 100,000 rows, so that memory stays flat. A time in the future would sort after new keys.
+-- Returns a WITH clause whose last query gives each old key, its own time and its new time. The
+-- rows that are in order are anchors, and a row dated after the next anchor loses its own time.
+-- Without that, one late row would drag all that follow it. The anchors come from an even sample of
+-- at most 100,000 rows, so that memory stays flat. A time in the future would sort after new keys.
 --
 -- If no row has a time, each gets a millisecond of its own, and the last gets now. Rows of one
 -- millisecond would have to show their order in the bits that idgen_conceal() leaves visible.
-CREATE FUNCTION idgen_internal.plan_dating(
-    job idgen_internal.plan_job, in_order text, now text DEFAULT 'clock_timestamp()',
+CREATE FUNCTION idgen_plan.row_times_cte(
+    job idgen_plan.job, in_order text, now text DEFAULT 'clock_timestamp()',
     wanted text DEFAULT 'old_key IS NOT NULL')
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format($sql$
@@ -78,7 +78,5 @@ WITH now AS (
         (SELECT at FROM kept WHERE at IS NOT NULL ORDER BY old_key LIMIT 1),
         (TABLE now) - (row_number() OVER (ORDER BY old_key DESC) - 1) * interval '1 ms') AS at
     FROM kept
-)$sql$, now, (job.key).col, idgen_internal.plan_row_time(job), (job.key).tbl, wanted, in_order)
+)$sql$, now, (job.key).col, idgen_plan.row_time(job), (job.key).tbl, wanted, in_order)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_dating IS
-    'Internal: a WITH clause whose last query gives each old key, its own time and its new time';

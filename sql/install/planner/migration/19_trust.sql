@@ -1,10 +1,10 @@
 -- What a migration must not run or adopt. This is checked before any probe, and before any row is
 -- read.
 
--- An expression is parsed again for the new type, so a name in it can come to mean another role's
--- function or operator.
-CREATE FUNCTION idgen_internal.plan_untrusted_overloads(
-    job idgen_internal.plan_job, relations regclass[])
+-- Returns other roles' functions and operators that an expression could come to call. An expression
+-- is parsed again for the new type, so a name in it can come to mean another role's function or
+-- operator.
+CREATE FUNCTION idgen_plan.untrusted_overloads(job idgen_plan.job, relations regclass[])
     RETURNS SETOF text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH fitting (type) AS MATERIALIZED (
         SELECT (job.kind).type::oid
@@ -14,19 +14,19 @@ CREATE FUNCTION idgen_internal.plan_untrusted_overloads(
         UNION SELECT type FROM unnest(job.columns) WHERE type <> base
     ), trees AS MATERIALIZED (
         -- The checks and triggers of an online migration are dropped, and never parsed again.
-        SELECT tree FROM unnest(relations) AS rel, idgen_internal.plan_expressions(rel) AS e
+        SELECT tree FROM unnest(relations) AS rel, idgen_plan.stored_expressions(rel) AS e
         WHERE (e.catalog, e.object) NOT IN (
             SELECT tableoid, oid FROM pg_constraint
-            WHERE conrelid = rel AND idgen_internal.plan_tag_of(conname) = job.tag
+            WHERE conrelid = rel AND idgen_plan.tag_of(conname) = job.tag
             UNION ALL
             SELECT tableoid, oid FROM pg_trigger
-            WHERE tgrelid = rel AND idgen_internal.plan_tag_of(tgname) = job.tag)
+            WHERE tgrelid = rel AND idgen_plan.tag_of(tgname) = job.tag)
     ), called AS MATERIALIZED (
         SELECT proname, pronamespace, proowner FROM pg_proc WHERE oid IN (
-            SELECT idgen_internal.plan_oids_in(tree, 'funcid|aggfnoid|winfnoid') FROM trees)
+            SELECT idgen_plan.node_oids(tree, 'funcid|aggfnoid|winfnoid') FROM trees)
     ), operators AS MATERIALIZED (
         SELECT oprname FROM pg_operator
-        WHERE oid IN (SELECT idgen_internal.plan_oids_in(tree, 'opno') FROM trees)
+        WHERE oid IN (SELECT idgen_plan.node_oids(tree, 'opno') FROM trees)
         -- A shadow is compared with its column, and pg_catalog has no exact match for a domain.
         UNION SELECT '=' FROM unnest(job.columns) WHERE type <> base
     )
@@ -40,33 +40,28 @@ CREATE FUNCTION idgen_internal.plan_untrusted_overloads(
         UNION
         SELECT tableoid, oid, oprowner, oprnamespace FROM pg_operator
         WHERE ARRAY[oprleft, oprright] && ARRAY(TABLE fitting) AND oprname IN (TABLE operators)
-    ) AS namesakes (catalog, object, owner, schema)
-    WHERE job.columns <> '{}' AND NOT idgen_internal.plan_trusts(owner)
+    ) AS overloads (catalog, object, owner, schema)
+    WHERE job.columns <> '{}' AND NOT idgen_plan.trusts_role(owner)
         AND has_schema_privilege(schema, 'USAGE') AND NOT pg_is_other_temp_schema(schema)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_untrusted_overloads IS
-    'Internal: other roles'' functions and operators that an expression could come to call';
 
-CREATE FUNCTION idgen_internal.plan_untrusted(job idgen_internal.plan_job)
+-- Returns the ways in which a migration would run another role's code.
+CREATE FUNCTION idgen_plan.untrusted_migration_code(job idgen_plan.job)
     RETURNS SETOF text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT problem
-    FROM idgen_internal.plan_locked(job) AS parsed,
+    FROM idgen_plan.locked_relations(job) AS parsed,
     LATERAL (
-        SELECT problem FROM idgen_internal.plan_untrusted_code(
-            ARRAY(SELECT idgen_internal.plan_linked_tables(job)::regclass
-                  UNION SELECT tbl FROM unnest(job.family)) || job.views,
-            parsed, ARRAY(SELECT type FROM unnest(job.family)))
+        SELECT problem FROM idgen_plan.untrusted_code(
+            ARRAY(SELECT idgen_plan.linked_tables(job)::regclass
+                  UNION SELECT tbl FROM unnest(job.related)) || job.views,
+            parsed, ARRAY(SELECT type FROM unnest(job.related)))
         UNION ALL
-        SELECT idgen_internal.plan_untrusted_overloads(job, parsed)
+        SELECT idgen_plan.untrusted_overloads(job, parsed)
     ) AS problems
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_untrusted IS
-    'Internal: the ways in which a migration would run another role''s code';
 
-CREATE FUNCTION idgen_internal.plan_check_trust(job idgen_internal.plan_job, problems text[])
+-- Refuses a migration for which any untrusted code was found.
+CREATE FUNCTION idgen_plan.check_trust(job idgen_plan.job, problems text[])
     RETURNS void LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_refuse_untrusted(
-        'migrate ' || idgen_internal.plan_key_name(job), problems)
+    SELECT idgen_plan.refuse_untrusted('migrate ' || idgen_plan.key_name(job), problems)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_check_trust IS
-    'Internal: refuses a migration that has such problems';

@@ -1,22 +1,23 @@
 -- What a migration cannot carry over. Each function lists objects, with the reason.
 
-CREATE TYPE idgen_internal.plan_obstacle AS (
+-- An object that stops a migration.
+CREATE TYPE idgen_plan.unsupported_object AS (
     catalog regclass, object oid, attnum integer, reason text);
-COMMENT ON TYPE idgen_internal.plan_obstacle IS 'Internal: an object that stops a migration';
 
-CREATE FUNCTION idgen_internal.plan_table_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT obstacle.*
-    FROM idgen_internal.plan_tables(job) AS t JOIN pg_class AS c ON c.oid = t,
+-- Returns what stops a table from changing.
+CREATE FUNCTION idgen_plan.unsupported_tables(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT unsupported.*
+    FROM idgen_plan.changed_tables(job) AS t JOIN pg_class AS c ON c.oid = t,
     LATERAL (
         SELECT 'pg_class'::regclass, indexrelid, 0, 'is not valid'
         FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid
-        WHERE indrelid = t AND NOT indisvalid AND idgen_internal.plan_tag_of(i.relname) IS NULL
+        WHERE indrelid = t AND NOT indisvalid AND idgen_plan.tag_of(i.relname) IS NULL
         UNION ALL
         SELECT 'pg_class', t, 0,
                format('is in an online migration of the key of %s, which must be finished or '
                       'undone first', proargtypes[0]::regtype)
-        FROM pg_trigger, idgen_internal.plan_tag_of(tgname) AS tag JOIN pg_proc ON proname = tag
+        FROM pg_trigger, idgen_plan.tag_of(tgname) AS tag JOIN pg_proc ON proname = tag
         WHERE tgrelid = t AND proowner = (SELECT proowner FROM pg_proc WHERE oid = tgfoid)
             AND tag <> coalesce(job.tag, '')
         UNION ALL
@@ -33,32 +34,30 @@ CREATE FUNCTION idgen_internal.plan_table_obstacles(job idgen_internal.plan_job)
         JOIN pg_depend ON refclassid = row_type.tableoid AND refobjid IN (row_type.oid, typarray)
         JOIN pg_class AS holder ON (holder.tableoid, holder.oid) = (classid, objid)
         WHERE row_type.oid = c.reltype AND holder.relkind <> 'v' AND holder.oid <> ALL (job.views)
-    ) AS obstacle
+    ) AS unsupported
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_table_obstacles IS
-    'Internal: what stops a table from changing';
 
-CREATE FUNCTION idgen_internal.plan_citus_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+-- Returns the tables whose rows are on other servers.
+CREATE FUNCTION idgen_plan.citus_tables(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
     IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
         RETURN QUERY SELECT 'pg_class'::regclass, logicalrelid::oid, 0, 'is a Citus table'::text
-        FROM pg_dist_partition WHERE logicalrelid IN (SELECT idgen_internal.plan_altered(job));
+        FROM pg_dist_partition WHERE logicalrelid IN (SELECT idgen_plan.altered_relations(job));
     END IF;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_citus_obstacles IS
-    'Internal: the tables whose rows are on other servers';
 
-CREATE FUNCTION idgen_internal.plan_column_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns what stops a column from changing type.
+CREATE FUNCTION idgen_plan.unsupported_columns(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT 'pg_class'::regclass, c.tbl::oid, c.attnum::integer, reason
     FROM unnest(job.columns) AS c
     JOIN pg_attribute AS a ON a.attrelid = c.tbl AND a.attnum = c.attnum,
     LATERAL (
         SELECT format('has type %s, which this migration does not convert', c.type)
         WHERE c.base <> (job.key).base
-            AND idgen_internal.plan_method(c.base, job.kind) IS DISTINCT FROM job.method
+            AND idgen_plan.migration_method(c.base, job.kind) IS DISTINCT FROM job.method
         UNION ALL
         SELECT 'is generated' WHERE a.attgenerated <> ''
         UNION ALL
@@ -66,7 +65,7 @@ CREATE FUNCTION idgen_internal.plan_column_obstacles(job idgen_internal.plan_job
         FROM pg_depend
         WHERE (classid, objid, objsubid) = ('pg_class'::regclass, c.tbl, c.attnum)
             AND (refobjid, refobjsubid, deptype) = (c.tbl, 0, 'i')
-            AND c.tbl NOT IN (SELECT tbl FROM idgen_internal.plan_parents(job)
+            AND c.tbl NOT IN (SELECT tbl FROM idgen_plan.changed_parents(job)
                               WHERE job.keeps_values OR strategy = 'h')
     ) AS reasons (reason)
     UNION ALL
@@ -77,29 +76,28 @@ CREATE FUNCTION idgen_internal.plan_column_obstacles(job idgen_internal.plan_job
         WHERE (refclassid, refobjid, deptype) = (i.classid, i.objid, 'n')
         UNION
         SELECT tableoid, oid, 0 FROM pg_attrdef WHERE i.objid::regclass IN (
-            SELECT idgen_internal.plan_sequences_in(tableoid, oid, pg_get_expr(adbin, adrelid)))
+            SELECT idgen_plan.sequences_in(tableoid, oid, pg_get_expr(adbin, adrelid)))
     ) AS users
-    WHERE job.swaps AND (i.refclassid, i.refobjid, i.refobjsubid, i.deptype)
+    WHERE job.sets_default AND (i.refclassid, i.refobjid, i.refobjsubid, i.deptype)
         = ('pg_class'::regclass, (job.key).tbl, (job.key).attnum, 'i')
     UNION ALL
     SELECT 'pg_class', c.tbl, c.attnum, 'has a default of the old type'
-    FROM idgen_internal.plan_followers(job) AS c
+    FROM idgen_plan.changed_references(job) AS c
     JOIN pg_attribute AS a ON a.attrelid = c.tbl AND a.attnum = c.attnum
     WHERE CASE WHEN a.atthasdef OR a.attidentity <> ''
         THEN job.method <> 'widen'
-            AND (c.tbl, c.col) NOT IN (SELECT tbl, col FROM idgen_internal.plan_default_keys(job))
+            AND (c.tbl, c.col) NOT IN (SELECT tbl, col FROM idgen_plan.constant_defaults(job))
         ELSE (SELECT typdefault IS NOT NULL FROM pg_type WHERE oid = c.type) END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_column_obstacles IS
-    'Internal: what stops a column from changing type';
 
-CREATE FUNCTION idgen_internal.plan_key_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns the foreign keys and primary keys that rule out new values.
+CREATE FUNCTION idgen_plan.unsupported_keys(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT 'pg_constraint'::regclass, l.fk, 0,
            format('takes the column''s values from %s', l.parent)
-    FROM idgen_internal.plan_links() AS l
+    FROM idgen_plan.foreign_key_columns() AS l
     WHERE job.method <> 'widen'
-        AND NOT idgen_internal.plan_changes(job, l.parent::oid, l.parent_att::integer)
+        AND NOT idgen_plan.is_changed_column(job, l.parent::oid, l.parent_att::integer)
         AND (l.child, l.child_att) IN (SELECT tbl, attnum FROM unnest(job.columns))
     UNION ALL
     -- PostgreSQL forces the partition key into every primary key, so that much does not count.
@@ -109,33 +107,33 @@ CREATE FUNCTION idgen_internal.plan_key_obstacles(job idgen_internal.plan_job)
         AND (job.key).attnum = ANY (k.conkey)
         AND NOT k.conkey <@ ((job.key).attnum || ARRAY(
             SELECT a.attnum
-            FROM idgen_internal.plan_tree(k.conrelid::regclass)
+            FROM idgen_plan.partition_tree(k.conrelid::regclass)
             JOIN pg_partitioned_table ON partrelid = member
             JOIN pg_attribute AS part ON part.attrelid = member AND part.attnum = ANY (partattrs)
             JOIN pg_attribute AS a ON a.attrelid = k.conrelid AND a.attname = part.attname))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_key_obstacles IS 'Internal: the keys that cannot follow';
 
--- A foreign key proves nothing unless it is validated, and of one column: a NULL in another column
--- lets any value through. Where the planner may not read, the step that meets such a value fails.
-CREATE FUNCTION idgen_internal.plan_orphan_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+-- Returns the references that would have no new key to follow. A foreign key proves nothing unless
+-- it is validated, and of one column: a NULL in another column lets any value through. Where the
+-- planner may not read, the step that meets such a value fails.
+CREATE FUNCTION idgen_plan.orphaned_references(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     c record;
     orphan bigint;
 BEGIN
     FOR c IN
         SELECT tbl, attnum, 'holds' AS verb, format('SELECT %I FROM ONLY %s', col, tbl) AS query
-        FROM idgen_internal.plan_followers(job) JOIN pg_class ON oid = tbl AND relkind = 'r'
-        WHERE job.method = 'rekey' AND idgen_internal.plan_method(base, job.kind) = 'rekey'
-            AND idgen_internal.plan_can_read(tbl) AND NOT EXISTS (
+        FROM idgen_plan.changed_references(job) JOIN pg_class ON oid = tbl AND relkind = 'r'
+        WHERE job.method = 'rekey' AND idgen_plan.migration_method(base, job.kind) = 'rekey'
+            AND idgen_plan.can_read(tbl) AND NOT EXISTS (
                 SELECT FROM pg_constraint
                 WHERE (conrelid, conkey, contype) = (tbl, ARRAY[attnum], 'f') AND convalidated)
         UNION ALL
         SELECT tbl, attnum, 'has the default', format('SELECT %L::bigint', old_key)
-        FROM idgen_internal.plan_default_keys(job)
+        FROM idgen_plan.constant_defaults(job)
     LOOP
-        EXIT WHEN NOT idgen_internal.plan_can_read((job.key).tbl);
+        EXIT WHEN NOT idgen_plan.can_read((job.key).tbl);
         EXECUTE format('SELECT min(c.key) FROM (%s) AS c (key) '
                        'WHERE NOT EXISTS (SELECT FROM %s AS p WHERE p.%I = c.key)',
                        c.query, (job.key).tbl, (job.key).col)
@@ -146,19 +144,18 @@ BEGIN
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_orphan_obstacles IS
-    'Internal: the references that would have no new key to follow';
 
-CREATE FUNCTION idgen_internal.plan_moving_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns what stops the change of a partition key.
+CREATE FUNCTION idgen_plan.unsupported_for_repartition(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH moving AS MATERIALIZED (
         SELECT member, depth
-        FROM idgen_internal.plan_moves(job), idgen_internal.plan_tree(root)
+        FROM idgen_plan.repartitioned_tables(job), idgen_plan.partition_tree(root)
     )
     SELECT 'pg_constraint'::regclass, oid, 0, 'is not valid, and its table has to be made anew'
     FROM pg_constraint
     WHERE NOT convalidated AND contype <> 'f' AND conrelid IN (
-        SELECT member FROM moving UNION SELECT tbl FROM idgen_internal.plan_parents(job))
+        SELECT member FROM moving UNION SELECT tbl FROM idgen_plan.changed_parents(job))
     UNION ALL
     SELECT 'pg_rewrite', oid, 0, 'would fire for the rows that move'
     FROM pg_rewrite WHERE ev_class IN (SELECT member FROM moving WHERE depth = 0)
@@ -168,17 +165,15 @@ CREATE FUNCTION idgen_internal.plan_moving_obstacles(job idgen_internal.plan_job
     WHERE contype = 'f' AND conparentid = 0
         AND ARRAY[conrelid, confrelid] && ARRAY(SELECT member::oid FROM moving WHERE depth > 0)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_moving_obstacles IS
-    'Internal: what stops the change of a partition key';
 
--- Whatever depends on a change stops the plan, unless it is of a kind known to survive. What is
--- part of a remade relation, such as an index, comes back with it.
-CREATE FUNCTION idgen_internal.plan_dependent_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns what depends on a change and is not of a kind known to survive it. What is part of a
+-- recreated relation, such as an index, comes back with it.
+CREATE FUNCTION idgen_plan.unsupported_dependents(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT catalog, object, d.attnum,
            CASE WHEN col IS NULL THEN format('depends on %s, which has to be made anew', rel)
                ELSE format('depends on column %I of %s', col, rel) END
-    FROM idgen_internal.plan_dependents(job) AS d
+    FROM idgen_plan.dependents(job) AS d
     WHERE CASE catalog
         WHEN 'pg_trigger'::regclass THEN true
         WHEN 'pg_policy'::regclass THEN true
@@ -201,13 +196,12 @@ CREATE FUNCTION idgen_internal.plan_dependent_obstacles(job idgen_internal.plan_
             FROM pg_rewrite WHERE oid = object)
     END IS NOT TRUE
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_dependent_obstacles IS
-    'Internal: what depends on a change and would not survive';
 
-CREATE FUNCTION idgen_internal.plan_remake_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT 'pg_class'::regclass, v.oid, obstacle.*
-    FROM idgen_internal.plan_remade(job) AS rel JOIN pg_class AS v ON v.oid = rel,
+-- Returns what stops a relation from being dropped and created again.
+CREATE FUNCTION idgen_plan.unsupported_for_recreate(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT 'pg_class'::regclass, v.oid, unsupported.*
+    FROM idgen_plan.recreated_relations(job) AS rel JOIN pg_class AS v ON v.oid = rel,
     LATERAL (
         SELECT attnum, 'is an identity column of a table that has to be made anew'
         FROM pg_attribute
@@ -223,7 +217,5 @@ CREATE FUNCTION idgen_internal.plan_remake_obstacles(job idgen_internal.plan_job
         FROM pg_seclabel WHERE classoid = 'pg_class'::regclass AND objoid = v.oid
         UNION ALL
         SELECT 0, 'is temporary' WHERE v.relpersistence = 't'
-    ) AS obstacle
+    ) AS unsupported
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_remake_obstacles IS
-    'Internal: what stops a relation from being dropped and created again';

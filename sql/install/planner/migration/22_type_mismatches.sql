@@ -1,11 +1,12 @@
--- The obstacles that do not fit the new type.
+-- The indexes, expressions and views that do not fit the new type.
 
-CREATE FUNCTION idgen_internal.plan_index_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns the indexes that cannot be rebuilt.
+CREATE FUNCTION idgen_plan.mismatched_indexes(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT 'pg_class'::regclass, i.indexrelid, 0,
            format('has an operator class or a collation that does not suit type %s',
                   types[k.attnum])
-    FROM unnest(job.shapes) JOIN pg_index AS i ON i.indrelid = rel,
+    FROM unnest(job.row_types) JOIN pg_index AS i ON i.indrelid = rel,
     unnest(i.indkey::smallint[], i.indclass::oid[], i.indcollation::oid[])
         AS k (attnum, class, coll)
     JOIN pg_opclass AS old ON old.oid = k.class,
@@ -15,19 +16,18 @@ CREATE FUNCTION idgen_internal.plan_index_obstacles(job idgen_internal.plan_job)
             SELECT FROM pg_opclass
             WHERE opcmethod = old.opcmethod AND opcintype = types[k.attnum] AND opcdefault))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_index_obstacles IS
-    'Internal: the indexes that cannot be rebuilt';
 
-CREATE FUNCTION idgen_internal.plan_expression_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+-- Returns the expressions and views that rely on the old type.
+CREATE FUNCTION idgen_plan.mismatched_expressions(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     SELECT catalog, object, 0, 'relies on the old type: ' || error
     FROM (
         SELECT catalog, object,
-               idgen_internal.plan_expression_error(shape, pg_get_expr(expression, rel), 'stand_in')
-        FROM unnest(job.shapes) AS shape,
+               idgen_plan.expression_error(row_type, pg_get_expr(expression, rel), 'idgen_stub')
+        FROM unnest(job.row_types) AS row_type,
         LATERAL (
             SELECT 'pg_constraint'::regclass, oid, conbin FROM pg_constraint
-            WHERE conrelid = rel AND idgen_internal.plan_tag_of(conname) IS NULL
+            WHERE conrelid = rel AND idgen_plan.tag_of(conname) IS NULL
             UNION ALL
             SELECT 'pg_class', indexrelid, indexprs FROM pg_index WHERE indrelid = rel
             UNION ALL
@@ -37,17 +37,15 @@ CREATE FUNCTION idgen_internal.plan_expression_obstacles(job idgen_internal.plan
         ) AS e (catalog, object, expression)
         WHERE expression IS NOT NULL
         UNION ALL
-        SELECT 'pg_trigger', oid, idgen_internal.plan_expression_error(
-            shape, idgen_internal.plan_trigger_condition(oid), 'stand_in AS old, stand_in AS new')
-        FROM unnest(job.shapes) AS shape JOIN pg_trigger ON tgrelid = rel
-        WHERE tgqual IS NOT NULL AND tgparentid = 0 AND idgen_internal.plan_tag_of(tgname) IS NULL
+        SELECT 'pg_trigger', oid, idgen_plan.expression_error(
+            row_type, idgen_plan.trigger_condition(oid), 'idgen_stub AS old, idgen_stub AS new')
+        FROM unnest(job.row_types) AS row_type JOIN pg_trigger ON tgrelid = rel
+        WHERE tgqual IS NOT NULL AND tgparentid = 0 AND idgen_plan.tag_of(tgname) IS NULL
         UNION ALL
-        SELECT 'pg_policy', policy, idgen_internal.plan_policy_error(policy, job.shapes)
-        FROM idgen_internal.plan_dependents_in(job, 'pg_policy') AS policy
+        SELECT 'pg_policy', policy, idgen_plan.policy_error(policy, job.row_types)
+        FROM idgen_plan.dependents_in(job, 'pg_policy') AS policy
         UNION ALL
-        SELECT 'pg_class', rel::oid, error FROM unnest(job.shapes)
+        SELECT 'pg_class', rel::oid, error FROM unnest(job.row_types)
     ) AS probed (catalog, object, error)
     WHERE error IS NOT NULL
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_expression_obstacles IS
-    'Internal: the expressions and views that rely on the old type';

@@ -1,25 +1,25 @@
 -- The checks that the new keys will fit in.
 
--- Where row security hides keys from the planner, the check becomes a step.
-CREATE FUNCTION idgen_internal.plan_check_stored(job idgen_internal.plan_job, block text)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+-- Runs PL/pgSQL that checks the stored keys. Where row security hides keys from the planner, it
+-- returns the check as a step instead.
+CREATE FUNCTION idgen_plan.check_stored_keys(job idgen_plan.job, block text)
+    RETURNS SETOF idgen_plan.step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 BEGIN
-    IF idgen_internal.plan_can_read((job.key).tbl) THEN
-        EXECUTE idgen_internal.plan_do(block);
+    IF idgen_plan.can_read((job.key).tbl) THEN
+        EXECUTE idgen_plan.do_block(block);
     ELSE
-        RETURN NEXT idgen_internal.plan_seeing_all(idgen_internal.plan_light(
-            idgen_internal.plan_do(block),
+        RETURN NEXT idgen_plan.without_forced_rls(idgen_plan.step(
+            idgen_plan.do_block(block),
             'Checks the stored keys, which row security hid from the planner.', 'ACCESS SHARE'),
             ARRAY[(job.key).tbl]);
     END IF;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_check_stored IS
-    'Internal: runs PL/pgSQL that checks the stored keys, or gives the step that will';
 
-CREATE FUNCTION idgen_internal.plan_check_above(job idgen_internal.plan_job, next_id text)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
-    SELECT idgen_internal.plan_check_stored(job, format($body$
+-- Refuses new keys that would not exceed the stored integers.
+CREATE FUNCTION idgen_plan.check_keys_increase(job idgen_plan.job, next_id text)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT idgen_plan.check_stored_keys(job, format($body$
 DECLARE
     largest constant bigint := (SELECT max(t.%1$I) FROM %2$s AS t);
 BEGIN
@@ -31,14 +31,12 @@ BEGIN
     END IF;
 END$body$, (job.key).col, (job.key).tbl, next_id))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_check_above IS
-    'Internal: refuses new keys that would not exceed the stored integers';
 
--- A ULID has no version. But a UUID that does not begin with its time gives itself away, because as
--- a ULID it is dated far ahead in 99 cases of 100.
-CREATE FUNCTION idgen_internal.plan_check_dated(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
-    SELECT idgen_internal.plan_check_stored(job, format($body$
+-- Refuses to turn random UUIDs into ULIDs. A ULID has no version. But a UUID that does not begin
+-- with its time gives itself away, because as a ULID it is dated far ahead in 99 cases of 100.
+CREATE FUNCTION idgen_plan.check_no_random_uuids(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT idgen_plan.check_stored_keys(job, format($body$
 DECLARE
     far constant uuid := %3$s.idgen_ulid_min(now() + interval %4$L)::uuid;
     stray constant uuid := (
@@ -53,43 +51,40 @@ BEGIN
                 HINT = 'Keep them in a uuid column: there the target uuidv7 can tell them from its '
                     'own keys.';
     END IF;
-END$body$, (job.key).col, (job.key).tbl, idgen_internal.plan_home(), (job.kind).timeless_beside,
-        idgen_internal.plan_key_name(job)))
+END$body$, (job.key).col, (job.key).tbl, idgen_plan.extension_schema(), (job.kind).timeless_beside,
+        idgen_plan.key_name(job)))
     WHERE job.method = 'convert' AND (job.kind).timeless_beside IS NOT NULL
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_check_dated IS
-    'Internal: refuses to turn random UUIDs into ULIDs';
 
--- Below a table that is itself split by ranges of the key, most partitions get no new keys.
-CREATE FUNCTION idgen_internal.plan_without_room(job idgen_internal.plan_job)
+-- Returns the tables that have no partition for the new keys. Below a table that is itself split by
+-- ranges of the key, most partitions get no new keys.
+CREATE FUNCTION idgen_plan.lacking_partition(job idgen_plan.job)
     RETURNS SETOF regclass LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH split AS (
         SELECT tbl, partdefid, CASE WHEN base = 'uuid'::regtype
-            THEN idgen_internal.plan_in_uuid(job.kind) ELSE job.kind END AS kind
-        FROM unnest(job.family) JOIN pg_partitioned_table ON partrelid = tbl
+            THEN idgen_plan.as_uuid(job.kind) ELSE job.kind END AS kind
+        FROM unnest(job.related) JOIN pg_partitioned_table ON partrelid = tbl
         WHERE partnatts = 1 AND partattrs[0] = attnum AND partstrat <> 'h'
     )
     SELECT s.tbl
-    FROM split AS s, idgen_internal.plan_key_rank(
-        idgen_internal.plan_key_at((s.kind).next_key, now(), (s.kind).layout)) AS rank
+    FROM split AS s, idgen_plan.sort_key(
+        idgen_plan.key_at((s.kind).next_key, now(), (s.kind).layout)) AS rank
     WHERE partdefid = 0
         AND NOT EXISTS (SELECT FROM pg_partition_ancestors(s.tbl) JOIN split ON split.tbl = relid
                         WHERE relid <> s.tbl)
-        AND NOT EXISTS (SELECT FROM idgen_internal.plan_bounds(s.tbl)
-                        WHERE rank >= idgen_internal.plan_key_rank(low)
-                            AND rank < idgen_internal.plan_key_rank(high))
+        AND NOT EXISTS (SELECT FROM idgen_plan.partition_bounds(s.tbl)
+                        WHERE rank >= idgen_plan.sort_key(low) AND rank < idgen_plan.sort_key(high))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_without_room IS
-    'Internal: the tables that have no partition for the new keys';
 
-CREATE FUNCTION idgen_internal.plan_rejecting(job idgen_internal.plan_job, next_key text)
+-- Returns the checks, indexes and domains that would reject a new key.
+CREATE FUNCTION idgen_plan.objects_rejecting_key(job idgen_plan.job, next_key text)
     RETURNS SETOF text LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     SELECT DISTINCT description
-    FROM unnest(job.family) AS c,
+    FROM unnest(job.related) AS c,
     LATERAL (
         SELECT pg_describe_object('pg_constraint'::regclass, oid, 0), conbin, true
         FROM pg_constraint WHERE conrelid = c.tbl AND contype = 'c' AND conkey = ARRAY[c.attnum]
-            AND idgen_internal.plan_tag_of(conname) IS NULL
+            AND idgen_plan.tag_of(conname) IS NULL
         UNION ALL
         SELECT pg_describe_object('pg_class'::regclass, indexrelid, 0), indexprs, false
         FROM pg_index WHERE indrelid = c.tbl AND indexprs IS NOT NULL
@@ -97,14 +92,13 @@ CREATE FUNCTION idgen_internal.plan_rejecting(job idgen_internal.plan_job, next_
         SELECT format('domain %s', c.type), NULL, false
         FROM pg_type WHERE oid = c.type AND typtype = 'd'
     ) AS tests (description, expression, is_check)
-    WHERE idgen_internal.plan_rejects(
+    WHERE idgen_plan.rejects_key(
         c, CASE WHEN c = ANY (job.columns) THEN (job.kind).type ELSE c.type END,
         next_key, expression, is_check)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_rejecting IS
-    'Internal: the checks, indexes and domains that would reject a new key';
 
-CREATE FUNCTION idgen_internal.plan_check_spellings(job idgen_internal.plan_job) RETURNS void
+-- Refuses text that would not convert to distinct keys.
+CREATE FUNCTION idgen_plan.check_distinct_keys(job idgen_plan.job) RETURNS void
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     twice text;
@@ -114,9 +108,7 @@ BEGIN
                    'HAVING count(DISTINCT %1$I) > 1 LIMIT 1',
                    (job.key).col, (job.key).tbl, (job.kind).type)
     INTO twice;
-    PERFORM idgen_internal.plan_require(twice IS NULL,
+    PERFORM idgen_plan.require(twice IS NULL,
         format('%s holds the key %L in two spellings', (job.key).tbl, twice));
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_check_spellings IS
-    'Internal: refuses text that would not convert to distinct keys';

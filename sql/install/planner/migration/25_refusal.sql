@@ -1,53 +1,53 @@
 -- The refusal of a migration.
 
-CREATE FUNCTION idgen_internal.plan_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
-    SELECT * FROM idgen_internal.plan_owner_obstacles(job)
-    UNION ALL SELECT * FROM idgen_internal.plan_privilege_obstacles(job)
-    UNION ALL SELECT * FROM idgen_internal.plan_table_obstacles(job)
-    UNION ALL SELECT * FROM idgen_internal.plan_citus_obstacles(job)
-    UNION ALL SELECT * FROM idgen_internal.plan_column_obstacles(job)
-    UNION ALL SELECT * FROM idgen_internal.plan_key_obstacles(job)
-    UNION ALL SELECT * FROM idgen_internal.plan_orphan_obstacles(job)
-    UNION ALL SELECT * FROM idgen_internal.plan_replication_obstacles(job)
-    UNION ALL SELECT * FROM idgen_internal.plan_moving_obstacles(job)
-    UNION ALL SELECT * FROM idgen_internal.plan_dependent_obstacles(job)
-    UNION ALL SELECT * FROM idgen_internal.plan_index_obstacles(job)
-    UNION ALL SELECT * FROM idgen_internal.plan_expression_obstacles(job)
-    UNION ALL SELECT * FROM idgen_internal.plan_remake_obstacles(job)
+-- Returns all that stops any migration.
+CREATE FUNCTION idgen_plan.unsupported_objects(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT * FROM idgen_plan.objects_not_owned(job)
+    UNION ALL SELECT * FROM idgen_plan.missing_privileges(job)
+    UNION ALL SELECT * FROM idgen_plan.unsupported_tables(job)
+    UNION ALL SELECT * FROM idgen_plan.citus_tables(job)
+    UNION ALL SELECT * FROM idgen_plan.unsupported_columns(job)
+    UNION ALL SELECT * FROM idgen_plan.unsupported_keys(job)
+    UNION ALL SELECT * FROM idgen_plan.orphaned_references(job)
+    UNION ALL SELECT * FROM idgen_plan.unsupported_replication(job)
+    UNION ALL SELECT * FROM idgen_plan.unsupported_for_repartition(job)
+    UNION ALL SELECT * FROM idgen_plan.unsupported_dependents(job)
+    UNION ALL SELECT * FROM idgen_plan.mismatched_indexes(job)
+    UNION ALL SELECT * FROM idgen_plan.mismatched_expressions(job)
+    UNION ALL SELECT * FROM idgen_plan.unsupported_for_recreate(job)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_obstacles IS 'Internal: all that stops any migration';
 
--- next_key is NULL if the default stays as it is.
-CREATE FUNCTION idgen_internal.plan_refuse_obstacles(
-    job idgen_internal.plan_job, next_key text, others idgen_internal.plan_obstacle[])
+-- Refuses a migration, naming all that is in its way. next_key is NULL if the default stays as it
+-- is.
+CREATE FUNCTION idgen_plan.refuse_unsupported(
+    job idgen_plan.job, next_key text, others idgen_plan.unsupported_object[])
     RETURNS void LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     problems constant text[] := ARRAY(
         SELECT DISTINCT
-            (idgen_internal.plan_describe(catalog, object, attnum) || ' ' || reason) COLLATE "C"
+            (idgen_plan.describe_object(catalog, object, attnum) || ' ' || reason) COLLATE "C"
         FROM (
-            SELECT * FROM idgen_internal.plan_obstacles(job)
+            SELECT * FROM idgen_plan.unsupported_objects(job)
             UNION ALL SELECT * FROM unnest(others)
-        ) AS obstacles
+        ) AS unsupported
         ORDER BY 1);
     rejections constant text[] := ARRAY(
         SELECT format('no partition of %s would take the new keys', tbl) COLLATE "C"
-        FROM idgen_internal.plan_without_room(job) AS tbl WHERE next_key IS NOT NULL
+        FROM idgen_plan.lacking_partition(job) AS tbl WHERE next_key IS NOT NULL
         UNION ALL
         SELECT format('%s would reject a new key such as %s', object, next_key)
-        FROM idgen_internal.plan_rejecting(job, next_key) AS object
+        FROM idgen_plan.objects_rejecting_key(job, next_key) AS object
         WHERE next_key IS NOT NULL
             AND NOT EXISTS (SELECT FROM unnest(problems) AS p WHERE starts_with(p, object || ' '))
         ORDER BY 1);
 BEGIN
     IF cardinality(problems) > 0 THEN
         RAISE feature_not_supported USING
-            MESSAGE = format('cannot migrate %s: %s',
-                             idgen_internal.plan_key_name(job), problems[1]),
+            MESSAGE = format('cannot migrate %s: %s', idgen_plan.key_name(job), problems[1]),
             DETAIL = E'In the way:\n' || array_to_string(problems || rejections, E'\n'),
             HINT = 'Remove each cause, and try again. ' || CASE
-                WHEN EXISTS (SELECT FROM idgen_internal.plan_owner_obstacles(job))
+                WHEN EXISTS (SELECT FROM idgen_plan.objects_not_owned(job))
                 THEN 'Only a role that has the rights of its owner can alter an object. ' ELSE ''
             END || CASE WHEN job.tag IS NULL
                 THEN 'If you drop a view, a policy or a constraint for this, create it again for '
@@ -55,11 +55,8 @@ BEGIN
                 ELSE 'A view, a policy or a check has to suit both types until the swap. '
                     'idgen_online_undo_plan() undoes a migration that has begun.' END;
     END IF;
-    PERFORM idgen_internal.plan_require(cardinality(rejections) = 0,
-        array_to_string(rejections, '; '),
+    PERFORM idgen_plan.require(cardinality(rejections) = 0, array_to_string(rejections, '; '),
         'First change the check, index or domain. Where a partition is missing, add a default one, '
         'and run idgen_maintain_partitions() after the migration, in the same transaction.');
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_refuse_obstacles IS
-    'Internal: refuses a migration, naming all that is in its way';

@@ -1,10 +1,10 @@
 -- What a plan cannot prove, or cannot do for the user.
 
-CREATE TYPE idgen_internal.plan_warning AS (message text, hint text);
-COMMENT ON TYPE idgen_internal.plan_warning IS 'Internal: something to check, and how to mend it';
+-- Something to check, and how to mend it.
+CREATE TYPE idgen_plan.warning AS (message text, hint text);
 
--- Also gives them as lines for a note, since many clients show no warnings.
-CREATE FUNCTION idgen_internal.plan_warn(warnings idgen_internal.plan_warning[]) RETURNS text
+-- Raises warnings. It also returns them as lines for a note, since many clients show no warnings.
+CREATE FUNCTION idgen_plan.raise_warnings(warnings idgen_plan.warning[]) RETURNS text
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     w record;
@@ -17,18 +17,18 @@ BEGIN
     RETURN array_to_string(lines, '');
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_warn IS 'Internal: raises warnings';
 
-CREATE FUNCTION idgen_internal.plan_key_name(job idgen_internal.plan_job) RETURNS text
+-- Returns the key's name, as table.column.
+CREATE FUNCTION idgen_plan.key_name(job idgen_plan.job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('%s.%I', (job.key).tbl, (job.key).col)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_key_name IS 'Internal: the key, with its table';
 
-CREATE FUNCTION idgen_internal.plan_default_warnings(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns warnings of what is lost with the old default and the old type.
+CREATE FUNCTION idgen_plan.default_warnings(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('sequence %s will no longer make the keys of %s',
-                  sequence, idgen_internal.plan_key_name(job)),
+                  sequence, idgen_plan.key_name(job)),
            format('Use INSERT ... RETURNING in place of currval() and lastval(), which would give '
                   'another row''s key. After you migrate, if nothing else uses the sequence, run: '
                   'DROP SEQUENCE %s;', sequence)
@@ -38,14 +38,14 @@ CREATE FUNCTION idgen_internal.plan_default_warnings(job idgen_internal.plan_job
         UNION ALL
         SELECT tableoid, oid, pg_get_expr(typdefaultbin, 0) FROM pg_type WHERE oid = (job.key).type
     ) AS defaults (catalog, object, printed),
-    idgen_internal.plan_sequences_in(catalog, object, printed) AS sequence
-    WHERE job.swaps
+    idgen_plan.sequences_in(catalog, object, printed) AS sequence
+    WHERE job.sets_default
     UNION ALL
     SELECT format('the stored keys of %s have layout %L, and new ones will have %L',
                   (job.key).tbl, layout, (job.kind).layout),
            format('To keep their times readable in one way, pass layout => %L.', layout)
-    FROM idgen_internal.plan_default_layout((job.key).tbl, (job.key).col, job.kind)
-    WHERE NOT idgen_internal.plan_has_layout(job.kind, layout)
+    FROM idgen_plan.default_layout((job.key).tbl, (job.key).col, job.kind)
+    WHERE NOT idgen_plan.has_layout(job.kind, layout)
     UNION ALL
     SELECT format('column %I of %s will leave domain %s, whose checks will no longer apply',
                   col, tbl, type),
@@ -53,59 +53,57 @@ CREATE FUNCTION idgen_internal.plan_default_warnings(job idgen_internal.plan_job
     FROM unnest(job.columns) JOIN pg_class ON oid = tbl AND NOT relispartition
     WHERE type <> base AND EXISTS (
         SELECT FROM pg_constraint WHERE contype = 'c'
-            AND contypid = ANY (ARRAY(SELECT idgen_internal.plan_type_layers(type))))
+            AND contypid = ANY (ARRAY(SELECT idgen_plan.type_and_bases(type))))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_default_warnings IS
-    'Internal: what is lost with the old default and the old type';
 
-CREATE FUNCTION idgen_internal.plan_subscriber_warnings(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns warnings of what subscribers have to change.
+CREATE FUNCTION idgen_plan.subscriber_warnings(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('publication %I will send keys of type %s', pubname, (job.kind).type),
            'Its subscribers will stop until they have that type too. On each, first repeat what '
            'you did about the other warnings, and run the same migration.'
            || CASE WHEN job.method = 'widen' THEN ' If one lacks idgen, run: ' || string_agg(
                DISTINCT format('ALTER TABLE %s ALTER COLUMN %I TYPE bigint;',
                                coalesce(pg_partition_root(tbl), tbl), col), ' ') ELSE '' END
-    FROM idgen_internal.plan_published(job) JOIN pg_publication ON oid = publication
+    FROM idgen_plan.published_columns(job) JOIN pg_publication ON oid = publication
     GROUP BY pubname
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_subscriber_warnings IS 'Internal: what subscribers need';
 
--- A view that reads whole rows, as to_json(t) does, depends on no column.
-CREATE FUNCTION idgen_internal.plan_refresh_warnings(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns warnings of the materialized views whose rows may not be those that the user expects. A
+-- view that reads whole rows, as to_json(t) does, depends on no column.
+CREATE FUNCTION idgen_plan.refresh_warnings(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('materialized view %s may keep old keys, because it reads whole rows', view),
            format('After you migrate, run: REFRESH MATERIALIZED VIEW %s;', view)
     FROM (
         SELECT array_agg(ev_class::regclass) FROM pg_rewrite
-        WHERE ev_class = ANY (idgen_internal.plan_views_over(
+        WHERE ev_class = ANY (idgen_plan.dependent_views(
                 '{}', ARRAY(SELECT tbl FROM unnest(job.columns))))
             AND ev_action::text ~ ' :varattno 0 '
-    ) AS whole (views), unnest(views || idgen_internal.plan_views_over('{}', views)) AS view
+    ) AS whole (views), unnest(views || idgen_plan.dependent_views('{}', views)) AS view
     JOIN pg_class AS m ON m.oid = view AND relkind = 'm' AND relispopulated
     WHERE job.method <> 'widen' AND view <> ALL (job.views)
     UNION ALL
     SELECT format('materialized view %s will hold only the rows that row security lets %s see in '
                   'this session', view, relowner::regrole),
            'If a policy reads a setting, set it before you migrate.'
-    FROM idgen_internal.plan_views(job) JOIN pg_class AS m ON m.oid = view
+    FROM idgen_plan.recreated_views(job) JOIN pg_class AS m ON m.oid = view
     JOIN pg_roles AS r ON r.oid = relowner
     WHERE is_stored AND relispopulated AND NOT (rolsuper OR rolbypassrls)
-        AND view = ANY (idgen_internal.plan_views_over('{}', ARRAY(
+        AND view = ANY (idgen_plan.dependent_views('{}', ARRAY(
             SELECT t.oid::regclass FROM pg_class AS t
             WHERE t.relrowsecurity
                 AND (t.relforcerowsecurity OR NOT pg_has_role(r.oid, t.relowner, 'USAGE')))))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_refresh_warnings IS
-    'Internal: the materialized views whose rows may not be those that the user expects';
 
--- A key shows its time to the millisecond, so a smaller shift does not count.
-CREATE FUNCTION idgen_internal.plan_dating_warnings(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_warning LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+-- Returns a warning of how many rows cannot keep their own time. A key shows its time to the
+-- millisecond, so a smaller shift does not count.
+CREATE FUNCTION idgen_plan.row_time_warnings(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.warning LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 BEGIN
     IF job.method = 'rekey' AND job.created_at IS NOT NULL
-        AND idgen_internal.plan_can_read((job.key).tbl) THEN
-        RETURN QUERY EXECUTE idgen_internal.plan_dating(job, 'idgen_internal.plan_in_order')
+        AND idgen_plan.can_read((job.key).tbl) THEN
+        RETURN QUERY EXECUTE idgen_plan.row_times_cte(job, 'idgen_plan.keys_in_order')
         || $sql$
             SELECT format('%s row%s of %s cannot be dated from %I, such as the one with key %s',
                           count(*), CASE WHEN count(*) > 1 THEN 's' END, $1, $2, min(old_key)),
@@ -118,5 +116,3 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_dating_warnings IS
-    'Internal: how many rows cannot keep their own time';

@@ -1,10 +1,11 @@
--- The steps that give a remade object its old owner, privileges, comments, indexes and settings.
+-- The steps that give a recreated object its old owner, privileges, comments, indexes and settings.
 
--- Here and in plan_grants, `columns` can limit the steps to some of a table's columns.
-CREATE FUNCTION idgen_internal.plan_comment(
+-- Returns steps that restore the comments on an object and its columns. Here and in
+-- restore_grants(), `columns` can limit the steps to some of a table's columns.
+CREATE FUNCTION idgen_plan.restore_comments(
     catalog regclass, object oid, columns smallint[] DEFAULT NULL)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_light(
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_plan.step(
         format('COMMENT ON %s %s IS %L',
                CASE WHEN objsubid > 0 THEN 'COLUMN'
                    ELSE upper(regexp_replace(o.type, '^(partitioned|table) | object$', '')
@@ -17,19 +18,18 @@ CREATE FUNCTION idgen_internal.plan_comment(
     WHERE classoid = catalog AND objoid = object AND coalesce(objsubid = ANY (columns), true)
     ORDER BY objsubid
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_comment IS
-    'Internal: steps that restore the comments on an object and its columns';
 
-CREATE FUNCTION idgen_internal.plan_grantee(role oid) RETURNS text
+-- Returns a role as GRANT names it.
+CREATE FUNCTION idgen_plan.grantee_name(role oid) RETURNS text
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     SELECT CASE role WHEN 0 THEN 'PUBLIC' ELSE role::regrole::text END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_grantee IS 'Internal: a role as GRANT names it';
 
--- A new relation gets the creator's default privileges, which the old one may not have had. So
--- unless both have the built-in ones, it starts from nothing.
-CREATE FUNCTION idgen_internal.plan_grants(rel regclass, columns smallint[] DEFAULT NULL)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns steps that restore privileges. A new relation gets the creator's default privileges,
+-- which the old one may not have had. So unless both have the built-in ones, it starts from
+-- nothing.
+CREATE FUNCTION idgen_plan.restore_grants(rel regclass, columns smallint[] DEFAULT NULL)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH v AS (
         SELECT relowner, relacl, ARRAY(
             SELECT (aclexplode(defaclacl)).grantee FROM pg_default_acl
@@ -41,17 +41,16 @@ CREATE FUNCTION idgen_internal.plan_grants(rel regclass, columns smallint[] DEFA
         UNION ALL
         SELECT attnum, format(' (%I)', attname), attacl FROM pg_attribute WHERE attrelid = rel
     )
-    SELECT idgen_internal.plan_light(sql, 'Restores its privileges.', 'ACCESS SHARE')
+    SELECT idgen_plan.step(sql, 'Restores its privileges.', 'ACCESS SHARE')
     FROM (
         SELECT -1, 0, format('REVOKE ALL ON %s FROM %s', rel,
-                             string_agg(DISTINCT idgen_internal.plan_grantee(role), ', '))
+                             string_agg(DISTINCT idgen_plan.grantee_name(role), ', '))
         FROM v, unnest(relowner || by_default) AS role
         HAVING EXISTS (SELECT FROM lists WHERE attnum = 0)
         UNION ALL
         SELECT attnum, min(place), format('GRANT %s ON %s TO %s%s',
             string_agg(privilege || suffix, ', ' ORDER BY place), rel,
-            idgen_internal.plan_grantee(grantee),
-            CASE WHEN grantable THEN ' WITH GRANT OPTION' END)
+            idgen_plan.grantee_name(grantee), CASE WHEN grantable THEN ' WITH GRANT OPTION' END)
         FROM lists, aclexplode(acl)
             WITH ORDINALITY AS g (grantor, grantee, privilege, grantable, place)
         GROUP BY attnum, grantee, grantable
@@ -59,9 +58,9 @@ CREATE FUNCTION idgen_internal.plan_grants(rel regclass, columns smallint[] DEFA
     WHERE coalesce(attnum = ANY (columns), true)
     ORDER BY attnum, place
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_grants IS 'Internal: steps that restore privileges';
 
-CREATE FUNCTION idgen_internal.plan_storage(rel regclass) RETURNS text
+-- Returns the clauses for a relation's access method, options and tablespace.
+CREATE FUNCTION idgen_plan.storage_clauses(rel regclass) RETURNS text
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     SELECT concat(
         (SELECT ' USING ' || quote_ident(amname) FROM pg_am WHERE oid = c.relam),
@@ -72,82 +71,79 @@ CREATE FUNCTION idgen_internal.plan_storage(rel regclass) RETURNS text
          FROM pg_tablespace WHERE oid = reltablespace))
     FROM pg_class AS c WHERE c.oid = rel
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_storage IS
-    'Internal: the clauses for a relation''s access method, options and tablespace';
 
--- In the order in which they were made, so that each partition's indexes find their own parents.
-CREATE FUNCTION idgen_internal.plan_create_indexes(tbl regclass)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+-- Returns steps that index a recreated relation. The indexes come in the order in which they were
+-- made, so that each partition's indexes find their own parents.
+CREATE FUNCTION idgen_plan.create_indexes(tbl regclass)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     SELECT step
     FROM pg_index
     LEFT JOIN pg_constraint AS k ON (conrelid, conindid) = (indrelid, indexrelid)
         AND contype <> 'f',
     LATERAL (
         SELECT 1, CASE WHEN k.oid IS NULL
-            THEN idgen_internal.plan_light(pg_get_indexdef(indexrelid), 'As it was.', 'SHARE')
+            THEN idgen_plan.step(pg_get_indexdef(indexrelid), 'As it was.', 'SHARE')
             -- The printed form of a key leaves out its index's options.
-            ELSE idgen_internal.plan_exclusive(format('ALTER TABLE %s ADD CONSTRAINT %I %s',
+            ELSE idgen_plan.exclusive_step(format('ALTER TABLE %s ADD CONSTRAINT %I %s',
                 tbl, conname, regexp_replace(pg_get_constraintdef(k.oid), '( DEFERRABLE[A-Z ]*)?$',
                     concat((SELECT ' WITH (' || array_to_string(reloptions, ', ') || ')'
                             FROM pg_class WHERE oid = indexrelid AND contype <> 'x'), '\1'))),
                 'As it was.')
         END
         UNION ALL
-        SELECT 2, idgen_internal.plan_comment('pg_class'::regclass, indexrelid)
+        SELECT 2, idgen_plan.restore_comments('pg_class'::regclass, indexrelid)
         UNION ALL
-        SELECT 3, idgen_internal.plan_comment('pg_constraint'::regclass, k.oid)
+        SELECT 3, idgen_plan.restore_comments('pg_constraint'::regclass, k.oid)
     ) AS steps (place, step)
     WHERE indrelid = tbl
     ORDER BY indexrelid, place
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_create_indexes IS
-    'Internal: steps that index a remade relation';
 
-CREATE FUNCTION idgen_internal.plan_create_statistics(statistics oid[])
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+-- Returns steps that create extended statistics.
+CREATE FUNCTION idgen_plan.create_statistics(statistics oid[])
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     SELECT step
     FROM unnest(statistics) AS oid,
     LATERAL (
-        SELECT 1, idgen_internal.plan_light(
+        SELECT 1, idgen_plan.step(
             pg_get_statisticsobjdef(oid), 'As it was.', 'SHARE UPDATE EXCLUSIVE')
         UNION ALL
-        SELECT 2, idgen_internal.plan_comment('pg_statistic_ext'::regclass, oid)
+        SELECT 2, idgen_plan.restore_comments('pg_statistic_ext'::regclass, oid)
     ) AS steps (place, step)
     ORDER BY oid, place
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_create_statistics IS
-    'Internal: steps that create extended statistics';
 
-CREATE FUNCTION idgen_internal.plan_restore_relation(rel regclass)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $$
+-- Returns steps that restore what belongs to a recreated relation.
+CREATE FUNCTION idgen_plan.restore_relation(rel regclass)
+    RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $$
 BEGIN
-    RETURN NEXT idgen_internal.plan_exclusive(
+    RETURN NEXT idgen_plan.exclusive_step(
         (SELECT format('ALTER %s %s OWNER TO %s',
                        CASE relkind WHEN 'v' THEN 'VIEW' ELSE 'TABLE' END, rel, relowner::regrole)
          FROM pg_class WHERE oid = rel),
         'Restores its owner.');
-    RETURN QUERY SELECT * FROM idgen_internal.plan_grants(rel);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_comment('pg_class'::regclass, rel);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_create_indexes(rel);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_create_statistics(
+    RETURN QUERY SELECT * FROM idgen_plan.restore_grants(rel);
+    RETURN QUERY SELECT * FROM idgen_plan.restore_comments('pg_class'::regclass, rel);
+    RETURN QUERY SELECT * FROM idgen_plan.create_indexes(rel);
+    RETURN QUERY SELECT * FROM idgen_plan.create_statistics(
         ARRAY(SELECT oid FROM pg_statistic_ext WHERE stxrelid = rel));
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_restore_relation IS
-    'Internal: steps that restore what belongs to a remade relation';
 
--- The settings that a change of type, or a relation made anew, would forget. Online, columns and
--- indexes are made anew, so all of their table's settings are stated again.
-CREATE FUNCTION idgen_internal.plan_restore_settings(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns steps that restore the settings of columns, indexes and statistics, which a change of
+-- type or a recreated relation would lose. Online, columns and indexes are recreated, so all of
+-- their table's settings are stated again.
+CREATE FUNCTION idgen_plan.restore_settings(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH relations AS (
         SELECT rel, types, relkind, relreplident,
-               job.tag IS NOT NULL OR rel IN (SELECT idgen_internal.plan_remade(job)) AS remade
-        FROM unnest(job.shapes) JOIN pg_class ON oid = rel
+               job.tag IS NOT NULL OR rel IN (SELECT idgen_plan.recreated_relations(job))
+                   AS is_recreated
+        FROM unnest(job.row_types) JOIN pg_class ON oid = rel
     ), rebuilt AS MATERIALIZED (
-        SELECT idgen_internal.plan_dependents_in(job, 'pg_statistic_ext')
+        SELECT idgen_plan.dependents_in(job, 'pg_statistic_ext')
     )
-    SELECT idgen_internal.plan_light(sql, 'Restores a setting.', lock)
+    SELECT idgen_plan.step(sql, 'Restores a setting.', lock)
     FROM relations,
     LATERAL (
         SELECT format('ALTER TABLE ONLY %s ALTER COLUMN %I SET %s', rel, attname, setting), lock
@@ -166,7 +162,7 @@ CREATE FUNCTION idgen_internal.plan_restore_settings(job idgen_internal.plan_job
             ]), 'ACCESS EXCLUSIVE'
             WHERE relkind = 'm' AND coalesce(types[attnum] = atttypid, true)
         ) AS columns (setting, lock)
-        WHERE remade AND attrelid = rel AND attnum > 0 AND setting IS NOT NULL
+        WHERE is_recreated AND attrelid = rel AND attnum > 0 AND setting IS NOT NULL
         UNION ALL
         SELECT format('ALTER INDEX %s ALTER COLUMN %s SET STATISTICS %s',
                       indexrelid::regclass, attnum, attstattarget), 'SHARE UPDATE EXCLUSIVE'
@@ -177,17 +173,17 @@ CREATE FUNCTION idgen_internal.plan_restore_settings(job idgen_internal.plan_job
                'ACCESS EXCLUSIVE'
         FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid
         JOIN pg_tablespace AS s ON s.oid = i.reltablespace
-        WHERE remade AND indrelid = rel AND idgen_internal.plan_tag_of(i.relname) IS NULL
+        WHERE is_recreated AND indrelid = rel AND idgen_plan.tag_of(i.relname) IS NULL
         UNION ALL
         SELECT format('ALTER TABLE %s CLUSTER ON %I', rel, relname), 'SHARE UPDATE EXCLUSIVE'
         FROM pg_index JOIN pg_class ON oid = indexrelid
-        WHERE remade AND indrelid = rel AND indisclustered
+        WHERE is_recreated AND indrelid = rel AND indisclustered
         UNION ALL
         SELECT format('ALTER TABLE ONLY %s REPLICA IDENTITY %s', rel, identity), 'ACCESS EXCLUSIVE'
         FROM coalesce(CASE relreplident WHEN 'f' THEN 'FULL' WHEN 'n' THEN 'NOTHING' END, (
             SELECT format('USING INDEX %I', relname) FROM pg_index JOIN pg_class ON oid = indexrelid
             WHERE indrelid = rel AND indisreplident)) AS identity
-        WHERE remade AND relkind <> 'v' AND identity IS NOT NULL
+        WHERE is_recreated AND relkind <> 'v' AND identity IS NOT NULL
         UNION ALL
         SELECT format('ALTER STATISTICS %s.%I %s', stxnamespace::regnamespace, stxname, setting),
                'SHARE UPDATE EXCLUSIVE'
@@ -198,5 +194,3 @@ CREATE FUNCTION idgen_internal.plan_restore_settings(job idgen_internal.plan_job
     -- An index passes its setting down to its partitions, so theirs come later.
     ORDER BY (SELECT count(*) FROM pg_partition_ancestors(rel)), sql
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_restore_settings IS
-    'Internal: steps that restore the settings of columns, indexes and statistics';

@@ -1,18 +1,18 @@
 -- The steps that undo and restore the links between tables: foreign keys and partitions.
 
-CREATE FUNCTION idgen_internal.plan_drop_foreign_keys(foreign_keys oid[])
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_exclusive(
+-- Returns steps that drop foreign keys.
+CREATE FUNCTION idgen_plan.drop_foreign_keys(foreign_keys oid[])
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_plan.exclusive_step(
         format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname),
         'Added again below.')
     FROM pg_constraint WHERE oid = ANY (foreign_keys)
     ORDER BY conrelid::regclass::text, conname
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_drop_foreign_keys IS
-    'Internal: steps that drop foreign keys';
 
--- With not_valid, the rows are left to be checked later.
-CREATE FUNCTION idgen_internal.plan_add_constraint(original oid, not_valid boolean)
+-- Returns the statement that adds a constraint again. With not_valid, the rows are left to be
+-- checked later.
+CREATE FUNCTION idgen_plan.add_constraint(original oid, not_valid boolean)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('ALTER TABLE %s ADD CONSTRAINT %I %s%s', conrelid::regclass, conname,
                   pg_get_constraintdef(oid),
@@ -20,13 +20,12 @@ CREATE FUNCTION idgen_internal.plan_add_constraint(original oid, not_valid boole
                       THEN ' NOT VALID' END)
     FROM pg_constraint WHERE oid = original
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_add_constraint IS
-    'Internal: the statement that adds a constraint again';
 
--- A partition's copy of a key comes first if it has a name or a comment of its own. The parent's
--- key then adopts it. Otherwise they keep their order, which is the order of their actions.
-CREATE FUNCTION idgen_internal.plan_add_foreign_keys(foreign_keys oid[], not_valid boolean)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns steps that add foreign keys. A partition's copy of a key comes first if it has a name or
+-- a comment of its own. The parent's key then adopts it. Otherwise they keep their order, which is
+-- the order of their actions.
+CREATE FUNCTION idgen_plan.add_foreign_keys(foreign_keys oid[], not_valid boolean)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH RECURSIVE keys (root, depth, fk, name, target, is_distinct) AS (
         SELECT oid, 0, oid, conname, confrelid, true
         FROM pg_constraint WHERE oid = ANY (foreign_keys)
@@ -38,8 +37,8 @@ CREATE FUNCTION idgen_internal.plan_add_foreign_keys(foreign_keys oid[], not_val
     SELECT step
     FROM keys JOIN pg_constraint ON oid = fk,
     LATERAL (
-        SELECT 1, idgen_internal.plan_seeing_all(idgen_internal.plan_light(
-            idgen_internal.plan_add_constraint(oid, not_valid),
+        SELECT 1, idgen_plan.without_forced_rls(idgen_plan.step(
+            idgen_plan.add_constraint(oid, not_valid),
             concat('The foreign key as it was.', CASE WHEN convalidated
                 THEN ' Checks each row.' END),
             CASE WHEN EXISTS (SELECT FROM keys AS own WHERE own.root = keys.root AND own.is_distinct
@@ -47,41 +46,39 @@ CREATE FUNCTION idgen_internal.plan_add_foreign_keys(foreign_keys oid[], not_val
                  THEN 'ACCESS EXCLUSIVE' ELSE 'SHARE ROW EXCLUSIVE' END),
             ARRAY[conrelid, confrelid]::regclass[])
         UNION ALL
-        SELECT 2, idgen_internal.plan_comment('pg_constraint'::regclass, oid)
+        SELECT 2, idgen_plan.restore_comments('pg_constraint'::regclass, oid)
     ) AS steps (place, step)
     WHERE is_distinct
     ORDER BY root, depth DESC, oid, place
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_add_foreign_keys IS 'Internal: steps that add foreign keys';
 
-CREATE FUNCTION idgen_internal.plan_attachments(job idgen_internal.plan_job)
+-- Returns the partitions that change.
+CREATE FUNCTION idgen_plan.changed_partitions(job idgen_plan.job)
     RETURNS TABLE (parent regclass, partition regclass, bound text, depth bigint)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT inhparent::regclass, c.oid::regclass, pg_get_expr(c.relpartbound, c.oid),
            (SELECT count(*) FROM pg_partition_ancestors(c.oid))
     FROM pg_inherits JOIN pg_class AS c ON c.oid = inhrelid
-    WHERE c.oid IN (SELECT idgen_internal.plan_tables(job))
+    WHERE c.oid IN (SELECT idgen_plan.changed_tables(job))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_attachments IS 'Internal: the partitions that change';
 
--- Changing the type through the parent would rebuild the partitions' indexes under new names,
--- without their comments and settings.
-CREATE FUNCTION idgen_internal.plan_detach(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_exclusive(
+-- Returns steps that detach partitions. Changing the type through the parent would rebuild the
+-- partitions' indexes under new names, without their comments and settings.
+CREATE FUNCTION idgen_plan.detach_partitions(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_plan.exclusive_step(
         format('ALTER TABLE %s DETACH PARTITION %s', parent, partition),
         'So that its indexes keep their names. Attached again below.')
-    FROM idgen_internal.plan_attachments(job) ORDER BY depth, partition::text
+    FROM idgen_plan.changed_partitions(job) ORDER BY depth, partition::text
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_detach IS 'Internal: steps that detach partitions';
 
-CREATE FUNCTION idgen_internal.plan_attach(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_exclusive(
+-- Returns steps that attach partitions.
+CREATE FUNCTION idgen_plan.attach_partitions(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_plan.exclusive_step(
         format('ALTER TABLE %s ATTACH PARTITION %s %s', parent, partition, bound),
         'The partition as it was. Scans it.')
     -- A default partition goes last, or it would be scanned again for each of the others.
-    FROM idgen_internal.plan_attachments(job)
+    FROM idgen_plan.changed_partitions(job)
     ORDER BY depth DESC, bound = 'DEFAULT', partition::text
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_attach IS 'Internal: steps that attach partitions';

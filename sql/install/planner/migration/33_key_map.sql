@@ -1,39 +1,37 @@
 -- The steps that give each row a new key, and map its old key to that.
 
--- The series is read in its order. An ORDER BY would try all 1,600 names.
-CREATE FUNCTION idgen_internal.plan_old_key_name(key idgen_internal.plan_column) RETURNS text
+-- Returns a free name for the column that keeps the old key. The series is read in its order. An
+-- ORDER BY would try all 1,600 names.
+CREATE FUNCTION idgen_plan.old_key_name(key idgen_plan.table_column) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT candidate
     FROM generate_series(1, 1600) AS n,
-         idgen_internal.plan_name(key.col::text, concat('_old', nullif(n, 1))) AS candidate
-    WHERE idgen_internal.plan_column_of(key.tbl, candidate::name) IS NULL
+         idgen_plan.truncated_name(key.col::text, concat('_old', nullif(n, 1))) AS candidate
+    WHERE idgen_plan.column_of(key.tbl, candidate::name) IS NULL
     LIMIT 1
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_old_key_name IS
-    'Internal: a free name for the column that keeps the old key';
 
--- The last 62 bits of a UUIDv4 are random.
-CREATE FUNCTION idgen_internal.plan_random_bits() RETURNS text
+-- Returns an expression for 62 random bits. The last 62 bits of a UUIDv4 are random.
+CREATE FUNCTION idgen_plan.random_bits() RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT '((''x'' || encode(substr(uuid_send(gen_random_uuid()), 9), ''hex''))::bit(64) '
         '<< 2 >> 2)::bigint'
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_random_bits IS 'Internal: an expression for 62 random bits';
 
-CREATE FUNCTION idgen_internal.plan_copy_in_order() RETURNS text
+-- Returns the statement that gives a plan its own copy of keys_in_order().
+CREATE FUNCTION idgen_plan.copy_keys_in_order() RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT 'CREATE FUNCTION pg_temp.idgen_in_order(keys bigint[], times timestamptz[]) '
-        'RETURNS SETOF bigint LANGUAGE plpgsql STRICT AS ' || idgen_internal.plan_quote_body(prosrc)
-    FROM pg_proc WHERE oid = 'idgen_internal.plan_in_order'::regproc
+        'RETURNS SETOF bigint LANGUAGE plpgsql STRICT AS ' || idgen_plan.quote_body(prosrc)
+    FROM pg_proc WHERE oid = 'idgen_plan.keys_in_order'::regproc
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_copy_in_order IS
-    'Internal: the statement that gives a plan its own copy of plan_in_order';
 
--- Rows of the same microsecond share out the 62 bits below the time: each gets an equal range, in
--- the old order, and a random number in it.
-CREATE FUNCTION idgen_internal.plan_fill_key_map(job idgen_internal.plan_job, map text, dating text)
+-- Returns the statement that gives each old key its new one. Rows of the same microsecond share out
+-- the 62 bits below the time: each gets an equal range, in the old order, and a random number in
+-- it.
+CREATE FUNCTION idgen_plan.fill_key_map(job idgen_plan.job, map text, row_times text)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_do(format($sql$
+    SELECT idgen_plan.do_block(format($sql$
 INSERT INTO %s%s
 SELECT old_key, %s.%s(at, (place - 1) * width + random %% width) AS new_key
 FROM (
@@ -42,48 +40,47 @@ FROM (
            %s AS random
     FROM dated
 ) AS shared$sql$,
-        map, dating, idgen_internal.plan_home(), (job.kind).rekeyer,
-        idgen_internal.plan_random_bits()))
+        map, row_times, idgen_plan.extension_schema(), (job.kind).rekeyer,
+        idgen_plan.random_bits()))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_fill_key_map IS
-    'Internal: the statement that gives each old key its new one';
 
-CREATE FUNCTION idgen_internal.plan_new_keys_note(job idgen_internal.plan_job) RETURNS text
+-- Returns the note for the statement of fill_key_map().
+CREATE FUNCTION idgen_plan.new_keys_note(job idgen_plan.job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('Gives each row a new key with random bits, in the old order, dated %s.',
                   coalesce('from ' || quote_ident(job.created_at),
                            'a millisecond apart, up to now'))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_new_keys_note IS 'Internal: what that statement does';
 
-CREATE FUNCTION idgen_internal.plan_make_key_map(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+-- Returns steps that map old keys to new ones.
+CREATE FUNCTION idgen_plan.make_key_map(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
-    RETURN NEXT idgen_internal.plan_exclusive(
+    RETURN NEXT idgen_plan.exclusive_step(
         format('ALTER TABLE %s ADD COLUMN %I %s', (job.key).tbl,
-               idgen_internal.plan_old_key_name(job.key), (job.key).base),
+               idgen_plan.old_key_name(job.key), (job.key).base),
         'Will keep the old key. New rows leave it NULL. Index it if you look rows up by it.');
 
-    RETURN NEXT idgen_internal.plan_light(
-        idgen_internal.plan_copy_in_order(), 'Finds the rows that can keep their own time.');
+    RETURN NEXT idgen_plan.step(
+        idgen_plan.copy_keys_in_order(), 'Finds the rows that can keep their own time.');
 
-    RETURN NEXT idgen_internal.plan_light(
+    RETURN NEXT idgen_plan.step(
         format('CREATE TEMPORARY TABLE idgen_key_map (old_key bigint, new_key %s)',
                (job.kind).type),
         'The map of old and new keys. It is private to this session.');
 
-    RETURN NEXT idgen_internal.plan_seeing_all(idgen_internal.plan_light(
-        idgen_internal.plan_fill_key_map(job, 'pg_temp.idgen_key_map',
-            idgen_internal.plan_dating(job, 'pg_temp.idgen_in_order')),
-        idgen_internal.plan_new_keys_note(job), 'ACCESS SHARE'), ARRAY[(job.key).tbl]);
+    RETURN NEXT idgen_plan.without_forced_rls(idgen_plan.step(
+        idgen_plan.fill_key_map(job, 'pg_temp.idgen_key_map',
+            idgen_plan.row_times_cte(job, 'pg_temp.idgen_in_order')),
+        idgen_plan.new_keys_note(job), 'ACCESS SHARE'), ARRAY[(job.key).tbl]);
 
-    RETURN NEXT idgen_internal.plan_light(
+    RETURN NEXT idgen_plan.step(
         'ALTER TABLE pg_temp.idgen_key_map ADD PRIMARY KEY (old_key)', 'Indexes the map.');
 
-    RETURN NEXT idgen_internal.plan_light(format(
+    RETURN NEXT idgen_plan.step(format(
         'CREATE FUNCTION pg_temp.idgen_new_key(bigint) RETURNS %s '
         'LANGUAGE plpgsql STABLE STRICT AS %s', (job.kind).type,
-        idgen_internal.plan_quote_body(format($body$
+        idgen_plan.quote_body(format($body$
 DECLARE
     found_key %s := (SELECT new_key FROM pg_temp.idgen_key_map WHERE old_key = $1);
 BEGIN
@@ -94,15 +91,13 @@ BEGIN
 END$body$, (job.kind).type))), 'Looks up a new key, and fails rather than lose a link.');
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_make_key_map IS
-    'Internal: steps that map old keys to new ones';
 
-CREATE FUNCTION idgen_internal.plan_drop_key_map() RETURNS SETOF idgen_internal.plan_step
+-- Returns steps that drop the map of keys.
+CREATE FUNCTION idgen_plan.drop_key_map() RETURNS SETOF idgen_plan.step
     LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 BEGIN
-    RETURN NEXT idgen_internal.plan_light(
+    RETURN NEXT idgen_plan.step(
         'DROP FUNCTION pg_temp.idgen_new_key, pg_temp.idgen_in_order', 'Made above.');
-    RETURN NEXT idgen_internal.plan_light('DROP TABLE pg_temp.idgen_key_map', 'Made above.');
+    RETURN NEXT idgen_plan.step('DROP TABLE pg_temp.idgen_key_map', 'Made above.');
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_drop_key_map IS 'Internal: steps that drop the map of keys';

@@ -1,144 +1,150 @@
--- The order of a migration's steps.
+-- The order of a migration's steps. The numbers in brackets are those of this folder's files.
+--
+-- The planner:
+-- 1. Reads the arguments and the catalog into a *job*: the key, the columns that reference it, and
+--    what depends on them (10 to 13).
+-- 2. Refuses to run another role's code (19). Then it has the server parse each view and expression
+--    for the new type (20), refuses what would not survive (21 to 25), and warns (26 to 28).
+--
+-- The plan (30 to 39):
+-- 3. Takes every lock, and makes any check of the stored keys that the planner could not.
+-- 4. Drops the old default, and what is in the way of a change of type: triggers, views, foreign
+--    keys and places in publications. Policies are closed instead.
+-- 5. Maps each old key to a new one, if the keys get new values.
+-- 6. Changes the columns' type, while partitions are detached.
+-- 7. Sets the new default, restores what 4 took away, and analyzes the tables.
 
--- To drop a foreign key locks the table that it references.
-CREATE FUNCTION idgen_internal.plan_locked(job idgen_internal.plan_job) RETURNS regclass[]
+-- Returns the relations that a migration locks. To drop a foreign key locks the table that it
+-- references.
+CREATE FUNCTION idgen_plan.locked_relations(job idgen_plan.job) RETURNS regclass[]
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT ARRAY(
         WITH locked (rel) AS (
-            SELECT idgen_internal.plan_altered(job)
+            SELECT idgen_plan.altered_relations(job)
             UNION SELECT confrelid FROM pg_constraint
-                  WHERE oid IN (SELECT idgen_internal.plan_foreign_keys(job))
+                  WHERE oid IN (SELECT idgen_plan.changed_foreign_keys(job))
         )
         SELECT rel::regclass FROM locked
         UNION
         SELECT member
         FROM locked JOIN pg_partitioned_table ON partrelid = rel,
-             idgen_internal.plan_tree(partrelid)
+             idgen_plan.partition_tree(partrelid)
         UNION
         SELECT s.oid FROM pg_depend JOIN pg_class AS s ON s.oid = objid AND relkind = 'S'
         WHERE (classid, refclassid) = (s.tableoid, s.tableoid) AND (
             (refobjid, refobjsubid) IN (SELECT tbl, attnum FROM unnest(job.key || job.columns))
-            OR refobjid IN (SELECT idgen_internal.plan_remade(job))))
+            OR refobjid IN (SELECT idgen_plan.recreated_relations(job))))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_locked IS 'Internal: the relations that a migration locks';
 
--- No step is there if the work is done.
-CREATE FUNCTION idgen_internal.plan_migration_lock(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_lock(idgen_internal.plan_locked(job))
-    WHERE job.swaps OR job.columns <> '{}'
+-- Returns the step that takes a migration's locks, or none if the work is done.
+CREATE FUNCTION idgen_plan.migration_lock_step(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_plan.lock_step(idgen_plan.locked_relations(job))
+    WHERE job.sets_default OR job.columns <> '{}'
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_migration_lock IS
-    'Internal: the step that takes a migration''s locks';
 
--- Refuses, or raises the warnings and gives them as lines for a note.
-CREATE FUNCTION idgen_internal.plan_review(
-    job idgen_internal.plan_job, next_key text, others idgen_internal.plan_obstacle[] DEFAULT '{}')
+-- Checks a migration, and refuses it or raises its warnings. It also returns those as lines for a
+-- note.
+CREATE FUNCTION idgen_plan.check_and_warn(
+    job idgen_plan.job, next_key text, others idgen_plan.unsupported_object[] DEFAULT '{}')
     RETURNS text LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     -- A missing foreign key may be why a view does not fit, so these come before a refusal.
-    lookalikes constant text :=
-        idgen_internal.plan_warn(ARRAY(SELECT idgen_internal.plan_lookalike_warnings(job)));
+    undeclared constant text :=
+        idgen_plan.raise_warnings(ARRAY(SELECT idgen_plan.undeclared_reference_warnings(job)));
 BEGIN
-    PERFORM idgen_internal.plan_refuse_obstacles(job, next_key, others);
-    PERFORM idgen_internal.plan_check_spellings(job)
-    WHERE job.method = 'convert' AND NOT job.keeps_values
-        AND idgen_internal.plan_can_read((job.key).tbl);
-    RETURN lookalikes || idgen_internal.plan_warn(ARRAY(
-        SELECT idgen_internal.plan_function_warnings(job)
-        UNION ALL SELECT idgen_internal.plan_compiled_warnings(job)
-        UNION ALL SELECT idgen_internal.plan_expression_warnings(job)
-        UNION ALL SELECT idgen_internal.plan_default_warnings(job)
-        UNION ALL SELECT idgen_internal.plan_refresh_warnings(job)
-        UNION ALL SELECT idgen_internal.plan_subscriber_warnings(job)
-        UNION ALL SELECT idgen_internal.plan_dating_warnings(job)));
+    PERFORM idgen_plan.refuse_unsupported(job, next_key, others);
+    PERFORM idgen_plan.check_distinct_keys(job)
+    WHERE job.method = 'convert' AND NOT job.keeps_values AND idgen_plan.can_read((job.key).tbl);
+    RETURN undeclared || idgen_plan.raise_warnings(ARRAY(
+        SELECT idgen_plan.function_warnings(job)
+        UNION ALL SELECT idgen_plan.cached_function_warnings(job)
+        UNION ALL SELECT idgen_plan.expression_warnings(job)
+        UNION ALL SELECT idgen_plan.default_warnings(job)
+        UNION ALL SELECT idgen_plan.refresh_warnings(job)
+        UNION ALL SELECT idgen_plan.subscriber_warnings(job)
+        UNION ALL SELECT idgen_plan.row_time_warnings(job)));
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_review IS 'Internal: checks a migration, and warns';
 
-CREATE FUNCTION idgen_internal.plan_next_key(job idgen_internal.plan_job) RETURNS text
+-- Returns a key that the new default could make, or NULL if the default stays.
+CREATE FUNCTION idgen_plan.next_key(job idgen_plan.job) RETURNS text
     LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
-    SELECT idgen_internal.plan_key_at((job.kind).next_key, clock_timestamp(), (job.kind).layout)
-    WHERE job.swaps
+    SELECT idgen_plan.key_at((job.kind).next_key, clock_timestamp(), (job.kind).layout)
+    WHERE job.sets_default
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_next_key IS
-    'Internal: a key that the new default could make, or NULL if the default stays';
 
--- is_local says that the steps are sure to run in one transaction.
-CREATE FUNCTION idgen_internal.plan_change(job idgen_internal.plan_job, is_local boolean)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+-- Returns the steps that do a migration's work, under its locks. is_local says that the steps are
+-- sure to run in one transaction.
+CREATE FUNCTION idgen_plan.change_steps(job idgen_plan.job, is_local boolean)
+    RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     retypes constant boolean := cardinality(job.columns) > 0;
     rekeys constant boolean := job.method = 'rekey';
-    triggers constant oid[] := ARRAY(SELECT idgen_internal.plan_triggers(job));
-    foreign_keys constant oid[] := ARRAY(SELECT idgen_internal.plan_foreign_keys(job));
+    triggers constant oid[] := ARRAY(SELECT idgen_plan.recreated_triggers(job));
+    foreign_keys constant oid[] := ARRAY(SELECT idgen_plan.changed_foreign_keys(job));
 BEGIN
-    RETURN QUERY SELECT * FROM idgen_internal.plan_drop_default(job) WHERE job.swaps;
-    RETURN QUERY SELECT * FROM idgen_internal.plan_disown_sequences(job) WHERE job.swaps;
-    RETURN QUERY SELECT * FROM idgen_internal.plan_search_path(job.kind, true, is_local)
-    WHERE retypes;
-    RETURN QUERY SELECT * FROM idgen_internal.plan_alter_policies(job, closed => true);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_unpublish(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_drop_triggers(triggers);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_drop_views(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_drop_foreign_keys(foreign_keys);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_drop_default_keys(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_make_key_map(job) WHERE rekeys;
-    RETURN QUERY SELECT * FROM idgen_internal.plan_move_out(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_detach(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_remake_parents(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_alter_types(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_attach(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_move_in(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_set_default_keys(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_drop_key_map() WHERE rekeys;
-    RETURN QUERY SELECT * FROM idgen_internal.plan_set_default(job) WHERE job.swaps;
-    RETURN QUERY SELECT * FROM idgen_internal.plan_add_foreign_keys(foreign_keys, false);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_create_views(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_restore_settings(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_create_triggers(triggers);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_recompile(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_publish(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_alter_policies(job, closed => false);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_search_path(job.kind, false, is_local)
-    WHERE retypes;
-    RETURN QUERY SELECT * FROM idgen_internal.plan_analyze(job, '{r, p}');
-    RETURN QUERY SELECT * FROM idgen_internal.plan_refresh_views(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_analyze(job, '{m}');
+    RETURN QUERY SELECT * FROM idgen_plan.drop_default(job) WHERE job.sets_default;
+    RETURN QUERY SELECT * FROM idgen_plan.disown_sequences(job) WHERE job.sets_default;
+    RETURN QUERY SELECT * FROM idgen_plan.search_path_step(job.kind, true, is_local) WHERE retypes;
+    RETURN QUERY SELECT * FROM idgen_plan.alter_policies(job, closed => true);
+    RETURN QUERY SELECT * FROM idgen_plan.drop_from_publications(job);
+    RETURN QUERY SELECT * FROM idgen_plan.drop_triggers(triggers);
+    RETURN QUERY SELECT * FROM idgen_plan.drop_views(job);
+    RETURN QUERY SELECT * FROM idgen_plan.drop_foreign_keys(foreign_keys);
+    RETURN QUERY SELECT * FROM idgen_plan.drop_constant_defaults(job);
+    RETURN QUERY SELECT * FROM idgen_plan.make_key_map(job) WHERE rekeys;
+    RETURN QUERY SELECT * FROM idgen_plan.move_rows_out(job);
+    RETURN QUERY SELECT * FROM idgen_plan.detach_partitions(job);
+    RETURN QUERY SELECT * FROM idgen_plan.recreate_parents(job);
+    RETURN QUERY SELECT * FROM idgen_plan.alter_types(job);
+    RETURN QUERY SELECT * FROM idgen_plan.attach_partitions(job);
+    RETURN QUERY SELECT * FROM idgen_plan.move_rows_in(job);
+    RETURN QUERY SELECT * FROM idgen_plan.set_constant_defaults(job);
+    RETURN QUERY SELECT * FROM idgen_plan.drop_key_map() WHERE rekeys;
+    RETURN QUERY SELECT * FROM idgen_plan.set_default(job) WHERE job.sets_default;
+    RETURN QUERY SELECT * FROM idgen_plan.add_foreign_keys(foreign_keys, false);
+    RETURN QUERY SELECT * FROM idgen_plan.create_views(job);
+    RETURN QUERY SELECT * FROM idgen_plan.restore_settings(job);
+    RETURN QUERY SELECT * FROM idgen_plan.create_triggers(triggers);
+    RETURN QUERY SELECT * FROM idgen_plan.recompile_functions(job);
+    RETURN QUERY SELECT * FROM idgen_plan.add_to_publications(job);
+    RETURN QUERY SELECT * FROM idgen_plan.alter_policies(job, closed => false);
+    RETURN QUERY SELECT * FROM idgen_plan.search_path_step(job.kind, false, is_local) WHERE retypes;
+    RETURN QUERY SELECT * FROM idgen_plan.analyze_relations(job, '{r, p}');
+    RETURN QUERY SELECT * FROM idgen_plan.refresh_views(job);
+    RETURN QUERY SELECT * FROM idgen_plan.analyze_relations(job, '{m}');
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_change IS
-    'Internal: the steps that do a migration''s work, under its locks';
 
-CREATE FUNCTION idgen_internal.plan_migration_steps(job idgen_internal.plan_job, is_local boolean)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+-- Returns a migration's steps, in order.
+CREATE FUNCTION idgen_plan.migration_steps(job idgen_plan.job, is_local boolean)
+    RETURNS SETOF idgen_plan.step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
-    next_key constant text := idgen_internal.plan_next_key(job);
+    next_key constant text := idgen_plan.next_key(job);
     warnings text;
 BEGIN
-    IF NOT job.swaps AND job.columns = '{}' THEN
+    IF NOT job.sets_default AND job.columns = '{}' THEN
         RETURN;
     END IF;
-    PERFORM idgen_internal.plan_check_trust(job, ARRAY(SELECT idgen_internal.plan_untrusted(job)));
-    job.shapes := idgen_internal.plan_shapes(job);
-    warnings := idgen_internal.plan_review(job, next_key);
+    PERFORM idgen_plan.check_trust(job, ARRAY(SELECT idgen_plan.untrusted_migration_code(job)));
+    job.row_types := idgen_plan.new_row_types(job);
+    warnings := idgen_plan.check_and_warn(job, next_key);
 
     RETURN QUERY SELECT sql, lock, rewrites, note || warnings
-    FROM idgen_internal.plan_migration_lock(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_check_above(job, next_key)
-    WHERE job.swaps AND job.method = 'widen';
-    RETURN QUERY SELECT * FROM idgen_internal.plan_check_dated(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_change(job, is_local);
+    FROM idgen_plan.migration_lock_step(job);
+    RETURN QUERY SELECT * FROM idgen_plan.check_keys_increase(job, next_key)
+    WHERE job.sets_default AND job.method = 'widen';
+    RETURN QUERY SELECT * FROM idgen_plan.check_no_random_uuids(job);
+    RETURN QUERY SELECT * FROM idgen_plan.change_steps(job, is_local);
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_migration_steps IS
-    'Internal: a migration''s steps, in order';
 
--- The plan is made under the locks, so that it fits the schema and the rows that it meets. api.sql
--- gives this the planners' settings.
-CREATE FUNCTION idgen_internal.plan_locked_migration(
+-- Takes a migration's locks, and gives its steps. The plan is made under the locks, so that it fits
+-- the schema and the rows that it meets. api.sql gives this the planners' settings.
+CREATE FUNCTION idgen_plan.lock_and_plan_migration(
     tbl regclass, col name, target text, created_at name, layout text)
-    RETURNS idgen_internal.plan_step[] LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+    RETURNS idgen_plan.step[] LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 BEGIN
     IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
         RAISE feature_not_supported USING
@@ -147,11 +153,9 @@ BEGIN
             DETAIL = 'It would miss what others commit while it waits for its locks.',
             HINT = 'Begin the transaction with ISOLATION LEVEL READ COMMITTED.';
     END IF;
-    PERFORM idgen_internal.plan_run_lock(ARRAY(SELECT idgen_internal.plan_migration_lock(
-        idgen_internal.plan_read_job(tbl, col, target, created_at, layout))));
-    RETURN ARRAY(SELECT idgen_internal.plan_migration_steps(
-        idgen_internal.plan_read_job(tbl, col, target, created_at, layout), is_local => true));
+    PERFORM idgen_plan.run_lock_step(ARRAY(SELECT idgen_plan.migration_lock_step(
+        idgen_plan.read_job(tbl, col, target, created_at, layout))));
+    RETURN ARRAY(SELECT idgen_plan.migration_steps(
+        idgen_plan.read_job(tbl, col, target, created_at, layout), is_local => true));
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_locked_migration IS
-    'Internal: takes a migration''s locks, and gives its steps';

@@ -1,12 +1,13 @@
 -- What an online migration must not adopt. Its scaffolding is found by name, and any role that can
 -- create in the schema could take such a name first.
 
-CREATE FUNCTION idgen_internal.plan_untrusted_scaffolding(job idgen_internal.plan_job)
+-- Returns what could pass for scaffolding, and is not the migration's own.
+CREATE FUNCTION idgen_plan.untrusted_scaffolding(job idgen_plan.job)
     RETURNS SETOF text LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    WITH homes AS MATERIALIZED (
-        SELECT idgen_internal.plan_workplace(job)::oid
+    WITH schemas AS MATERIALIZED (
+        SELECT idgen_plan.work_schema(job)::oid
         UNION
-        SELECT relnamespace FROM pg_class WHERE oid IN (SELECT idgen_internal.plan_tables(job))
+        SELECT relnamespace FROM pg_class WHERE oid IN (SELECT idgen_plan.changed_tables(job))
     )
     SELECT format('%s belongs to %s, and has a name that the migration needs',
                   pg_describe_object(catalog, object, 0), owner::regrole)
@@ -14,19 +15,17 @@ CREATE FUNCTION idgen_internal.plan_untrusted_scaffolding(job idgen_internal.pla
         SELECT tableoid, oid, relowner, relnamespace FROM pg_class
         WHERE right(relname, length(job.tag)) = job.tag AND NOT EXISTS (
             SELECT FROM pg_index WHERE indexrelid = oid
-                AND indrelid IN (SELECT idgen_internal.plan_tables(job)))
+                AND indrelid IN (SELECT idgen_plan.changed_tables(job)))
         UNION ALL
         SELECT tableoid, oid, proowner, pronamespace FROM pg_proc
         WHERE right(proname, length(job.tag)) = job.tag
     ) AS named (catalog, object, owner, schema)
-    WHERE schema IN (TABLE homes)
+    WHERE schema IN (TABLE schemas)
         AND owner <> (SELECT relowner FROM pg_class WHERE oid = (job.key).tbl)
     UNION ALL
-    SELECT format('%s is not a table', map) FROM idgen_internal.plan_map_tables(job) AS map
+    SELECT format('%s is not a table', map) FROM idgen_plan.map_tables(job) AS map
     JOIN pg_class ON oid = to_regclass(map) WHERE relkind <> 'r'
     UNION ALL
-    SELECT problem FROM idgen_internal.plan_untrusted_code(
-        ARRAY(SELECT to_regclass(idgen_internal.plan_map_tables(job))))
+    SELECT problem FROM idgen_plan.untrusted_code(
+        ARRAY(SELECT to_regclass(idgen_plan.map_tables(job))))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_untrusted_scaffolding IS
-    'Internal: what could pass for scaffolding, and is not the migration''s own';

@@ -1,7 +1,8 @@
 -- What stops the prepare phase of an online migration.
 
-CREATE FUNCTION idgen_internal.plan_backfill_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns what stops the shadows from being filled.
+CREATE FUNCTION idgen_plan.unsupported_for_backfill(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT 'pg_class'::regclass, oid, 0, reason
     FROM pg_class,
     LATERAL (VALUES
@@ -12,10 +13,10 @@ CREATE FUNCTION idgen_internal.plan_backfill_obstacles(job idgen_internal.plan_j
         (relforcerowsecurity AND row_security_active(oid),
          format('forces row security on %I, which lacks BYPASSRLS', current_user))
     ) AS reasons (applies, reason)
-    WHERE applies AND oid IN (SELECT idgen_internal.plan_linked_tables(job))
+    WHERE applies AND oid IN (SELECT idgen_plan.linked_tables(job))
     UNION ALL
-    SELECT obstacle.*
-    FROM idgen_internal.plan_tables(job) AS t JOIN pg_class AS c ON c.oid = t,
+    SELECT unsupported.*
+    FROM idgen_plan.changed_tables(job) AS t JOIN pg_class AS c ON c.oid = t,
     LATERAL (
         SELECT 'pg_rewrite'::regclass, oid, 0, 'would apply to the backfill'
         FROM pg_rewrite WHERE ev_class = t AND ev_type = '2' AND ev_enabled <> 'D'
@@ -23,18 +24,17 @@ CREATE FUNCTION idgen_internal.plan_backfill_obstacles(job idgen_internal.plan_j
         SELECT 'pg_constraint', oid, 0, 'is not valid, so the backfill could fail on it'
         FROM pg_constraint
         WHERE conrelid = t AND contype IN ('c', 'n') AND pg_get_constraintdef(oid) ~ 'NOT VALID$'
-            AND idgen_internal.plan_tag_of(conname) IS NULL
+            AND idgen_plan.tag_of(conname) IS NULL
         UNION ALL
         SELECT 'pg_trigger', oid, 0, 'has a name that sorts after that of the migration''s trigger'
-        FROM idgen_internal.plan_before_triggers(t)
-        WHERE tgname > (idgen_internal.plan_sync_trigger(job, t)).name
-    ) AS obstacle
+        FROM idgen_plan.before_triggers(t)
+        WHERE tgname > (idgen_plan.sync_trigger(job, t)).name
+    ) AS unsupported
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_backfill_obstacles IS
-    'Internal: what stops the shadows from being filled';
 
-CREATE FUNCTION idgen_internal.plan_published_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+-- Returns the published tables that cannot take a backfill.
+CREATE FUNCTION idgen_plan.unsupported_published_tables(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     t record;
     why text;
@@ -45,7 +45,7 @@ BEGIN
         JOIN pg_publication_tables ON format('%I.%I', schemaname, tablename) = tbl::text
         JOIN pg_publication USING (pubname)
         WHERE (pubupdate OR pubdelete) AND has_table_privilege(tbl, 'UPDATE')
-            AND idgen_internal.plan_can_read(tbl)
+            AND idgen_plan.can_read(tbl)
             -- A rule is refused anyway, and must not be planned.
             AND tbl NOT IN (SELECT ev_class FROM pg_rewrite WHERE ev_type = '2')
         GROUP BY tbl
@@ -71,14 +71,13 @@ BEGIN
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_published_obstacles IS
-    'Internal: the published tables that cannot take a backfill';
 
-CREATE FUNCTION idgen_internal.plan_online_privilege_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns the missing privileges that the scaffolding needs.
+CREATE FUNCTION idgen_plan.missing_online_privileges(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT 'pg_class'::regclass, t, 0,
            format('does not give %I the %s privilege', current_user, verb)
-    FROM idgen_internal.plan_tables(job) AS t, unnest('{SELECT, UPDATE}'::text[]) AS verb
+    FROM idgen_plan.changed_tables(job) AS t, unnest('{SELECT, UPDATE}'::text[]) AS verb
     WHERE NOT has_table_privilege(t, verb)
     UNION ALL
     SELECT 'pg_namespace', schema, 0,
@@ -86,12 +85,12 @@ CREATE FUNCTION idgen_internal.plan_online_privilege_obstacles(job idgen_interna
     FROM pg_class AS key, pg_roles AS caller,
     LATERAL (
         SELECT relnamespace, caller.oid, 'CREATE' FROM pg_class
-        WHERE oid = key.oid OR oid IN (SELECT index FROM idgen_internal.plan_twins(job))
+        WHERE oid = key.oid OR oid IN (SELECT index FROM idgen_plan.shadow_indexes(job))
         UNION ALL
         SELECT key.relnamespace, key.relowner, 'CREATE' WHERE NOT caller.rolsuper
         UNION ALL
         SELECT stxnamespace, stxowner, 'CREATE' FROM pg_statistic_ext
-        WHERE oid IN (SELECT idgen_internal.plan_dependents_in(job, 'pg_statistic_ext'))
+        WHERE oid IN (SELECT idgen_plan.dependents_in(job, 'pg_statistic_ext'))
             AND NOT caller.rolsuper
         UNION ALL
         -- The triggers run as the key's owner, and every write would fail.
@@ -103,8 +102,6 @@ CREATE FUNCTION idgen_internal.plan_online_privilege_obstacles(job idgen_interna
     SELECT 'pg_proc', f.oid, 0, format('does not give %s the EXECUTE privilege', relowner::regrole)
     FROM pg_class AS key, pg_proc AS f
     WHERE key.oid = (job.key).tbl AND job.method = 'rekey' AND proname = (job.kind).rekeyer
-        AND pronamespace = idgen_internal.plan_home()::regnamespace
+        AND pronamespace = idgen_plan.extension_schema()::regnamespace
         AND NOT has_function_privilege(relowner, f.oid, 'EXECUTE')
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_online_privilege_obstacles IS
-    'Internal: the privileges that the scaffolding needs';

@@ -1,11 +1,12 @@
 -- What stops the swap of an online migration.
 
-CREATE FUNCTION idgen_internal.plan_swap_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns what would not survive the swap.
+CREATE FUNCTION idgen_plan.unsupported_for_swap(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT 'pg_constraint'::regclass, k.oid, 0,
            format('is %s, which cannot be built online',
                   CASE WHEN indisexclusion THEN 'an exclusion constraint' ELSE 'deferrable' END)
-    FROM idgen_internal.plan_twins(job) AS t JOIN pg_index ON indexrelid = t.index
+    FROM idgen_plan.shadow_indexes(job) AS t JOIN pg_index ON indexrelid = t.index
     JOIN pg_constraint AS k ON k.oid = t.key
     WHERE indisexclusion OR condeferrable
     UNION ALL
@@ -13,7 +14,8 @@ CREATE FUNCTION idgen_internal.plan_swap_obstacles(job idgen_internal.plan_job)
     FROM unnest(job.columns) AS c JOIN pg_class AS t ON t.oid = c.tbl
     JOIN pg_attribute AS a ON (attrelid, a.attnum) = (c.tbl, c.attnum),
     LATERAL (
-        SELECT 'is an identity column' WHERE attidentity <> '' AND NOT (c = job.key AND job.swaps)
+        SELECT 'is an identity column'
+        WHERE attidentity <> '' AND NOT (c = job.key AND job.sets_default)
         UNION ALL
         SELECT format('has a grant made by %s, not by its owner', grantor::regrole)
         FROM aclexplode(attacl) WHERE grantor <> relowner
@@ -24,27 +26,26 @@ CREATE FUNCTION idgen_internal.plan_swap_obstacles(job idgen_internal.plan_job)
     UNION ALL
     -- A concurrent build cannot set a search path.
     SELECT 'pg_class', index, 0, 'would compare ULIDs with IS DISTINCT FROM or NULLIF'
-    FROM idgen_internal.plan_twins(job)
+    FROM idgen_plan.shadow_indexes(job)
     WHERE (job.kind).name = 'ulid'
         AND definition ~ format('%1$s"? IS DISTINCT FROM|NULLIF\([^()]*%1$s', job.tag)
     UNION ALL
     -- Stored rows are checked only after the swap, so a check must hold for any new keys. Even
     -- their order is not sure: keys that come meanwhile are in the order of their arrival.
     SELECT 'pg_constraint', oid, 0, 'tests more of a key than whether it is NULL or equals another'
-    FROM idgen_internal.plan_column_constraints(job),
+    FROM idgen_plan.column_constraints(job),
          format('(?:\w+%1$s|"(?:[^"]|"")*%1$s")', job.tag) AS key
     WHERE job.method = 'rekey' AND contype = 'c' AND strpos(regexp_replace(
-        idgen_internal.plan_on_shadows(job, conrelid::regclass, pg_get_expr(conbin, conrelid)),
+        idgen_plan.with_shadow_names(job, conrelid::regclass, pg_get_expr(conbin, conrelid)),
         format('%1$s (IS (NOT )?NULL|(OPERATOR\([^()]*\.(=|<>)\)|IS DISTINCT FROM) %1$s)'
                '|num_(non)?nulls\([^()]*\)', key), '', 'g'), job.tag) > 0
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_swap_obstacles IS
-    'Internal: what would not survive the swap';
 
--- The server prints a list of columns, as in FROM t AS alias (a, b), where the user wrote one. It
--- also adds one to a function that returns a table's rows, and may to a join that has an alias.
-CREATE FUNCTION idgen_internal.plan_position_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns the views, rules and policies that rely on the order of a table's columns. The server
+-- prints a list of columns, as in FROM t AS alias (a, b), where the user wrote one. It also adds
+-- one to a function that returns a table's rows, and may to a join that has an alias.
+CREATE FUNCTION idgen_plan.column_order_dependents(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH parsed (catalog, object, tree, printed) AS (
         SELECT 'pg_rewrite'::regclass, oid, ev_action::text,
                CASE WHEN ev_class = ANY (job.views) THEN pg_get_viewdef(ev_class) END
@@ -52,8 +53,8 @@ CREATE FUNCTION idgen_internal.plan_position_obstacles(job idgen_internal.plan_j
         FROM pg_rewrite WHERE oid >= 16384
         UNION ALL
         SELECT 'pg_policy', oid, concat(polqual, polwithcheck),
-               CASE WHEN oid IN (SELECT idgen_internal.plan_dependents_in(job, 'pg_policy'))
-                   THEN idgen_internal.plan_policy_clauses(oid, false) END
+               CASE WHEN oid IN (SELECT idgen_plan.dependents_in(job, 'pg_policy'))
+                   THEN idgen_plan.policy_clauses(oid, false) END
         FROM pg_policy
     )
     SELECT catalog, object, 0, 'takes columns by their place, which the swap changes'
@@ -61,52 +62,50 @@ CREATE FUNCTION idgen_internal.plan_position_obstacles(job idgen_internal.plan_j
     WHERE tree ~ (
             SELECT format('(:funcexpr \{FUNCEXPR :funcid \d+ :funcresulttype|:row_typeid) (%s) ',
                           string_agg(reltype::text, '|'))
-            FROM pg_class WHERE oid IN (SELECT idgen_internal.plan_tables(job)) HAVING count(*) > 0)
+            FROM pg_class WHERE oid IN (SELECT idgen_plan.changed_tables(job)) HAVING count(*) > 0)
         OR printed IS NOT NULL AND (
             tree ~ ':alias \{[^{}]*\} :eref \{[^{}]*\} :rtekind 2 ' OR EXISTS (
-                SELECT FROM idgen_internal.plan_tables(job) AS t,
+                SELECT FROM idgen_plan.changed_tables(job) AS t,
                     string_to_table(printed, t::regclass::text) WITH ORDINALITY AS parts (rest, n)
                 WHERE n > 1 AND rest ~ '^ (\w+|("[^"]*")+)\('))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_position_obstacles IS
-    'Internal: the views, rules and policies that rely on the order of a table''s columns';
 
--- After any of these, the shadows can no longer be trusted. ENABLE TRIGGER ALL gives itself away,
--- because it does not say ALWAYS.
-CREATE FUNCTION idgen_internal.plan_scaffolding_obstacles(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_obstacle LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns what has happened to the scaffolding since it was made. After any of these, the shadows
+-- can no longer be trusted. ENABLE TRIGGER ALL gives itself away, because it does not say ALWAYS.
+CREATE FUNCTION idgen_plan.damaged_scaffolding(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH users AS MATERIALIZED (
-        SELECT classid, objid, objsubid, tbl, shadow FROM idgen_internal.plan_own_columns(job)
+        SELECT classid, objid, objsubid, tbl, shadow FROM idgen_plan.own_columns(job)
         JOIN pg_depend ON (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, tbl, attnum)
     )
     SELECT catalog, object, attnum, reason || ', so the migration has to be undone'
     FROM (
         SELECT 'pg_trigger'::regclass, oid, 0, 'has been disabled'
-        FROM idgen_internal.plan_own_triggers(job) WHERE tgenabled <> 'A'
+        FROM idgen_plan.own_triggers(job) WHERE tgenabled <> 'A'
         UNION ALL
         -- A backfill runs these, and their owner may be another role than the caller.
         SELECT 'pg_proc', f.oid, 0, 'has been changed'
         FROM (
-            SELECT (idgen_internal.plan_sync_trigger(job, tbl)).function,
-                   idgen_internal.plan_sync_body(job, tbl), job.method = 'rekey'
-            FROM idgen_internal.plan_shadow_checks(job) WHERE is_valid IS NOT NULL AND NOT outlasts
+            SELECT (idgen_plan.sync_trigger(job, tbl)).function,
+                   idgen_plan.sync_body(job, tbl), job.method = 'rekey'
+            FROM idgen_plan.shadow_checks(job) WHERE is_valid IS NOT NULL AND NOT survives_swap
             UNION ALL
-            SELECT idgen_internal.plan_scaffold(job, 'new_key') || '(bigint)',
-                   idgen_internal.plan_new_key_body(job), false
+            SELECT idgen_plan.scaffolding_name(job, 'new_key') || '(bigint)',
+                   idgen_plan.new_key_body(job), false
         ) AS written (signature, body, is_definer)
         JOIN pg_proc AS f ON f.oid = to_regprocedure(signature)
         WHERE (prosrc, prosecdef) <> (body, is_definer)
         UNION ALL
         SELECT 'pg_class', tbl, attnum, reason
-        FROM idgen_internal.plan_own_columns(job),
+        FROM idgen_plan.own_columns(job),
         LATERAL (VALUES
             ((tbl, shadow) NOT IN (
-                SELECT s.tbl, s.shadow FROM idgen_internal.plan_shadows(job) AS s),
+                SELECT s.tbl, s.shadow FROM idgen_plan.shadows(job) AS s),
              'shadows a column that no longer leads to the key'),
-            (NOT EXISTS (SELECT FROM idgen_internal.plan_before_triggers(tbl)
-                         WHERE idgen_internal.plan_tag_of(tgname) = job.tag),
+            (NOT EXISTS (SELECT FROM idgen_plan.before_triggers(tbl)
+                         WHERE idgen_plan.tag_of(tgname) = job.tag),
              'has lost its trigger'),
-            (EXISTS (SELECT FROM idgen_internal.plan_map_tables(job) AS map
+            (EXISTS (SELECT FROM idgen_plan.map_tables(job) AS map
                      WHERE to_regclass(map) IS NULL),
              'has lost its map of keys')
         ) AS reasons (applies, reason)
@@ -118,5 +117,3 @@ CREATE FUNCTION idgen_internal.plan_scaffolding_obstacles(job idgen_internal.pla
     FROM users
     WHERE strpos((pg_identify_object(classid, objid, 0)).identity, job.tag) = 0
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_scaffolding_obstacles IS
-    'Internal: what has happened to the scaffolding since it was made';

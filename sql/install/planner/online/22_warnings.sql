@@ -1,25 +1,26 @@
 -- What only an online migration has to warn of.
 
-CREATE FUNCTION idgen_internal.plan_online_warnings(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns warnings of what the application will notice during an online migration.
+CREATE FUNCTION idgen_plan.online_warnings(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('function %s may rely on the number or order of the columns of %s',
                   f.oid::regprocedure, t.oid::regclass),
            'The table gains columns in the prepare phase, and the swap puts those that change '
            'last. Before you begin, name the columns in each SELECT and INSERT.'
     FROM pg_class AS t, pg_proc AS f
-    WHERE t.oid IN (SELECT idgen_internal.plan_tables(job)) AND CASE
+    WHERE t.oid IN (SELECT idgen_plan.changed_tables(job)) AND CASE
         WHEN f.oid IN (SELECT tgfoid FROM pg_trigger WHERE tgrelid = t.oid)
             AND prosrc ~* '\m(new|old)\s*\)?\s*\.\s*\*|\(\$1\)\.\*' THEN true
         WHEN prorettype = reltype THEN true
-        WHEN idgen_internal.plan_mentions(prosrc, relname) THEN
+        WHEN idgen_plan.mentions(prosrc, relname) THEN
             prosrc ~* '(\mselect|\mreturning|[,.])\s*\*' OR prosrc ~* format(
-                '\minto\s+\S*%s"?\s+(values|select)\M', idgen_internal.plan_word(relname))
-    END AND idgen_internal.plan_is_users(f.tableoid, f.oid, pronamespace)
-        AND idgen_internal.plan_tag_of(proname) IS NULL
+                '\minto\s+\S*%s"?\s+(values|select)\M', idgen_plan.name_pattern(relname))
+    END AND idgen_plan.is_user_object(f.tableoid, f.oid, pronamespace)
+        AND idgen_plan.tag_of(proname) IS NULL
     UNION ALL
     -- Under a BEFORE trigger, the server goes by the columns that are set, not by their values.
     SELECT format('updates of %s will %s until the swap', t::regclass, effect), hint
-    FROM idgen_internal.plan_tables(job) AS t,
+    FROM idgen_plan.changed_tables(job) AS t,
     LATERAL (
         SELECT 'take a stronger row lock if they set a unique column',
                'They then wait for transactions that have inserted a reference to the row, and can '
@@ -27,27 +28,27 @@ CREATE FUNCTION idgen_internal.plan_online_warnings(job idgen_internal.plan_job)
         WHERE t IN (SELECT confrelid FROM pg_constraint) AND EXISTS (
             SELECT FROM pg_index JOIN pg_class ON oid = indexrelid
             WHERE indrelid = t AND indisunique AND NOT indisprimary
-                AND idgen_internal.plan_tag_of(relname) IS NULL)
+                AND idgen_plan.tag_of(relname) IS NULL)
         UNION
         SELECT format('always fire trigger %I', tgname), 'It watches a generated column.'
         FROM pg_trigger JOIN pg_attribute ON attrelid = tgrelid AND attnum = ANY (tgattr)
         WHERE tgrelid = t AND attgenerated <> ''
     ) AS effects (effect, hint)
-    WHERE NOT EXISTS (SELECT FROM idgen_internal.plan_before_triggers(t)
-                      WHERE tgtype & 16 <> 0 AND idgen_internal.plan_tag_of(tgname) IS NULL)
+    WHERE NOT EXISTS (SELECT FROM idgen_plan.before_triggers(t)
+                      WHERE tgtype & 16 <> 0 AND idgen_plan.tag_of(tgname) IS NULL)
     UNION ALL
     SELECT 'ON CONFLICT can fail from the end of the prepare phase until the swap, on '
                || string_agg(index::text, ', ' ORDER BY index::text),
            'If two sessions insert the same new value at the same moment, one gets a unique '
            'violation from the new index. Have it try again, or swap soon after you prepare.'
-    FROM idgen_internal.plan_twins(job) JOIN pg_index ON indexrelid = index
+    FROM idgen_plan.shadow_indexes(job) JOIN pg_index ON indexrelid = index
     WHERE indisunique AND NOT (indisprimary AND indrelid = (job.key).tbl)
     HAVING count(*) > 0
     UNION ALL
     SELECT format('materialized view %s will be empty from the swap until the finish phase has '
                   'refreshed it', view),
            'Meanwhile a query that reads it fails or waits.'
-    FROM idgen_internal.plan_views(job) JOIN pg_class ON oid = view
+    FROM idgen_plan.recreated_views(job) JOIN pg_class ON oid = view
     WHERE is_stored AND relispopulated
     UNION ALL
     SELECT format('publication %I will send new columns until the swap', pubname),
@@ -55,12 +56,10 @@ CREATE FUNCTION idgen_internal.plan_online_warnings(job idgen_internal.plan_job)
            || string_agg(format('ALTER TABLE %s ADD COLUMN %I %s;', tbl, shadow, type), ' '
                          ORDER BY place)
            || ' Drop these columns when it has caught up with the swap.'
-    FROM idgen_internal.plan_published(job) JOIN pg_publication AS p ON p.oid = publication
-    JOIN idgen_internal.plan_shadows(job) USING (tbl, col)
+    FROM idgen_plan.published_columns(job) JOIN pg_publication AS p ON p.oid = publication
+    JOIN idgen_plan.shadows(job) USING (tbl, col)
     WHERE (publication, tbl) NOT IN (
-        SELECT m.publication, m.tbl FROM idgen_internal.plan_memberships(job) AS m
+        SELECT m.publication, m.tbl FROM idgen_plan.publication_members(job) AS m
         WHERE columns IS NOT NULL)
     GROUP BY pubname
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_online_warnings IS
-    'Internal: what the application will feel of an online migration';

@@ -4,51 +4,50 @@
 -- swap. So such a step first tests a condition. Most plan again, and run only if the new plan
 -- begins with the same work.
 
-CREATE FUNCTION idgen_internal.plan_comes_first(planner text) RETURNS text
+-- Returns the condition that a new plan begins with a step's work.
+CREATE FUNCTION idgen_plan.first_step_condition(planner text) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('EXISTS (SELECT FROM %s.%s WHERE step = 1 AND strpos(sql, digest) > 0)',
-                  idgen_internal.plan_home(), planner)
+                  idgen_plan.extension_schema(), planner)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_comes_first IS
-    'Internal: the condition that a new plan begins with a step''s work';
 
-CREATE FUNCTION idgen_internal.plan_is_next(job idgen_internal.plan_job) RETURNS text
+-- Returns first_step_condition() for a migration's own plan.
+CREATE FUNCTION idgen_plan.next_step_condition(job idgen_plan.job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_comes_first(format(
+    SELECT idgen_plan.first_step_condition(format(
         'idgen_online_migration_plan(%L::regclass, %L::name, %L::text, NULL::name, %L::text)',
         (job.key).tbl, (job.key).col, (job.kind).name, coalesce((job.kind).layout, 'twitter')))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_is_next IS 'Internal: that condition, for a migration';
 
--- To plan again for each of many tables would take time in the square of their number. An old plan
--- may write the record again after the finish, so this also looks for an old type.
-CREATE FUNCTION idgen_internal.plan_is_preparing(job idgen_internal.plan_job) RETURNS text
+-- Returns the condition that a migration has begun, has its map of keys, and has not swapped. To
+-- plan again for each of many tables would take time in the square of their number. An old plan may
+-- save the state again after the finish, so this also looks for an old type.
+CREATE FUNCTION idgen_plan.preparing_condition(job idgen_plan.job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('EXISTS (SELECT FROM pg_proc, pg_attribute WHERE oid = to_regprocedure(%L) '
                   'AND proowner = %L::regrole AND strpos(prosrc, %L) > 0 '
                   'AND attrelid = to_regclass(%L) AND attname = %L AND atttypid = to_regtype(%L))',
-                  idgen_internal.plan_record_name(job), relowner::regrole,
-                  idgen_internal.plan_request(job), tbl, col, type)
+                  idgen_plan.state_signature(job), relowner::regrole,
+                  idgen_plan.job_arguments(job), tbl, col, type)
         || CASE job.method WHEN 'rekey' THEN format(
             ' AND EXISTS (SELECT FROM pg_index, pg_proc WHERE indexrelid = to_regclass(%L) '
             'AND indisvalid AND oid = to_regprocedure(%L) AND proowner = %L::regrole)',
-            idgen_internal.plan_scaffold(job, 'old_keys'),
-            idgen_internal.plan_scaffold(job, 'new_key') || '(bigint)', relowner::regrole)
+            idgen_plan.scaffolding_name(job, 'old_keys'),
+            idgen_plan.scaffolding_name(job, 'new_key') || '(bigint)', relowner::regrole)
             ELSE '' END
     FROM (SELECT * FROM unnest(job.columns) ORDER BY tbl, col LIMIT 1) AS any_column, pg_class
     WHERE oid = (job.key).tbl
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_is_preparing IS
-    'Internal: the condition that a migration has begun, has its map of keys, and has not swapped';
 
+-- Returns PL/pgSQL that tests a step, and does its work under locks that it waits briefly for.
 -- Planning is too slow to do under the locks that block others. So it is done before them, and
 -- again whenever the catalog's rows about the relations have changed.
 --
 -- pg_dump takes its snapshot before its locks, and then prints definitions as they are now. So a
 -- change that commits in between would spoil its dump, and the last test is that none has begun.
-CREATE FUNCTION idgen_internal.plan_attempts(relations regclass[], readable regclass[], test text)
+CREATE FUNCTION idgen_plan.guarded_lock_loop(relations regclass[], readable regclass[], test text)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_lock_block(relations, readable, idgen_internal.plan_short_wait(),
+    SELECT idgen_plan.lock_loop(relations, readable, idgen_plan.max_lock_wait(),
         format($before$
             IF %s THEN
                 RAISE NOTICE 'waiting for pg_dump to end';
@@ -68,28 +67,27 @@ CREATE FUNCTION idgen_internal.plan_attempts(relations regclass[], readable regc
                 -- The test may have read whole tables, which is no time spent waiting.
                 deadline := deadline + (clock_timestamp() - testing);
                 started := started + (clock_timestamp() - testing);
-            END IF;$before$, is_dumping, test, idgen_internal.plan_outwait_vacuum()),
+            END IF;$before$, is_dumping, test, idgen_plan.wait_for_autovacuum()),
         format($work$
             EXECUTE state_query INTO state USING wanted::oid[];
             IF state <> tested THEN RAISE lock_not_available; END IF;
             PERFORM set_config('lock_timeout', (1000 * extract(epoch FROM safe))::text, true);
 %s;
             IF %s THEN RAISE lock_not_available; END IF;$work$,
-            idgen_internal.plan_on_session_path('EXECUTE work'), is_dumping))
+            idgen_plan.on_session_path('EXECUTE work'), is_dumping))
     FROM concat(
         '(SELECT pg_stat_clear_snapshot()) IS NOT NULL AND EXISTS (SELECT FROM pg_stat_activity '
         'WHERE (application_name, datname) = (''pg_dump'', current_database()) '
         'AND backend_xmin IS NOT NULL)') AS is_dumping
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_attempts IS
-    'Internal: PL/pgSQL that tests a step, and does its work under locks that it waits briefly for';
 
--- `first` is a statement that is harmless out of turn, and is committed before the rest.
-CREATE FUNCTION idgen_internal.plan_guarded(
+-- Returns a step that does some work if a condition holds. `first` is a statement that is harmless
+-- out of turn, and is committed before the rest.
+CREATE FUNCTION idgen_plan.guarded_step(
     condition text, work text[], note text, relations regclass[] DEFAULT '{}',
     readable regclass[] DEFAULT '{}', first text DEFAULT NULL)
-    RETURNS idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_do(format($body$
+    RETURNS idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_plan.do_block(format($body$
 DECLARE
     work constant text := %s;
     digest constant text := %L;
@@ -109,12 +107,12 @@ BEGIN
         %s;
     END IF;%s%s;
 END$body$,
-               idgen_internal.plan_quote_body(E'\n' || script || E';\n'), md5(script),
-               idgen_internal.plan_commit(),
-               E'\n' || idgen_internal.plan_on_session_path(first) || E';\n'
-                   || idgen_internal.plan_commit() || ';',
-               coalesce(idgen_internal.plan_attempts(relations, readable, test),
-                        test || E'\n' || idgen_internal.plan_on_session_path('EXECUTE work')))),
+               idgen_plan.quote_body(E'\n' || script || E';\n'), md5(script),
+               idgen_plan.commit_and_begin(),
+               E'\n' || idgen_plan.on_session_path(first) || E';\n'
+                   || idgen_plan.commit_and_begin() || ';',
+               coalesce(idgen_plan.guarded_lock_loop(relations, readable, test),
+                        test || E'\n' || idgen_plan.on_session_path('EXECUTE work')))),
            CASE WHEN relations <> '{}' THEN 'ACCESS EXCLUSIVE'
                WHEN readable <> '{}' THEN 'SHARE ROW EXCLUSIVE' ELSE 'SHARE UPDATE EXCLUSIVE' END,
            false, note
@@ -128,5 +126,3 @@ END$body$,
     END IF;
     PERFORM set_config('client_min_messages', messages, true);$test$, condition) AS test
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_guarded IS
-    'Internal: a step that does some work if a condition holds';

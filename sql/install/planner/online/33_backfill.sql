@@ -1,46 +1,52 @@
 -- The steps that fill the shadows of the stored rows.
 
--- The backfill sets only shadows, so a trigger with a list of columns does not fire. But under a
--- BEFORE trigger, every generated column counts as set.
-CREATE FUNCTION idgen_internal.plan_update_triggers(job idgen_internal.plan_job, tbl regclass)
+-- Returns a FROM clause for the user's triggers that the backfill would fire. The backfill sets
+-- only shadows, so a trigger with a list of columns does not fire. But under a BEFORE trigger,
+-- every generated column counts as set.
+CREATE FUNCTION idgen_plan.update_triggers(job idgen_plan.job, tbl regclass)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('FROM pg_trigger WHERE tgrelid = %L::regclass AND NOT tgisinternal AND '
                   'tgenabled <> ''D'' AND tgtype & 16 <> 0 AND tgname <> %L AND (tgattr = '''' OR '
                   'EXISTS (SELECT FROM pg_attribute WHERE attrelid = tgrelid '
                   'AND attnum = ANY (tgattr) AND attgenerated <> ''''))',
-                  tbl, (idgen_internal.plan_sync_trigger(job, tbl)).name)
+                  tbl, (idgen_plan.sync_trigger(job, tbl)).name)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_update_triggers IS
-    'Internal: a FROM clause for the user''s triggers that the backfill would fire';
 
--- A check can hold a copy to its column, but cannot look into the map. A shadow can miss its new
--- key if a user's trigger fired after ours, or if a writer's snapshot was older than the map.
-CREATE FUNCTION idgen_internal.plan_is_wrong(job idgen_internal.plan_job, tbl regclass)
+-- Returns the condition that a shadow of row t lacks `new_key`, its column's key in the map.
+-- No check can look into the map. A shadow can miss its new key if a user's trigger fired after
+-- ours, or if a writer's snapshot was older than the map.
+CREATE FUNCTION idgen_plan.stale_condition(shadow name, col name, new_key text) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT format('(t.%1$I IS NULL) <> (t.%2$I IS NULL) OR '
+                  't.%1$I::uuid IS DISTINCT FROM %3$s::uuid', shadow, col, new_key)
+$$;
+
+-- Returns the condition that any shadow of row t is unfilled or wrong.
+CREATE FUNCTION idgen_plan.backfill_condition(job idgen_plan.job, tbl regclass)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT string_agg(format(CASE WHEN is_mapped
-        THEN '(t.%1$I IS NULL) <> (t.%2$I IS NULL) OR t.%1$I::uuid IS DISTINCT FROM %3$s::uuid'
-        ELSE 't.%I IS DISTINCT FROM t.%I' END,
-        shadow, col, idgen_internal.plan_mapped(job, format('t.%I', col))), ' OR ' ORDER BY place)
-    FROM idgen_internal.plan_shadows(job, tbl)
+    SELECT string_agg(CASE WHEN is_mapped
+        THEN idgen_plan.stale_condition(
+            shadow, col, idgen_plan.map_lookup(job, format('t.%I', col)))
+        ELSE format('t.%I IS DISTINCT FROM t.%I', shadow, col) END, ' OR ' ORDER BY place)
+    FROM idgen_plan.shadows(job, tbl)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_is_wrong IS
-    'Internal: the condition that a shadow of row t is unfilled or wrong';
 
--- The backfill walks the table's pages, so it needs no index. It stops at the pages that were there
--- at its start, because the trigger has filled all that was written since. It skips a locked row
--- and comes back to it, so it cannot deadlock with a writer.
+-- Returns the step that fills a table's shadows. The backfill walks the table's pages, so it needs
+-- no index. It stops at the pages that were there at its start, because the trigger has filled all
+-- that was written since. It skips a locked row and comes back to it, so it cannot deadlock with a
+-- writer.
 --
 -- An owner cannot set session_replication_role. So a batch disables the user's triggers, and
 -- enables them before it commits. No other session finds them off, but writers wait for the batch.
-CREATE FUNCTION idgen_internal.plan_backfill(job idgen_internal.plan_job, tbl regclass)
-    RETURNS idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+CREATE FUNCTION idgen_plan.backfill_step(job idgen_plan.job, tbl regclass)
+    RETURNS idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
-    triggers constant text := idgen_internal.plan_update_triggers(job, tbl);
+    triggers constant text := idgen_plan.update_triggers(job, tbl);
     alter_table constant text := format('ALTER TABLE %s ', tbl);
     blocks boolean;
 BEGIN
     EXECUTE 'SELECT count(*) > 0 ' || triggers INTO blocks;
-    RETURN idgen_internal.plan_light(idgen_internal.plan_do(format($body$
+    RETURN idgen_plan.step(idgen_plan.do_block(format($body$
 DECLARE
     pages constant bigint := pg_relation_size(%1$L) / current_setting('block_size')::integer;
     timeout constant interval := nullif(current_setting('lock_timeout')::interval, '0');
@@ -119,34 +125,31 @@ BEGIN
     %8$s;
 %6$s;
 END$body$,
-        tbl, idgen_internal.plan_is_wrong(job, tbl),
-        idgen_internal.plan_on_session_path(format(
+        tbl, idgen_plan.backfill_condition(job, tbl),
+        idgen_plan.on_session_path(format(
             E'UPDATE ONLY %s AS u SET %s WHERE u.ctid = ANY (tids);\n'
             'GET DIAGNOSTICS rows = ROW_COUNT;\n'
             'IF enable IS NOT NULL THEN EXECUTE %L || enable; END IF', tbl,
             (SELECT string_agg(format(CASE WHEN is_mapped THEN '%I = NULL' ELSE '%I = u.%I' END,
                                       shadow, col), ', ' ORDER BY place)
-             FROM idgen_internal.plan_shadows(job, tbl)), alter_table)),
-        triggers, idgen_internal.plan_on_session_path(format('EXECUTE %L || disable', alter_table)),
-        idgen_internal.plan_on_session_path(format(E'%s%s;\nANALYZE %s', alter_table,
+             FROM idgen_plan.shadows(job, tbl)), alter_table)),
+        triggers, idgen_plan.on_session_path(format('EXECUTE %L || disable', alter_table)),
+        idgen_plan.on_session_path(format(E'%s%s;\nANALYZE %s', alter_table,
             (SELECT string_agg(format('VALIDATE CONSTRAINT %I', name), ', ' ORDER BY name)
-             FROM idgen_internal.plan_shadow_checks(job, tbl)), tbl)),
-        idgen_internal.plan_short_wait(), idgen_internal.plan_commit())),
+             FROM idgen_plan.shadow_checks(job, tbl)), tbl)),
+        idgen_plan.max_lock_wait(), idgen_plan.commit_and_begin())),
         format('Fills the new columns of %s in short commits, and checks that no row was missed. '
                'It writes each row once, and fires none of your triggers.', tbl),
         CASE WHEN blocks THEN 'SHARE ROW EXCLUSIVE' ELSE 'SHARE UPDATE EXCLUSIVE' END);
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_backfill IS
-    'Internal: the step that fills a table''s shadows';
 
-CREATE FUNCTION idgen_internal.plan_backfills(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Returns the remaining steps that fill shadows.
+CREATE FUNCTION idgen_plan.backfill_steps(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT step.*
-    FROM (SELECT DISTINCT tbl FROM idgen_internal.plan_shadow_checks(job)
+    FROM (SELECT DISTINCT tbl FROM idgen_plan.shadow_checks(job)
           WHERE is_valid IS NOT TRUE) AS unfilled,
-         idgen_internal.plan_backfill(job, tbl) AS step
+         idgen_plan.backfill_step(job, tbl) AS step
     ORDER BY tbl <> (job.key).tbl, tbl::text
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_backfills IS
-    'Internal: the remaining steps that fill shadows';

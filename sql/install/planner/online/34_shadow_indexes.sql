@@ -1,9 +1,9 @@
--- The steps that build a twin of each index on a changing column.
+-- The steps that build a shadow index for each index on a changing column.
 
--- The longest alternative wins. So a name is a token of its own only if it can be a column's, and
--- not that of a type, function, schema, field, collation, argument or option.
-CREATE FUNCTION idgen_internal.plan_on_shadows(
-    job idgen_internal.plan_job, tbl regclass, printed text)
+-- Returns a table's printed SQL, with shadows in place of the changing columns. The longest
+-- alternative wins. So a name is a token of its own only if it can be a column's, and not that of a
+-- type, function, schema, field, collation, argument or option.
+CREATE FUNCTION idgen_plan.with_shadow_names(job idgen_plan.job, tbl regclass, printed text)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH tokens AS (
         SELECT n, token[1], quote_ident(shadow) AS shadow
@@ -11,8 +11,7 @@ CREATE FUNCTION idgen_internal.plan_on_shadows(
             '''[^'']*''|::[a-z][a-z0-9_ ]*| time zone|(?:::|\.|COLLATE |EXTRACT\()%1$s'
             '|%1$s(?:[(.=]| =>)?| [<>=]+ |.', '(?:\w+|(?:"[^"]*")+)'), 'g')
             WITH ORDINALITY AS matches (token, n)
-        LEFT JOIN idgen_internal.plan_shadows(job, tbl)
-            ON NOT is_copy AND quote_ident(col) = token[1]
+        LEFT JOIN idgen_plan.shadows(job, tbl) ON NOT is_copy AND quote_ident(col) = token[1]
     ), replaced AS (
         SELECT n, CASE
             -- The step cannot set a search path to find the new type's operators.
@@ -24,16 +23,16 @@ CREATE FUNCTION idgen_internal.plan_on_shadows(
     )
     SELECT string_agg(token, '' ORDER BY n) FROM replaced
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_on_shadows IS
-    'Internal: a table''s printed SQL, with shadows in place of the changing columns';
 
--- A twin's name holds a hash of its definition, so it cannot pass for that of a changed index.
--- The hash must be the same in every session's time zone, as must the swap's.
-CREATE FUNCTION idgen_internal.plan_twins(job idgen_internal.plan_job)
-    RETURNS TABLE (index regclass, key oid, twin text, twin_name name, definition text)
+-- Returns each index on a changing column, with its constraint and its shadow index. That one's
+-- name holds a hash of its definition, so it cannot pass for that of a changed index. The hash must
+-- be the same in every session's time zone, as must the swap's.
+CREATE FUNCTION idgen_plan.shadow_indexes(job idgen_plan.job)
+    RETURNS TABLE (index regclass, key oid, shadow_index text, shadow_index_name name,
+                   definition text)
     LANGUAGE sql STABLE PARALLEL SAFE SET TimeZone = 'UTC' AS $$
     WITH dependents AS MATERIALIZED (
-        SELECT catalog, object FROM idgen_internal.plan_dependents(job) WHERE col IS NOT NULL
+        SELECT catalog, object FROM idgen_plan.dependents(job) WHERE col IS NOT NULL
     )
     SELECT indexrelid::regclass, k.oid, format('%s.%I', i.relnamespace::regnamespace, name), name,
            format('CREATE %sINDEX CONCURRENTLY %I ON %s USING %I %s', kind, name,
@@ -47,12 +46,11 @@ CREATE FUNCTION idgen_internal.plan_twins(job idgen_internal.plan_job)
     substr(pg_get_indexdef(indexrelid), 1 + length(format(
         'CREATE %sINDEX %I ON %s USING %I ', kind, relname, indrelid::regclass, amname)))
         AS printed,
-    concat(idgen_internal.plan_on_shadows(job, indrelid::regclass,
-                                          left(printed, length(printed) - length(predicate))),
+    concat(idgen_plan.with_shadow_names(job, indrelid::regclass,
+                                        left(printed, length(printed) - length(predicate))),
            ' TABLESPACE ' || quote_ident(spcname),
-           idgen_internal.plan_on_shadows(job, indrelid::regclass, predicate)) AS clauses,
-    idgen_internal.plan_tagged(job, relname || '_' || left(md5(kind || amname || clauses), 6))
-        AS name
+           idgen_plan.with_shadow_names(job, indrelid::regclass, predicate)) AS clauses,
+    idgen_plan.tagged_name(job, relname || '_' || left(md5(kind || amname || clauses), 6)) AS name
     WHERE indexrelid = ANY (ARRAY(
         SELECT object FROM dependents WHERE catalog = 'pg_class'::regclass
         UNION ALL
@@ -60,13 +58,12 @@ CREATE FUNCTION idgen_internal.plan_twins(job idgen_internal.plan_job)
         FROM dependents JOIN pg_constraint AS c ON (c.tableoid, c.oid) = (catalog, object)
         WHERE c.contype <> 'f'))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_twins IS
-    'Internal: each index on a changing column, with its constraint and its twin';
 
-CREATE FUNCTION idgen_internal.plan_build_index(index text, definition text, note text)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_light(sql, why, 'SHARE UPDATE EXCLUSIVE')
-    FROM idgen_internal.plan_index_is_valid(index) AS is_valid,
+-- Returns the remaining steps that build an index.
+CREATE FUNCTION idgen_plan.build_index(index text, definition text, note text)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_plan.step(sql, why, 'SHARE UPDATE EXCLUSIVE')
+    FROM idgen_plan.index_is_valid(index) AS is_valid,
     LATERAL (VALUES
         (1, NOT is_valid, 'DROP INDEX CONCURRENTLY ' || index,
          'Drops an index whose build was interrupted.'),
@@ -75,32 +72,29 @@ CREATE FUNCTION idgen_internal.plan_build_index(index text, definition text, not
     WHERE is_wanted
     ORDER BY place
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_build_index IS
-    'Internal: the remaining steps that build an index';
 
-CREATE FUNCTION idgen_internal.plan_build_twins(job idgen_internal.plan_job)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+-- Returns the remaining steps that build shadow indexes.
+CREATE FUNCTION idgen_plan.build_shadow_indexes(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
     RETURN QUERY SELECT step.*
     FROM (
         SELECT indexrelid::regclass::text FROM pg_index JOIN pg_class ON oid = indexrelid
-        WHERE indrelid IN (SELECT idgen_internal.plan_tables(job))
-            AND idgen_internal.plan_tag_of(relname) = job.tag
+        WHERE indrelid IN (SELECT idgen_plan.changed_tables(job))
+            AND idgen_plan.tag_of(relname) = job.tag
         EXCEPT
-        SELECT twin FROM idgen_internal.plan_twins(job)
-    ) AS strays (twin),
-    idgen_internal.plan_light('DROP INDEX CONCURRENTLY ' || twin,
+        SELECT shadow_index FROM idgen_plan.shadow_indexes(job)
+    ) AS outdated (shadow_index),
+    idgen_plan.step('DROP INDEX CONCURRENTLY ' || shadow_index,
         'Drops the replacement for an index that has changed or gone.',
         'SHARE UPDATE EXCLUSIVE') AS step
-    ORDER BY twin;
+    ORDER BY shadow_index;
 
     RETURN QUERY SELECT s.sql, s.lock, s.rewrites, s.note
-    FROM idgen_internal.plan_twins(job) AS t,
-         idgen_internal.plan_build_index(
-             twin, definition, format('Builds the index that will replace %s.', t.index))
+    FROM idgen_plan.shadow_indexes(job) AS t,
+         idgen_plan.build_index(
+             shadow_index, definition, format('Builds the index that will replace %s.', t.index))
              WITH ORDINALITY AS s
     ORDER BY t.index, ordinality;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_build_twins IS
-    'Internal: the remaining steps that build twins';

@@ -3,13 +3,14 @@
 --
 -- 1. Every shadow fits its column. For a copy, a valid check says so. For a new key, each row is
 --    compared with the map, and a table that has a wrong one is filled again.
--- 2. No snapshot can still see a row as it was before its backfill, or read a twin that is newer
---    than itself. A step waits for those that this server knows of.
+-- 2. No snapshot can still see a row as it was before its backfill, or read a shadow index that
+--    is newer than itself. A step waits for those that this server knows of.
 -- 3. A standby that sends no feedback may have one too. VACUUM FREEZE writes a recovery conflict
 --    for it, so the standby ends that snapshot before it replays the swap. The table's relfrozenxid
 --    then shows that 2 and 3 are done.
 
-CREATE FUNCTION idgen_internal.plan_stale(job idgen_internal.plan_job) RETURNS regclass[]
+-- Returns the filled tables in which a shadow does not hold its column's new key.
+CREATE FUNCTION idgen_plan.stale_tables(job idgen_plan.job) RETURNS regclass[]
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     t record;
@@ -18,29 +19,28 @@ DECLARE
 BEGIN
     FOR t IN
         SELECT tbl, col, shadow
-        FROM idgen_internal.plan_shadows(job)
-        JOIN idgen_internal.plan_shadow_checks(job) USING (tbl)
-        WHERE is_mapped AND is_valid AND NOT outlasts
+        FROM idgen_plan.shadows(job)
+        JOIN idgen_plan.shadow_checks(job) USING (tbl)
+        WHERE is_mapped AND is_valid AND NOT survives_swap
     LOOP
-        -- A join, which reads a whole table sooner than plan_is_wrong() does.
+        -- A join reads a whole table sooner than the backfill's lookups would.
         EXECUTE format(
-            'SELECT count(*) > 0 FROM ONLY %1$s AS t LEFT JOIN %4$s AS o ON o.old_key = t.%2$I '
-            'LEFT JOIN %5$s AS n ON n.old_key = t.%2$I '
-            'WHERE t.%3$I::uuid IS DISTINCT FROM coalesce(o.new_key, n.new_key)::uuid',
-            t.tbl, t.col, t.shadow, idgen_internal.plan_scaffold(job, 'old_rows'),
-            idgen_internal.plan_scaffold(job, 'new_rows'))
+            'SELECT count(*) > 0 FROM ONLY %1$s AS t LEFT JOIN %3$s AS o ON o.old_key = t.%2$I '
+            'LEFT JOIN %4$s AS n ON n.old_key = t.%2$I WHERE %5$s', t.tbl, t.col,
+            idgen_plan.scaffolding_name(job, 'old_rows'),
+            idgen_plan.scaffolding_name(job, 'new_rows'),
+            idgen_plan.stale_condition(t.shadow, t.col, 'coalesce(o.new_key, n.new_key)'))
         INTO is_stale;
         IF is_stale THEN stale := stale || t.tbl; END IF;
     END LOOP;
     RETURN stale;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_stale IS
-    'Internal: the filled tables in which a shadow does not hold its column''s new key';
 
--- `latest` is the transaction that last validated a check or built a twin. A catalog row keeps its
--- xmin when it is frozen, so one that seems to lie far in the future has wrapped around.
-CREATE FUNCTION idgen_internal.plan_unfrozen(job idgen_internal.plan_job)
+-- Returns the tables that no VACUUM has frozen since their scaffolding was completed. `latest` is
+-- the transaction that last validated a check or built a shadow index. A catalog row keeps its xmin
+-- when it is frozen, so one that seems to lie far in the future has wrapped around.
+CREATE FUNCTION idgen_plan.unfrozen_tables(job idgen_plan.job)
     RETURNS TABLE (tbl regclass, latest xid) LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT DISTINCT ON (t.oid) t.oid::regclass, made.xmin
     FROM pg_class AS t,
@@ -50,17 +50,15 @@ CREATE FUNCTION idgen_internal.plan_unfrozen(job idgen_internal.plan_job)
         SELECT i.xmin, relname FROM pg_index AS i JOIN pg_class ON oid = indexrelid
         WHERE indrelid = t.oid
     ) AS made (xmin, name)
-    WHERE t.oid IN (SELECT idgen_internal.plan_tables(job))
-        AND idgen_internal.plan_tag_of(name) = job.tag
+    WHERE t.oid IN (SELECT idgen_plan.changed_tables(job)) AND idgen_plan.tag_of(name) = job.tag
         AND age(made.xmin) BETWEEN -100000000 AND age(relfrozenxid)
     ORDER BY t.oid, age(made.xmin)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_unfrozen IS
-    'Internal: the tables that no VACUUM has frozen since their scaffolding was completed';
 
--- These are what holds VACUUM back. A transaction that has written in any database holds back every
--- new snapshot. A standby's feedback shows in its slot, or in a backend that has no database.
-CREATE FUNCTION idgen_internal.plan_older_than(transaction_id text) RETURNS text
+-- Returns a query for what may still need the rows as they were before a transaction, and so holds
+-- VACUUM back. A transaction that has written in any database holds back every new snapshot. A
+-- standby's feedback shows in its slot, or in a backend that has no database.
+CREATE FUNCTION idgen_plan.xmin_holder_query(transaction_id text) RETURNS text
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
     SELECT format($query$SELECT holder FROM (
         SELECT format('process %%s in database %%I', pid, coalesce(datname, '')), age(backend_xid)
@@ -83,12 +81,11 @@ CREATE FUNCTION idgen_internal.plan_older_than(transaction_id text) RETURNS text
         <= oldest + coalesce(current_setting('vacuum_defer_cleanup_age', true)::integer, 0)
     ORDER BY oldest DESC LIMIT 1$query$, transaction_id)
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_older_than IS
-    'Internal: a query for what may still need the rows as they were before a transaction';
 
-CREATE FUNCTION idgen_internal.plan_wait_for_snapshots() RETURNS idgen_internal.plan_step
+-- Returns the step that waits for every snapshot that is older than itself.
+CREATE FUNCTION idgen_plan.wait_for_snapshots() RETURNS idgen_plan.step
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_light(idgen_internal.plan_do(format($body$
+    SELECT idgen_plan.step(idgen_plan.do_block(format($body$
 DECLARE
     latest constant xid := pg_current_xact_id()::xid;
     started constant timestamptz := clock_timestamp();
@@ -109,34 +106,31 @@ BEGIN
         END IF;
         PERFORM pg_sleep_for(least(clock_timestamp() - started, '200 ms'));
     END LOOP;
-END$body$, idgen_internal.plan_commit(), idgen_internal.plan_older_than('latest'))),
+END$body$, idgen_plan.commit_and_begin(), idgen_plan.xmin_holder_query('latest'))),
         'Waits for older snapshots, which after the swap would read rows with no keys.')
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_wait_for_snapshots IS
-    'Internal: the step that outwaits every snapshot that is older than itself';
 
--- `has_earlier` says that other steps come first, which may add to the scaffolding.
-CREATE FUNCTION idgen_internal.plan_end_snapshots(job idgen_internal.plan_job, has_earlier boolean)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+-- Returns the remaining steps that leave no snapshot which the swap could mislead. `has_earlier`
+-- says that other steps come first, which may add to the scaffolding.
+CREATE FUNCTION idgen_plan.end_snapshots(job idgen_plan.job, has_earlier boolean)
+    RETURNS SETOF idgen_plan.step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     latest constant xid := (
-        SELECT u.latest FROM idgen_internal.plan_unfrozen(job) AS u ORDER BY age(u.latest) LIMIT 1);
+        SELECT u.latest FROM idgen_plan.unfrozen_tables(job) AS u ORDER BY age(u.latest) LIMIT 1);
     holder text;
 BEGIN
     IF job.columns = '{}' OR (latest IS NULL AND NOT has_earlier) THEN
         RETURN;
     END IF;
     PERFORM pg_stat_clear_snapshot();
-    EXECUTE idgen_internal.plan_older_than('$1') INTO holder USING latest;
-    RETURN QUERY SELECT * FROM idgen_internal.plan_wait_for_snapshots()
+    EXECUTE idgen_plan.xmin_holder_query('$1') INTO holder USING latest;
+    RETURN QUERY SELECT * FROM idgen_plan.wait_for_snapshots()
     WHERE has_earlier OR holder IS NOT NULL;
-    RETURN NEXT idgen_internal.plan_light(
+    RETURN NEXT idgen_plan.step(
         'VACUUM (FREEZE, INDEX_CLEANUP off, PROCESS_TOAST off, TRUNCATE off) ' || (
             SELECT string_agg(t::regclass::text, ', ' ORDER BY t::regclass::text)
-            FROM idgen_internal.plan_tables(job) AS t),
+            FROM idgen_plan.changed_tables(job) AS t),
         'Removes the rows that the backfill replaced, so that no standby can read them either.',
         'SHARE UPDATE EXCLUSIVE');
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_end_snapshots IS
-    'Internal: the remaining steps that leave no snapshot which the swap could mislead';

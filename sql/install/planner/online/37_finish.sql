@@ -1,29 +1,29 @@
 -- The steps after the swap, and those that undo the work before it.
 
--- After the swap the catalog cannot tell these from what the user left unchecked or unfilled. So
--- the swap writes them into the record.
-CREATE FUNCTION idgen_internal.plan_leftovers(job idgen_internal.plan_job) RETURNS jsonb
+-- Returns the work that the swap leaves. After the swap the catalog cannot tell these from what the
+-- user left unchecked or unfilled. So the swap writes them into the saved state.
+CREATE FUNCTION idgen_plan.work_after_swap(job idgen_plan.job) RETURNS jsonb
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT jsonb_build_object(
         'refresh', ARRAY(
-            SELECT view::text FROM idgen_internal.plan_views(job) JOIN pg_class ON oid = view
+            SELECT view::text FROM idgen_plan.recreated_views(job) JOIN pg_class ON oid = view
             WHERE is_stored AND relispopulated ORDER BY place),
         'validate', ARRAY(
             SELECT jsonb_build_array(conrelid::regclass::text, conname) FROM pg_constraint
             WHERE convalidated AND oid IN (
-                SELECT idgen_internal.plan_foreign_keys(job)
+                SELECT idgen_plan.changed_foreign_keys(job)
                 UNION ALL
-                SELECT oid FROM idgen_internal.plan_column_constraints(job) WHERE contype = 'c')
+                SELECT oid FROM idgen_plan.column_constraints(job) WHERE contype = 'c')
             ORDER BY oid),
         'analyze', ARRAY(
-            SELECT t::regclass::text FROM idgen_internal.plan_tables(job) AS t ORDER BY 1))
+            SELECT t::regclass::text FROM idgen_plan.changed_tables(job) AS t ORDER BY 1))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_leftovers IS 'Internal: the work that the swap leaves';
 
+-- Returns a statement that drops the saved state, and the migration's other functions and tables.
 -- These are found when the step runs, because a function outlives a table that was dropped.
-CREATE FUNCTION idgen_internal.plan_sweep(job idgen_internal.plan_job) RETURNS text
+CREATE FUNCTION idgen_plan.drop_scaffolding(job idgen_plan.job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_internal.plan_do_each(format($query$
+    SELECT idgen_plan.do_each(format($query$
     SELECT statement FROM (
         SELECT 1, 'DROP TABLE ' || oid::regclass FROM pg_class
         WHERE relname ~ ('^(old|new)_rows_' || %1$L) AND (relnamespace, relowner) = (%2$s)
@@ -31,35 +31,32 @@ CREATE FUNCTION idgen_internal.plan_sweep(job idgen_internal.plan_job) RETURNS t
         SELECT 2, 'DROP FUNCTION ' || oid::regprocedure FROM pg_proc
         WHERE proname ~ %1$L AND (pronamespace, proowner) = (%2$s)
     ) AS statements (place, statement) ORDER BY place$query$, job.tag || '$',
-        format('%L::regnamespace, %L::regrole', idgen_internal.plan_workplace(job),
-               relowner::regrole)))
+        format('%L::regnamespace, %L::regrole', idgen_plan.work_schema(job), relowner::regrole)))
     FROM pg_class WHERE oid = (job.key).tbl
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_sweep IS
-    'Internal: a statement that drops the record, and the migration''s other functions and tables';
 
-CREATE FUNCTION idgen_internal.plan_finish(
-    job idgen_internal.plan_job, leftovers jsonb, is_swapped boolean)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+-- Returns the remaining steps after the swap.
+CREATE FUNCTION idgen_plan.finish_steps(job idgen_plan.job, after_swap jsonb, is_swapped boolean)
+    RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
-    PERFORM idgen_internal.plan_check_trust(job, ARRAY(
-        SELECT problem FROM idgen_internal.plan_untrusted_code(ARRAY(
+    PERFORM idgen_plan.check_trust(job, ARRAY(
+        SELECT problem FROM idgen_plan.untrusted_code(ARRAY(
             SELECT unnest(ARRAY[conrelid, confrelid])::regclass
-            FROM jsonb_array_elements(leftovers -> 'validate') AS name
+            FROM jsonb_array_elements(after_swap -> 'validate') AS name
             JOIN pg_constraint ON conrelid = to_regclass(name ->> 0) AND conname = name ->> 1))));
 
     RETURN QUERY SELECT step.*
-    FROM jsonb_array_elements_text(leftovers -> 'refresh') WITH ORDINALITY AS views (name, place)
+    FROM jsonb_array_elements_text(after_swap -> 'refresh') WITH ORDINALITY AS views (name, place)
     JOIN pg_class ON oid = to_regclass(name),
-    idgen_internal.plan_exclusive(format('REFRESH MATERIALIZED VIEW %s', oid::regclass),
+    idgen_plan.exclusive_step(format('REFRESH MATERIALIZED VIEW %s', oid::regclass),
         'Fills a view that the swap left empty. Only its readers wait.', true) AS step
     WHERE NOT (is_swapped AND relispopulated)
     ORDER BY place;
 
     RETURN QUERY SELECT step.*
-    FROM jsonb_array_elements(leftovers -> 'validate') WITH ORDINALITY AS names (name, place)
+    FROM jsonb_array_elements(after_swap -> 'validate') WITH ORDINALITY AS names (name, place)
     JOIN pg_constraint ON conrelid = to_regclass(name ->> 0) AND conname = name ->> 1,
-    idgen_internal.plan_light(
+    idgen_plan.step(
         format('ALTER TABLE %s VALIDATE CONSTRAINT %I', conrelid::regclass, conname),
         format('Checks the stored rows against %I, which already holds for new ones.', conname),
         'SHARE UPDATE EXCLUSIVE') AS step
@@ -68,29 +65,28 @@ BEGIN
 
     -- A dump would list a function that is gone by the time it prints it. The lock waits for those
     -- that are running.
-    RETURN NEXT idgen_internal.plan_guarded(idgen_internal.plan_is_next(job),
-        ARRAY[idgen_internal.plan_sweep(job)],
+    RETURN NEXT idgen_plan.guarded_step(idgen_plan.next_step_condition(job),
+        ARRAY[idgen_plan.drop_scaffolding(job)],
         'Gathers statistics, and drops what the migration made for itself.', ARRAY[(job.key).tbl],
         first => (
             SELECT 'ANALYZE ' || string_agg(rel::text, ', ' ORDER BY rel::text)
-            FROM jsonb_array_elements_text((leftovers -> 'analyze') || (leftovers -> 'refresh'))
+            FROM jsonb_array_elements_text((after_swap -> 'analyze') || (after_swap -> 'refresh'))
                 AS name, to_regclass(name) AS rel));
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_finish IS 'Internal: the remaining steps after the swap';
 
--- A shadow takes its checks and twins with it.
-CREATE FUNCTION idgen_internal.plan_undo_steps(tbl regclass, col name)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+-- Returns the steps that remove the scaffolding. A shadow takes its checks and indexes with it.
+CREATE FUNCTION idgen_plan.undo_steps(tbl regclass, col name)
+    RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
-    job idgen_internal.plan_job;
+    job idgen_plan.job;
     fields jsonb;
 BEGIN
-    PERFORM idgen_internal.plan_require(num_nulls(tbl, col) = 0, 'no argument may be NULL');
-    SELECT r.tag, r.fields INTO job.tag, fields FROM idgen_internal.plan_record(tbl, col) AS r;
+    PERFORM idgen_plan.require(num_nulls(tbl, col) = 0, 'no argument may be NULL');
+    SELECT r.tag, r.fields INTO job.tag, fields FROM idgen_plan.saved_state(tbl, col) AS r;
     IF NOT FOUND THEN
-        PERFORM idgen_internal.plan_require(
-            (idgen_internal.plan_column_of(tbl, col)).attnum IS NOT NULL,
+        PERFORM idgen_plan.require(
+            (idgen_plan.column_of(tbl, col)).attnum IS NOT NULL,
             format('%s has no column %I', tbl, col));
         RETURN;
     ELSIF fields ? 'swapped' THEN
@@ -100,20 +96,18 @@ BEGIN
     END IF;
     -- The column may have been renamed, and then has only its name here.
     job.key := ROW(tbl, col, NULL, NULL, NULL);
-    job.family := ARRAY(SELECT idgen_internal.plan_family(job.key));
+    job.related := ARRAY(SELECT idgen_plan.related_columns(job.key));
 
-    RETURN NEXT idgen_internal.plan_guarded(
-        idgen_internal.plan_comes_first(
+    RETURN NEXT idgen_plan.guarded_step(
+        idgen_plan.first_step_condition(
             format('idgen_online_undo_plan(%L::regclass, %L::name)', tbl, col)),
         ARRAY(SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
-              FROM idgen_internal.plan_own_triggers(job) ORDER BY 1)
+              FROM idgen_plan.own_triggers(job) ORDER BY 1)
         || ARRAY(SELECT format('ALTER TABLE %s DROP COLUMN %I', c.tbl, shadow)
-                 FROM idgen_internal.plan_own_columns(job) AS c ORDER BY 1)
-        || idgen_internal.plan_sweep(job),
+                 FROM idgen_plan.own_columns(job) AS c ORDER BY 1)
+        || idgen_plan.drop_scaffolding(job),
         'Drops all that the migration has made, in one short transaction.',
-        ARRAY(SELECT tgrelid::regclass FROM idgen_internal.plan_own_triggers(job)
-              UNION SELECT c.tbl FROM idgen_internal.plan_own_columns(job) AS c));
+        ARRAY(SELECT tgrelid::regclass FROM idgen_plan.own_triggers(job)
+              UNION SELECT c.tbl FROM idgen_plan.own_columns(job) AS c));
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_undo_steps IS
-    'Internal: the steps that remove the scaffolding';

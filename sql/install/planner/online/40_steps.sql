@@ -1,94 +1,108 @@
--- The order of an online migration's steps.
+-- The order of an online migration's steps. The numbers in brackets are those of this folder's
+-- files. It has the job and the checks of a blocking migration, and checks of its own (19 to 22).
+--
+-- Prepare, while writers go on:
+-- 1. Save the arguments (10). If the keys get new values, map each old key to a new one (31).
+-- 2. Give each changing column a *shadow* of the new type, which a trigger keeps in step (32).
+-- 3. *Backfill* the shadows of the stored rows, in short transactions (33).
+-- 4. Build a *shadow index* on the shadows for each index on the changing columns (34).
+-- 5. Wait for older snapshots, and vacuum. That makes the swap safe (35).
+--
+-- *Swap*, in one short transaction:
+-- 6. Drop the old columns, and give the shadows and their indexes the old names (36).
+--
+-- Finish:
+-- 7. Refresh views, validate constraints, and drop the rest of the *scaffolding*, which is all that
+--    the migration made for itself (37).
+--
+-- Each step leaves a mark in the catalog, so a plan holds only the steps that remain.
 
-CREATE FUNCTION idgen_internal.plan_online_review(job idgen_internal.plan_job, is_begun boolean)
+-- Checks an online migration, and warns.
+CREATE FUNCTION idgen_plan.check_and_warn_online(job idgen_plan.job, is_begun boolean)
     RETURNS text LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
-    next_key constant text := idgen_internal.plan_next_key(job);
+    next_key constant text := idgen_plan.next_key(job);
     warnings text;
 BEGIN
     IF job.method NOT IN ('widen', 'rekey') AND job.columns <> '{}' THEN
         RAISE feature_not_supported USING
             MESSAGE = format('cannot migrate %s online: its type, %s, is no integer',
-                             idgen_internal.plan_key_name(job), (job.key).type),
+                             idgen_plan.key_name(job), (job.key).type),
             HINT = 'Use idgen_migrate(), which blocks the tables while it converts them.';
     END IF;
     -- To count the rows that cannot be dated reads them all, and several steps plan again.
     job.created_at := CASE WHEN NOT is_begun THEN job.created_at END;
-    warnings := idgen_internal.plan_review(job, next_key, ARRAY(
-        SELECT idgen_internal.plan_backfill_obstacles(job)
-        UNION ALL SELECT idgen_internal.plan_published_obstacles(job)
-        UNION ALL SELECT idgen_internal.plan_swap_obstacles(job)
-        UNION ALL SELECT idgen_internal.plan_position_obstacles(job)
-        UNION ALL SELECT idgen_internal.plan_online_privilege_obstacles(job)
-        UNION ALL SELECT idgen_internal.plan_scaffolding_obstacles(job)));
+    warnings := idgen_plan.check_and_warn(job, next_key, ARRAY(
+        SELECT idgen_plan.unsupported_for_backfill(job)
+        UNION ALL SELECT idgen_plan.unsupported_published_tables(job)
+        UNION ALL SELECT idgen_plan.unsupported_for_swap(job)
+        UNION ALL SELECT idgen_plan.column_order_dependents(job)
+        UNION ALL SELECT idgen_plan.missing_online_privileges(job)
+        UNION ALL SELECT idgen_plan.damaged_scaffolding(job)));
     -- This gives a step only if row security hides keys, and then the step would need the same
     -- locks as the swap.
-    IF EXISTS (SELECT FROM idgen_internal.plan_check_above(job, next_key)
-               WHERE job.swaps AND job.method = 'widen') THEN
+    IF EXISTS (SELECT FROM idgen_plan.check_keys_increase(job, next_key)
+               WHERE job.sets_default AND job.method = 'widen') THEN
         RAISE feature_not_supported USING
             MESSAGE = format('cannot migrate %s online: %I cannot read all its rows',
-                             idgen_internal.plan_key_name(job), current_user),
+                             idgen_plan.key_name(job), current_user),
             HINT = 'Use a role that has BYPASSRLS, or use idgen_migrate().';
     END IF;
-    RETURN warnings
-        || idgen_internal.plan_warn(ARRAY(SELECT idgen_internal.plan_online_warnings(job)));
+    RETURN warnings || idgen_plan.raise_warnings(ARRAY(SELECT idgen_plan.online_warnings(job)));
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_online_review IS
-    'Internal: checks an online migration, and warns';
 
-CREATE FUNCTION idgen_internal.plan_prepare(job idgen_internal.plan_job, is_begun boolean)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+-- Returns the remaining steps before the swap.
+CREATE FUNCTION idgen_plan.prepare_steps(job idgen_plan.job, is_begun boolean)
+    RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
-    -- A plan that is run twice must not write over what the swap recorded.
-    RETURN QUERY SELECT * FROM idgen_internal.plan_light(
-        idgen_internal.plan_atomic(ARRAY[idgen_internal.plan_write_record(
-            job, idgen_internal.plan_request(job), replaces => false)]),
+    -- A plan that is run twice must not write over what the swap saved.
+    RETURN QUERY SELECT * FROM idgen_plan.step(
+        idgen_plan.atomic_block(ARRAY[idgen_plan.save_state(
+            job, idgen_plan.job_arguments(job), replaces => false)]),
         'Records that the migration has begun, and with which arguments.')
     WHERE NOT is_begun;
-    RETURN QUERY SELECT * FROM idgen_internal.plan_online_key_map(job) WHERE job.method = 'rekey';
-    RETURN QUERY SELECT * FROM idgen_internal.plan_drop_stray_checks(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_add_shadows(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_backfills(job);
-    RETURN QUERY SELECT * FROM idgen_internal.plan_build_twins(job);
+    RETURN QUERY SELECT * FROM idgen_plan.online_key_map(job) WHERE job.method = 'rekey';
+    RETURN QUERY SELECT * FROM idgen_plan.drop_outdated_checks(job);
+    RETURN QUERY SELECT * FROM idgen_plan.add_shadows(job);
+    RETURN QUERY SELECT * FROM idgen_plan.backfill_steps(job);
+    RETURN QUERY SELECT * FROM idgen_plan.build_shadow_indexes(job);
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_prepare IS 'Internal: the remaining steps before the swap';
 
-CREATE FUNCTION idgen_internal.plan_online_steps(job idgen_internal.plan_job)
+-- Returns an online migration's remaining steps, in order.
+CREATE FUNCTION idgen_plan.online_steps(job idgen_plan.job)
     RETURNS TABLE (sql text, lock text, rewrites boolean, note text, phase text)
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     fields constant jsonb := (
-        SELECT r.fields FROM idgen_internal.plan_record((job.key).tbl, (job.key).col) AS r);
+        SELECT r.fields FROM idgen_plan.saved_state((job.key).tbl, (job.key).col) AS r);
     is_swapped constant boolean :=
-        coalesce(fields ? 'swapped', false) OR NOT (job.swaps OR job.columns <> '{}');
-    leftovers jsonb := fields -> 'swapped';
-    steps idgen_internal.plan_step[];
+        coalesce(fields ? 'swapped', false) OR NOT (job.sets_default OR job.columns <> '{}');
+    after_swap jsonb := fields -> 'swapped';
+    steps idgen_plan.step[];
     warnings text;
 BEGIN
-    job := idgen_internal.plan_take_up(job);
+    job := idgen_plan.resume_job(job);
     IF NOT is_swapped THEN
-        PERFORM idgen_internal.plan_check_trust(job, ARRAY(
-            SELECT idgen_internal.plan_untrusted(job)
-            UNION ALL SELECT idgen_internal.plan_untrusted_scaffolding(job)));
-        job.shapes := idgen_internal.plan_shapes(job);
-        warnings := idgen_internal.plan_online_review(job, fields IS NOT NULL);
-        leftovers := idgen_internal.plan_leftovers(job);
-        job.stale := idgen_internal.plan_stale(job);
-        steps := ARRAY(SELECT idgen_internal.plan_prepare(job, fields IS NOT NULL));
-        steps := steps || ARRAY(SELECT idgen_internal.plan_end_snapshots(job, steps <> '{}'));
+        PERFORM idgen_plan.check_trust(job, ARRAY(
+            SELECT idgen_plan.untrusted_migration_code(job)
+            UNION ALL SELECT idgen_plan.untrusted_scaffolding(job)));
+        job.row_types := idgen_plan.new_row_types(job);
+        warnings := idgen_plan.check_and_warn_online(job, fields IS NOT NULL);
+        after_swap := idgen_plan.work_after_swap(job);
+        job.stale := idgen_plan.stale_tables(job);
+        steps := ARRAY(SELECT idgen_plan.prepare_steps(job, fields IS NOT NULL));
+        steps := steps || ARRAY(SELECT idgen_plan.end_snapshots(job, steps <> '{}'));
         FOR sql, lock, rewrites, note, phase IN SELECT *, 'prepare' FROM unnest(steps) LOOP
             note := note || warnings;
             warnings := '';
             RETURN NEXT;
         END LOOP;
         RETURN QUERY SELECT s.sql, s.lock, s.rewrites, s.note || warnings, 'swap'
-        FROM idgen_internal.plan_swap(job, leftovers) AS s;
+        FROM idgen_plan.swap_step(job, after_swap) AS s;
     END IF;
-    RETURN QUERY SELECT *, 'finish' FROM idgen_internal.plan_finish(job, leftovers, is_swapped)
+    RETURN QUERY SELECT *, 'finish' FROM idgen_plan.finish_steps(job, after_swap, is_swapped)
     WHERE fields IS NOT NULL OR NOT is_swapped;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_online_steps IS
-    'Internal: an online migration''s remaining steps, in order';

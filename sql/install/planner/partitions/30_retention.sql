@@ -1,30 +1,29 @@
 -- The steps that detach old partitions.
 
--- Serial values decode as the format's first moments, so a key of its first day counts as timeless.
-CREATE FUNCTION idgen_internal.plan_timeless_test(
-    tbl regclass, col name, kind idgen_internal.plan_kind)
+-- Returns a condition that finds keys with no real time in them. Serial values decode as the
+-- format's first moments, so a key of its first day counts as timeless.
+CREATE FUNCTION idgen_plan.timeless_condition(tbl regclass, col name, kind idgen_plan.kind)
     RETURNS text LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     schema constant text := (SELECT typnamespace::regnamespace FROM pg_type WHERE oid = kind.type);
     epoch constant timestamptz
-        := idgen_internal.plan_key_time(kind, idgen_internal.plan_first_key(kind, '-infinity'));
+        := idgen_plan.key_time(kind, idgen_plan.first_key(kind, '-infinity'));
     counts boolean := true;
 BEGIN
     IF kind.timeless_beside IS NOT NULL THEN
         EXECUTE format('SELECT true FROM %s WHERE %I OPERATOR(%s.>) %L LIMIT 1', tbl, col, schema,
-                       idgen_internal.plan_first_key(kind, now() + kind.timeless_beside))
+                       idgen_plan.first_key(kind, now() + kind.timeless_beside))
         INTO counts;
     END IF;
     RETURN format('%I OPERATOR(%s.<) %L OR %s', col, schema,
-        idgen_internal.plan_first_key(kind, epoch + interval '24 hours'),
-        CASE WHEN counts THEN format(kind.timeless, idgen_internal.plan_home(), col)
+        idgen_plan.first_key(kind, epoch + interval '24 hours'),
+        CASE WHEN counts THEN format(kind.timeless, idgen_plan.extension_schema(), col)
             ELSE 'false' END);
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_timeless_test IS
-    'Internal: a condition that finds keys with no real time in them';
 
-CREATE FUNCTION idgen_internal.plan_check_timed(partition regclass, col name, is_timeless text)
+-- Refuses a partition whose rows may be of any age.
+CREATE FUNCTION idgen_plan.refuse_timeless(partition regclass, col name, is_timeless text)
     RETURNS void LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     timeless text;
@@ -40,24 +39,22 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_check_timed IS
-    'Internal: refuses a partition whose rows may be of any age';
 
--- A detached partition keeps its foreign keys. One to a table that is itself partitioned by ranges
--- would keep that table's old partitions from being detached.
-CREATE FUNCTION idgen_internal.plan_blocking_keys(partition regclass) RETURNS SETOF pg_constraint
+-- Returns the foreign keys to drop from a partition that is detached, which would otherwise keep
+-- them. One to a table that is itself partitioned by ranges would keep that table's old partitions
+-- from being detached.
+CREATE FUNCTION idgen_plan.blocking_foreign_keys(partition regclass) RETURNS SETOF pg_constraint
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT k.* FROM pg_constraint AS k JOIN pg_partitioned_table ON partrelid = confrelid
     WHERE (conrelid, contype, partstrat) = (partition, 'f', 'r') AND NOT EXISTS (
         SELECT FROM pg_constraint WHERE (oid, conrelid) = (k.conparentid, partition))
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_blocking_keys IS
-    'Internal: the foreign keys that a partition loses when it is detached';
 
--- With `skips`, a partition that cannot be dated is left out, with a warning.
-CREATE FUNCTION idgen_internal.plan_retention_steps(
+-- Returns steps that detach old partitions. With `skips`, a partition that cannot be dated is left
+-- out, with a warning.
+CREATE FUNCTION idgen_plan.retention_steps(
     tbl regclass, before timestamptz, layout text, skips boolean)
-    RETURNS SETOF idgen_internal.plan_step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+    RETURNS SETOF idgen_plan.step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     key record;
     cutoff bytea;
@@ -66,25 +63,25 @@ DECLARE
         SELECT conrelid::regclass FROM pg_constraint WHERE confrelid = tbl AND conparentid = 0);
     old record;
 BEGIN
-    PERFORM idgen_internal.plan_require(num_nulls(tbl, before) = 0, 'only layout may be NULL');
-    key := idgen_internal.plan_range_key(tbl, layout);
-    PERFORM idgen_internal.plan_require(NOT key.is_guess,
+    PERFORM idgen_plan.require(num_nulls(tbl, before) = 0, 'only layout may be NULL');
+    key := idgen_plan.partition_key(tbl, layout);
+    PERFORM idgen_plan.require(NOT key.is_guess,
         format('cannot tell the layout of the keys of %s, and so how old they are', tbl),
         'Pass the layout that made them, such as layout => ''twitter''.');
-    cutoff := idgen_internal.plan_key_rank(idgen_internal.plan_first_key(key.kind, before));
+    cutoff := idgen_plan.sort_key(idgen_plan.first_key(key.kind, before));
 
     FOR old IN
-        SELECT * FROM idgen_internal.plan_bounds(tbl)
-        WHERE idgen_internal.plan_key_rank(high) <= cutoff
-        ORDER BY idgen_internal.plan_key_rank(low)
+        SELECT * FROM idgen_plan.partition_bounds(tbl)
+        WHERE idgen_plan.sort_key(high) <= cutoff
+        ORDER BY idgen_plan.sort_key(low)
     LOOP
         IF is_timeless IS NULL THEN
-            PERFORM idgen_internal.plan_refuse_untrusted('detach partitions of ' || tbl, ARRAY(
-                SELECT problem FROM idgen_internal.plan_untrusted_code(tbl || referencing)));
-            is_timeless := idgen_internal.plan_timeless_test(tbl, key.col, key.kind);
+            PERFORM idgen_plan.refuse_untrusted('detach partitions of ' || tbl, ARRAY(
+                SELECT problem FROM idgen_plan.untrusted_code(tbl || referencing)));
+            is_timeless := idgen_plan.timeless_condition(tbl, key.col, key.kind);
         END IF;
         BEGIN
-            PERFORM idgen_internal.plan_check_timed(old.partition, key.col, is_timeless);
+            PERFORM idgen_plan.refuse_timeless(old.partition, key.col, is_timeless);
         EXCEPTION WHEN feature_not_supported THEN
             IF NOT skips THEN RAISE; END IF;
             RAISE WARNING '%, so it stays', SQLERRM
@@ -97,17 +94,14 @@ BEGIN
         FROM (SELECT string_agg(format('; ALTER TABLE %s DROP CONSTRAINT IF EXISTS %I',
                                        old.partition, conname), '' ORDER BY conname),
                      string_agg(confrelid::regclass::text, ', ' ORDER BY conname)
-              FROM idgen_internal.plan_blocking_keys(old.partition)) AS dropped (drops, referenced),
-        idgen_internal.plan_exclusive(
+              FROM idgen_plan.blocking_foreign_keys(old.partition)) AS dropped (drops, referenced),
+        idgen_plan.exclusive_step(
             format('ALTER TABLE %s DETACH PARTITION %s%s', tbl, old.partition, drops),
             format('Holds %s up to %s. It stays as a table, for you to archive or drop.%s%s',
-                   idgen_internal.plan_key_time(key.kind, old.low),
-                   idgen_internal.plan_key_time(key.kind, old.high),
+                   idgen_plan.key_time(key.kind, old.low), idgen_plan.key_time(key.kind, old.high),
                    ' It loses its foreign key to ' || referenced || '.',
                    CASE WHEN referencing <> '{}'
                        THEN ' Fails while a foreign key references one of its rows.' END)) AS step;
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION idgen_internal.plan_retention_steps IS
-    'Internal: steps that detach old partitions';
