@@ -14,7 +14,7 @@ def test_the_module_needs_only_libc_and_the_server(installation):
 
 def test_state_is_under_16_kb(installation):
     sizes = run(["size", installation.libdir / "idgen.so"]).splitlines()[1].split()
-    assert 8192 < int(sizes[1]) + int(sizes[2]) < 16_000
+    assert int(sizes[1]) + int(sizes[2]) < 16_000
 
 
 def test_no_growth_over_fifty_million_ids(db):

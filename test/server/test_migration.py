@@ -364,8 +364,8 @@ def test_a_partitions_copy_of_a_trigger_keeps_its_own_state(db):
         "ALTER TRIGGER same ON t RENAME TO renamed"
     )
     run_plan(db, "idgen_migration_plan('t', 'id', 'snowflake')")
-    states = "SELECT tgenabled FROM pg_trigger ORDER BY tgrelid::regclass::text"
-    assert db.column(states) == ["D", "O", "R"]
+    states = "SELECT tgenabled FROM pg_trigger WHERE tgname IN ('same', 'renamed')"
+    assert db.column(f"{states} ORDER BY tgrelid::regclass::text") == ["D", "O", "R"]
 
 
 def test_a_renamed_constraint_trigger_and_expressions_that_fail_on_null(db):

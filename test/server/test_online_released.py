@@ -30,7 +30,9 @@ def assert_finishes(db, target):
     assert db.one(LINKED) == 302 and steps(db, call("parent", target)) == []
     assert not any("_idgen_" in line or "NOT VALID" in line for line in schema_of(db))
     if target == "uuidv7":
-        assert db.one("SELECT count(*) FROM parent WHERE idgen_timestamp(id) = at") == 300
+        assert (
+            db.one("SELECT count(*) FROM parent WHERE idgen_timestamp(id) = '2020-01-01Z'") == 300
+        )
 
 
 @pytest.mark.slow
