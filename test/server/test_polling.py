@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import datetime, timezone
+from pathlib import Path
 
 import pytest
 from support import (
@@ -389,3 +390,15 @@ def test_an_owner_can_follow_the_hint(new_database):
     assert error.sqlstate == "55000"
     db.another("owner").run(error.message_hint.partition("run: ")[2])
     assert db.another("owner").one(query)
+
+
+@pytest.mark.every_version
+@pytest.mark.parametrize("count", [12345, 2**31])
+def test_a_snapshot_field_that_is_not_clear_fails_the_poll(installation, db, count):
+    installation.install_module(Path(__file__).with_name("dirty_snapshot.cpp"))
+    db.run(
+        "CREATE FUNCTION dirty_snapshot(bigint) RETURNS void LANGUAGE c AS 'idgen_dirty_snapshot'"
+    )
+    assert db.one("SELECT idgen_settled_until() <= clock_timestamp()")
+    error = db.error(f"SELECT dirty_snapshot({count}), idgen_settled_until()")
+    assert "did not put there" in error.message_primary
