@@ -1,5 +1,7 @@
 """Where commits wait for a standby, so does the lease."""
 
+from pathlib import Path
+
 import psycopg
 import pytest
 from support import Session, assert_carries_on, in_background, increasing, with_table
@@ -61,6 +63,19 @@ def test_the_wait_ends_when_the_standby_is_back(pair):
         seen = call.result()[-1]
     standby.stop("immediate")
     assert promote(primary, standby).one("SELECT idgen_snowflake()") > seen
+
+
+def test_it_waits_on_an_earlier_minor_release_than_it_was_built_for(installation, pair):
+    installation.install_module(Path(__file__).with_name("old_standby_flag.cpp"))
+    db, admin = Session(pair[0]), Session(pair[0])
+    admin.run(
+        "SET synchronous_commit = local; CREATE FUNCTION set_old_standby_flag() RETURNS void "
+        "LANGUAGE c AS 'idgen_old_standby_flag'; SELECT set_old_standby_flag()"
+    )
+    with in_background(lambda: db.error("SELECT idgen_snowflake()")) as call:
+        admin.wait_for(WAITS, db.pid)
+        admin.run("SELECT pg_cancel_backend(%s)", db.pid)
+        assert call.result().sqlstate == "57014"
 
 
 def test_the_wait_ends_when_no_standby_is_asked_for(pair):

@@ -38,6 +38,7 @@ extern "C" {
 #include "optimizer/optimizer.h"
 #include "optimizer/planmain.h"
 #include "parser/parser.h"
+#include "postmaster/interrupt.h"
 #include "postmaster/postmaster.h"
 #include "replication/syncrep.h"
 #include "replication/walsender.h"
@@ -102,17 +103,6 @@ inline bool has_new_storage(Relation relation) {
 #endif
   return relation->rd_createSubid != InvalidSubTransactionId ||
          rewritten_in != InvalidSubTransactionId;
-}
-
-// Whether a reload has emptied synchronous_standby_names. A running statement's own copy of the
-// setting does not show that. Minor releases of 2025 turned the flag into bits.
-inline bool standbys_were_cleared() {
-  const volatile WalSndCtlData* senders = WalSndCtl;
-#ifdef SYNC_STANDBY_INIT
-  return senders->sync_standbys_status == SYNC_STANDBY_INIT;
-#else
-  return !senders->sync_standbys_defined;
-#endif
 }
 
 inline bool may_execute(Oid role, Oid function) {

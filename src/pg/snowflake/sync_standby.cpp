@@ -21,6 +21,12 @@ XLogRecPtr flushed_on_standby() {
 bool wait_for_standby(XLogRecPtr position) {
   const SteadyMs start = Clocks::steady();
   while (flushed_on_standby() < position) {
+    // A reload may have emptied synchronous_standby_names. The server has a shared flag for that,
+    // but its meaning changed in minor releases, so this reads the configuration itself.
+    if (ConfigReloadPending != 0) {
+      ConfigReloadPending = 0;
+      ProcessConfigFile(PGC_SIGHUP);
+    }
     if (standby_rule() == Standby::ignore) return false;
     // Looks often at first, and ten times a second once the standby seems to be down.
     const Millis pause = std::clamp((Clocks::steady() - start) / 8, Millis{1}, Millis{100});

@@ -8,8 +8,7 @@ namespace idgen::pg {
 
 // Whether this session's commits would wait for one now.
 inline Standby standby_rule() {
-  const bool waits = *SyncRepStandbyNames != '\0' && SyncRepRequested() && !standbys_were_cleared();
-  return waits ? Standby::wait : Standby::ignore;
+  return *SyncRepStandbyNames != '\0' && SyncRepRequested() ? Standby::wait : Standby::ignore;
 }
 
 // True once the standby has flushed WAL to `position`. False if none is asked for any more.
