@@ -60,8 +60,11 @@ object-folder:
 $(install_script): $(call sources_in,base) $(planner)
 	cat $^ > $@
 
-$(upgrade_scripts): %: $(root)/sql/upgrade/% $(root)/sql/upgrade/drop_planner.sql $(planner)
-	cat $^ > $@
+# In a delta, the line "\i name" stands for that file of the base.
+after_delta := $(root)/sql/upgrade/drop_planner.sql $(planner)
+$(upgrade_scripts): %: $(root)/sql/upgrade/% $(after_delta) $(call sources_in,base)
+	awk '$$1 != "\\i" { print; next } system("cat $(root)/sql/install/base/" $$2) { exit 1 }' \
+		$< $(after_delta) > $@
 
 .PHONY: sql-scripts
 sql-scripts: $(DATA_built)
