@@ -209,13 +209,29 @@ COMMENT ON FUNCTION idgen_within(bigint, tstzrange, text) IS
 CREATE SEQUENCE IF NOT EXISTS idgen_internal.counter MINVALUE 0;
 COMMENT ON SEQUENCE idgen_internal.counter IS 'Internal: the place of the last Snowflake';
 
--- No Snowflake is dated past this Unix millisecond. The module has it too, so a dump carries it
--- from either to the other.
+-- No Snowflake is dated past this Unix millisecond.
 CREATE SEQUENCE IF NOT EXISTS idgen_lease MINVALUE 0;
 COMMENT ON SEQUENCE idgen_lease IS 'Internal: keeps Snowflakes from repeating after a restart';
 GRANT SELECT ON SEQUENCE idgen_internal.counter, idgen_lease TO PUBLIC;
 CREATE OR REPLACE FUNCTION idgen_internal.lease() RETURNS regclass
     STABLE RETURN 'idgen_lease'::regclass;
+
+-- Only a role that may set the lease can call it. The lease passes any tick that holds the time.
+CREATE OR REPLACE FUNCTION idgen_adopt_lease(until timestamptz) RETURNS void
+    LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    lease constant regclass := idgen_internal.lease();
+    ms constant numeric := floor(idgen_internal.unix_ms(until));
+BEGIN
+    IF ms < 0 OR ms >= 1::bigint << 48 THEN
+        RAISE datetime_field_overflow USING
+            MESSAGE = format('time %s is out of range for this kind of ID', until);
+    END IF;
+    PERFORM pg_advisory_xact_lock(1259, 'idgen_internal.counter'::regclass::integer);
+    PERFORM setval(lease, greatest(pg_sequence_last_value(lease), ms::bigint + 999));
+END $$;
+COMMENT ON FUNCTION idgen_adopt_lease(timestamptz) IS
+    'has every later Snowflake be dated after a time; for the database''s owner';
 
 -- The owner may replace this function, and running the file again leaves it alone.
 IF to_regprocedure(format('%I.idgen_node_id()', current_schema)) IS NULL THEN

@@ -68,7 +68,7 @@ enum class Fault : uint8_t {
   not_maskable,     // max: the right version. The ID may be one that must not be shown.
   key_size,         // value: its bytes, max: the right number
 
-  // The next ID has to wait for its horizon to move. See horizon.h.
+  // The next ID has to wait for its horizon to move. See generators/horizon.h.
   past_horizon,
 };
 

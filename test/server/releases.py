@@ -1,6 +1,5 @@
 """The released versions of idgen, and their libraries, built from git history."""
 
-import re
 from dataclasses import dataclass
 
 import pytest
@@ -43,16 +42,6 @@ class Release:
         """Puts the files that beside() built into another copy of the same PostgreSQL."""
         into.make(self.beside(installation).folder / "released", "install")
 
-    def lacks_functions_of(self, installation):
-        """Whether the installation's library has a C function that this release's does not."""
-        return bool(c_functions(installation) - c_functions(self.beside(installation)))
-
-
-def c_functions(installation):
-    names = set(re.findall(rb"pg_finfo_(\w+)", (installation.libdir / "idgen.so").read_bytes()))
-    assert b"idgen_snowflake" in names
-    return names
-
 
 def releases_of(tree):
     rows = [line.split() for line in (tree / "sql/released/COMMITS").open() if line[0] != "#"]
@@ -60,4 +49,12 @@ def releases_of(tree):
 
 
 RELEASES = releases_of(ROOT)
-each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.version)
+
+
+def each_release_from(version):
+    versions = [release.version for release in RELEASES]
+    later = RELEASES[versions.index(version) :]
+    return pytest.mark.parametrize("release", later, ids=lambda release: release.version)
+
+
+each_release = each_release_from("0.1.0")

@@ -1,7 +1,10 @@
 """pg_dump carries the lease to a server whose clock is an hour slow."""
 
+import os
+
 import pytest
 from support import (
+    NEAR,
     SECOND,
     Session,
     assert_carries_on,
@@ -32,23 +35,36 @@ def test_restore_into_a_new_database(new_database, target, format, user):
     db = Session(target, "target", user)
     restore(source, db, format, user)
     assert_carries_on(db, stored)
-    assert db.notices == [RESTORED]
+    assert db.notices == [] and target.log().count(RESTORED) == 1
+    assert db.one("SELECT count(*) FROM idgen_internal.lease") == 1
     assert db.column("TABLE u") == source.column("TABLE u")
     # That moved no other database's clock.
     assert Session(target).one("SELECT idgen_timestamp(idgen_snowflake()) <= clock_timestamp()")
 
 
-@pytest.mark.parametrize("format", ["plain", "custom"])
-def test_restore_under_a_session_that_is_making_ids(db, target, format):
+@pytest.mark.parametrize("user", ["postgres", "owner"])
+@pytest.mark.parametrize(
+    "options", ["-j 2", "-1 --disable-triggers", "--disable-triggers", "--inserts"]
+)
+def test_restore_under_a_session_that_is_making_ids(db, target, options, user):
     stored = with_table(db)
     # Frozen, so that no lease runs out and only the restore itself can be noticed.
     target.clock.set(db.one("SELECT to_char(now() - interval '1h', 'YYYY-MM-DD HH24:MI:SS')"))
-    busy = Session(target)
+    busy = Session(target, "target", "owner")
+    busy.run("CREATE EXTENSION idgen")
     with_table(busy)
-    busy.run("BEGIN")
-    busy.run("SELECT idgen_snowflake()")
-    restore(db, busy, format, "postgres", "--data-only")
+    busy.run("BEGIN; SELECT idgen_snowflake()")
+    dump = target.folder / "dump"
+    dumping, restoring = ([options], []) if options == "--inserts" else ([], options.split())
+    db.server.client("pg_dump", "-Fc", "-f", dump, *dumping, db.database)
+    target.client("pg_restore", "-ae", "-U", user, "-d", "target", *restoring, dump)
     assert_carries_on(busy, stored)
+
+    # Whatever rows the table has now, a reset reaches them all.
+    busy.run("COMMIT")
+    target.psql("SELECT idgen_reset_clock()", database="target")
+    target.restart("immediate")
+    assert lead(Session(target, "target"), "idgen_snowflake()") < NEAR
 
 
 def test_restore_under_a_plpgsql_function_that_has_run(db, target):
@@ -66,29 +82,26 @@ def test_restore_under_a_plpgsql_function_that_has_run(db, target):
     assert busy.one("SELECT f()") > stored
 
 
-@pytest.mark.parametrize("by", ["the same session", "another session"])
-@pytest.mark.parametrize(
-    "change", ["ALTER SEQUENCE idgen_lease CACHE 1", "UPDATE large SET n = n + 1"]
-)
-def test_a_restore_is_seen_after_the_sequences_page_has_moved(db, new_server, change, by):
-    """The first change gives the sequence a new file. The second pushes it out of its buffer."""
+@pytest.mark.parametrize("value", ["1", "(extract(epoch FROM now() + '1 day') * 1000)::int8"])
+def test_a_script_before_the_dump_or_after_the_restore_changes_nothing(db, target, value):
     stored = with_table(db)
-    busy = Session(new_server({"shared_buffers": "4MB"}, clock="2020-01-01 00:00:00"))
-    busy.run("CREATE TABLE large AS SELECT generate_series(1, 100000) AS n")
-    busy.run("BEGIN")
-    busy.ids("idgen_snowflake()", 3)
-    actor = busy if by == "the same session" else busy.another()
-    actor.run(change)
-    actor.run("SELECT setval('idgen_lease', %s)", db.one("SELECT last_value FROM idgen_lease"))
-    assert busy.one("SELECT idgen_snowflake()") > stored
+    script = f"SELECT setval('idgen_lease', {value})"
+    db.run(script)
+    restored = Session(target, "target")
+    assert "setval" not in db.server.client("pg_dump", db.database)
+    restore(db, restored, "plain", "postgres")
+    restored.run(script)
+    assert_carries_on(restored, stored)
 
 
-def test_a_script_adds_a_margin_between_the_restore_and_the_first_snowflake(db, target):
-    stored = with_table(db)
-    owner = Session(target, "target", "owner")
-    restore(db, owner, "plain", "postgres")
-    owner.run("SELECT setval(sequencename::text, last_value + 10000000) FROM pg_sequences")
-    assert_carries_on(owner.another(), stored)
+def test_a_dump_from_a_standby_has_the_lease(new_server, new_copy, target):
+    primary = new_server()
+    standby = Session(new_copy(primary).start())
+    stored = with_table(Session(primary))
+    standby.wait_for("SELECT to_regclass('t') IS NOT NULL")
+    standby.wait_for("SELECT count(*) > 0 FROM t")
+    restore(standby, Session(target, "target"), "plain", "postgres")
+    assert_carries_on(Session(target, "target"), stored)
 
 
 def test_a_restored_lead_is_never_blamed_on_the_clock(db, target):
@@ -98,23 +111,6 @@ def test_a_restored_lead_is_never_blamed_on_the_clock(db, target):
         assert Session(target, "target").ids("idgen_snowflake()", 3)[0] > stored
         target.restart("immediate")
     assert target.log().count("WARNING") == target.log().count(RESTORED) == 1
-
-
-@pytest.mark.parametrize(
-    "tool", ["SELECT setval('idgen_lease', 1)", "ALTER SEQUENCE idgen_lease RESTART"]
-)
-def test_a_dump_of_a_lease_that_a_tool_has_lowered_is_reported(db, target, tool):
-    stored = with_table(db)
-    db.run(tool)
-    restored = Session(target, "target")
-    restore(db, restored, "plain", "postgres")
-    assert restored.one("SELECT idgen_snowflake()") < stored
-    assert restored.notices == ["the Snowflake lease is unusable"]
-
-    # One more Snowflake puts the sequence right.
-    db.run("SELECT idgen_snowflake()")
-    restore(db, restored, "plain", "postgres", "--table=idgen_lease")
-    assert_carries_on(restored, stored)
 
 
 def test_a_database_that_gets_a_dropped_ones_oid_starts_afresh(new_server):
@@ -131,21 +127,70 @@ def test_a_database_that_gets_a_dropped_ones_oid_starts_afresh(new_server):
         db.close()
 
 
-def test_restoring_an_old_lease_lowers_nothing(new_server):
+def test_a_database_that_gets_the_oid_within_the_second_keeps_its_own_lease(new_server):
+    server = new_server()
+    if server.installation.major < 15:
+        pytest.skip("CREATE DATABASE takes an OID from PostgreSQL 15")
+    server.psql("CREATE DATABASE ahead TEMPLATE postgres", database="template1")
+    server.psql("SELECT idgen_adopt_lease(now() + '1 h')", database="ahead")
+    for template in ("postgres", "ahead"):
+        create = (
+            f"DROP DATABASE IF EXISTS again; CREATE DATABASE again OID 50000 TEMPLATE {template}"
+        )
+        server.psql(create, database="template1")
+        os.utime(server.data / "base/50000/PG_VERSION", (0, 0))
+        dated = "SELECT idgen_timestamp(idgen_snowflake()) > now() + '50 min'"
+        assert server.psql(dated, database="again") == "ft"[template == "ahead"]
+
+
+def test_restoring_an_older_lease_lowers_nothing(db, new_server, target):
+    with_table(db)
+    ahead = Session(new_server(clock="+1h"))
+    stored = with_table(ahead)
+    ahead.server.clock.set("+0")
+    restore(db, ahead, "plain", "postgres", "--table=idgen_internal.lease")
+    target.clock.set("+0")
+    restore(ahead, Session(target, "target"), "plain", "postgres")
+    assert_carries_on(Session(target, "target"), stored)
+    ahead.server.restart("immediate")
+    assert_carries_on(ahead.another(), stored)
+
+
+@pytest.mark.parametrize("layout", ["twitter", "sonyflake", "js53, tick=1s"])
+def test_an_adopted_lease_outlives_a_rollback_and_a_crash(new_server, layout):
     server = new_server(clock="+0")
     db = Session(server)
-    stored = with_table(db)
-    db.run("SELECT setval('idgen_lease', 5)")
-    assert_carries_on(crash_onto_slow_clock(server), stored)
+    until = db.one("SELECT date_trunc('second', now()) + '1 day'")
+    db.run("BEGIN")
+    db.run("SELECT idgen_adopt_lease(%s), idgen_adopt_lease(now())", until)
+    db.run("ROLLBACK")
+    dated = f"SELECT idgen_timestamp(idgen_snowflake(1, '{layout}'), '{layout}')"
+    assert until < crash_onto_slow_clock(server).one(dated) <= until + SECOND
 
 
-def test_an_owner_moves_only_its_own_database(db, new_database):
+@pytest.mark.parametrize(
+    "raising", ["SELECT idgen_adopt_lease({})", "INSERT INTO idgen_internal.lease VALUES ({})"]
+)
+def test_an_owner_moves_only_its_own_database(db, new_database, raising):
     other = new_database()
     other.run("CREATE EXTENSION idgen")
-    owner = db.another("owner")
-    owner.run("SELECT setval('idgen_lease', 281474976710655)")
+    owner, far = db.another("owner"), raising.format("'9999-01-01Z'")
+    assert db.another("reader").error(far).sqlstate == "42501"
+    assert db.another().error(f"SET TRANSACTION READ ONLY; {far}").sqlstate == "25006"
+    for time in ("'infinity'", "'1969-12-31Z'", "'20000-01-01Z'"):
+        assert owner.error(raising.format(time)).sqlstate == "22008"
+    assert lead(owner, "idgen_snowflake()") <= SECOND * 0
+
+    owner.run(far)
     assert owner.error("SELECT idgen_snowflake()").sqlstate == "22008"
-    assert other.one("SELECT idgen_timestamp(idgen_snowflake()) <= clock_timestamp()")
-    assert db.another("reader").error("SELECT setval('idgen_lease', 1)").sqlstate == "42501"
+    assert lead(other, "idgen_snowflake()") <= SECOND * 0
     db.run("SELECT idgen_reset_clock()")
-    assert owner.one("SELECT idgen_timestamp(idgen_snowflake()) - now()") < 2 * SECOND
+    assert lead(owner, "idgen_snowflake()") < 2 * SECOND
+
+
+def test_no_other_role_can_call_what_a_restore_does(db):
+    error = db.another("reader").error("SELECT idgen_internal.restore_lease(now())")
+    assert error.sqlstate == "42501"
+    assert (
+        db.error("SET ROLE pg_write_all_data; SELECT idgen_adopt_lease(now())").sqlstate == "42501"
+    )

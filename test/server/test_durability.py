@@ -102,3 +102,5 @@ def test_pg_upgrade(oldest, new_server, blank_server):
     assert_carries_on(db, stored)
     assert db.column("SELECT id FROM u ORDER BY id") == ulids
     assert db.column("SELECT sql FROM idgen_migration_plan('t', 'id', 'snowflake')") == []
+    assert "COPY idgen_internal.lease" in new.client("pg_dump", "postgres")
+    assert db.error("TRUNCATE idgen_internal.lease").sqlstate == "0A000"

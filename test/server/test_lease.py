@@ -3,6 +3,7 @@
 import psycopg
 import pytest
 from support import (
+    WAITING,
     Session,
     assert_carries_on,
     crash_onto_slow_clock,
@@ -31,14 +32,14 @@ def test_renewal_in_a_subtransaction_that_aborts(new_server):
 
 
 def test_an_error_inside_the_renewal_leaves_no_lock_or_setting_behind(db):
-    db.run("ALTER SEQUENCE idgen_lease_own RENAME TO moved")
+    db.run("ALTER TABLE idgen_internal.lease RENAME TO moved")
     reader = db.another("reader")
     reader.run("SET lock_timeout = '5s'")
     reader.run("BEGIN; SAVEPOINT s")
     assert "must keep its name" in reader.error("SELECT idgen_snowflake()").message_hint
     reader.run("ROLLBACK TO s")
     assert db.one(LOCKS, reader.pid) == 0
-    db.run("ALTER SEQUENCE moved RENAME TO idgen_lease_own")
+    db.run("ALTER TABLE idgen_internal.moved RENAME TO lease")
     assert increasing(reader.ids("idgen_snowflake()", 2) + db.ids("idgen_snowflake()", 2))
     assert reader.one("SHOW lock_timeout") == "5s"
 
@@ -53,7 +54,7 @@ def test_a_renewal_keeps_no_lock_and_takes_no_transaction_id(db):
 def test_cancel_while_the_lease_is_locked(db):
     holder, waiter = db.another(), db.another()
     waiter.run("SELECT idgen_status()")
-    holder.run("BEGIN; ALTER SEQUENCE idgen_lease CACHE 1")
+    holder.run("BEGIN; LOCK idgen_internal.lease")
     with in_background(lambda: waiter.ids("idgen_snowflake()")) as call:
         db.wait_for("SELECT pg_blocking_pids(%s) <> '{}'", waiter.pid)
         db.run("SELECT pg_cancel_backend(%s)", waiter.pid)
@@ -115,10 +116,45 @@ def test_drop_then_create_extension(new_server):
     assert_carries_on(crash_onto_slow_clock(server), stored)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "DROP EXTENSION idgen CASCADE; CREATE EXTENSION idgen",
+        "ALTER TABLE idgen_internal.lease ADD noise float DEFAULT random()",
+    ],
+    ids=["created again", "rewritten"],
+)
+def test_no_other_session_relies_on_a_table_that_is_rolled_back(new_server, change):
+    server = new_server(clock="2030-01-01 00:00:00")
+    db, other = Session(server), Session(server)
+    other.run("CREATE TABLE t (id bigint PRIMARY KEY); BEGIN")
+    other.run("INSERT INTO t VALUES (idgen_snowflake())")
+    # The statement is planned, and stops here until the lease has moved.
+    db.run("SELECT pg_advisory_lock(1)")
+    insert = "INSERT INTO t SELECT idgen_snowflake() FROM pg_advisory_xact_lock(1) RETURNING id"
+    with in_background(lambda: other.one(insert)) as call:
+        db.wait_for(WAITING, other.pid)
+        db.run(f"BEGIN; {change}")
+        server.clock.set("2030-01-01 00:00:10")
+        seen = db.ids("idgen_snowflake()", 10)[-1]
+        db.run("SELECT pg_advisory_unlock(1)")
+        try:
+            db.wait_for(
+                "SELECT count(*) > 0 FROM pg_locks "
+                "WHERE pid = %s AND NOT granted AND locktype = 'relation'",
+                other.pid,
+            )
+        finally:
+            db.run("ROLLBACK")
+        stored = call.result()
+    other.run("COMMIT")
+    assert crash_onto_slow_clock(server).one("SELECT idgen_snowflake()") > stored > seen
+
+
 def test_a_role_that_may_only_insert(db):
     db.run(
         "CREATE TABLE t (id bigint DEFAULT idgen_snowflake(), n serial);"
-        "REVOKE ALL ON idgen_lease FROM PUBLIC;"
+        "REVOKE ALL ON idgen_lease, idgen_internal.lease FROM PUBLIC;"
         "GRANT INSERT ON t TO reader; GRANT USAGE ON t_n_seq TO reader"
     )
     reader = db.another("reader")

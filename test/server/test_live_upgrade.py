@@ -4,10 +4,11 @@ import contextlib
 import itertools
 import threading
 
+import psycopg
 import pytest
 from harness.installation import Installation
 from harness.process import ROOT, scratch_folder, wait_until
-from releases import UPDATE, each_release
+from releases import UPDATE, each_release, each_release_from
 from support import (
     GENERATORS,
     SECOND,
@@ -23,8 +24,6 @@ from support import (
     was_batched,
     with_table,
 )
-
-pytestmark = each_release
 
 CALLS = [f"idgen_{kind}()" for kind in GENERATORS]
 # Ten streams, so that some share a word.
@@ -108,44 +107,48 @@ class Load:
         return 200 * sum(self.rounds.values())
 
 
+@each_release
 def test_install_and_update_under_load(start, install_new_files, release):
     server = start()
     old = [loaded(server) for _ in range(3)]
     steps = old[2].one(PLAN)
 
     with contextlib.ExitStack() as stack:
-        load = Load(stack)
+        old_load, load = Load(stack), Load(stack)
         for db in old[:2]:
-            load.add(db)
-        load.let_each_run()
+            old_load.add(db)
+        old_load.let_each_run()
         install_new_files()
         new = [loaded(server) for _ in range(3)]
         for db in new[:2]:
             load.add(db)
-        load.let_each_run()
+        # On the slow clock, only shared state can keep the order.
+        for clock in ("+0", "-1h"):
+            server.clock.set(clock)
+            load.let_each_run()
+            old_load.let_each_run()
+        rows = old_load.finish()
 
-        # From here the clock cannot keep the order. Only shared state can.
-        server.clock.set("-1h")
-        load.let_each_run()
         assert new[2].one(VERSION) == release.version
         new[2].run(UPDATE)
         assert new[2].one(VERSION) != release.version
         load.let_each_run()
-        server.clock.set("+0")
+        server.clock.set("+10")
         load.let_each_run()
-        rows = load.finish()
+        rows += load.finish()
 
     assert all(map(runs_replaced_library, old))
     assert not any(map(runs_replaced_library, new))
-    assert old[2].one(PLAN) == new[2].one(PLAN) == steps == 1
+    assert new[2].one(PLAN) == steps == 1
     for kind in GENERATORS:
-        assert old[2].one(f"SELECT count(DISTINCT id) FROM t_{kind}") == rows
-    assert "ERROR" not in server.log()
+        assert new[2].one(f"SELECT count(DISTINCT id) FROM t_{kind}") == rows
+    assert "ERROR" not in server.log() and "lease" not in server.log()
 
-    stored = old[2].one("SELECT max(id) FROM t_snowflake")
+    stored = new[2].one("SELECT max(id) FROM t_snowflake")
     assert crash_onto_slow_clock(server).one("SELECT idgen_snowflake()") > stored
 
 
+@each_release
 @pytest.mark.parametrize("first", ["old", "new"])
 def test_old_and_new_sessions_share_all_state(start, install_new_files, first):
     """Whichever of them makes the shared memory, they take turns and obey each other's resets."""
@@ -167,27 +170,35 @@ def test_old_and_new_sessions_share_all_state(start, install_new_files, first):
             assert lead(db, call) < 2 * SECOND
 
 
-@pytest.mark.parametrize("act", ["make IDs", "reset"])
-def test_what_an_old_session_does_after_the_update_outlives_a_crash(start, install_new_files, act):
-    """A session on 0.1.0 knows nothing of the record, which is then out of date."""
+@each_release
+@pytest.mark.parametrize("update", ["COMMIT", "ROLLBACK"])
+def test_a_statement_that_stays_through_the_update_repeats_no_id(start, install_new_files, update):
+    """It was planned before the update, so nothing but the lease can stop it."""
     server = start()
     old = loaded(server)
     install_new_files()
     new = loaded(server)
-    new.run(UPDATE)
-    server.clock.set("+1h" if act == "reset" else "-1h")
-    new.run("SELECT idgen_snowflake()")
-    server.clock.set("+0")
-    if act == "reset":
-        old.run("SELECT idgen_reset_clock()")
-        new.run("SELECT idgen_snowflake()")
-    stored = with_table(old)
-    assert_carries_on(crash_onto_slow_clock(server), stored)
+    ids = new.ids("idgen_snowflake()")
+    # 0.1.0 would hold locks that the update waits for, so the cursor makes no ID before it.
+    old.run("BEGIN; DECLARE c CURSOR FOR SELECT idgen_snowflake() FROM generate_series(1, 100)")
+    new.run(f"BEGIN; {UPDATE}")
+    server.clock.set("+10")
+    ids += new.ids("idgen_snowflake()")
+    new.run(update)
+
+    with contextlib.suppress(psycopg.errors.UndefinedTable):
+        for clock in ("+10", "+20", "+30"):
+            server.clock.set(clock)
+            ids += new.ids("idgen_snowflake()") if clock == "+10" else []
+            ids += old.column("FETCH 10 FROM c")
+    assert (len(ids) == 33) == (update == "ROLLBACK")
+    assert increasing(ids + crash_onto_slow_clock(server).ids("idgen_snowflake()"))
 
 
+@each_release
 @pytest.mark.parametrize("kind", GENERATORS)
 def test_copy_works_in_every_session(start, install_new_files, release, kind):
-    """It batches where neither the library nor the catalog is that of 0.1.0."""
+    """It batches where the library and the catalog are of one version, from 0.2.0."""
     server = start()
     old = loaded(server)
     copy_table(old, f"{GENERATORS[kind]} DEFAULT idgen_{kind}()")
@@ -199,29 +210,21 @@ def test_copy_works_in_every_session(start, install_new_files, release, kind):
         copy_rows(db)
         return was_batched(db)
 
-    release_batches = release.version != "0.1.0"
-    assert batches(new) == batches(old) == release_batches
+    assert (batches(old), batches(new)) == (release.version != "0.1.0", False)
     new.run(UPDATE)
-    assert batches(new) and batches(old) == release_batches
+    assert batches(new)
 
 
-def test_a_preloaded_library_serves_until_the_restart(
-    installation, start, install_new_files, release
-):
-    """The new catalog has to wait for that restart only if it names a new C function."""
+@each_release
+def test_a_preloaded_library_serves_until_the_restart(start, install_new_files, release):
     server = start(shared_preload_libraries="idgen")
     install_new_files()
     server.psql("CREATE DATABASE later")
     db, later = Session(server), Session(server, "later")
     assert runs_replaced_library(db)
-    if release.lacks_functions_of(installation):
-        for error in (db.error(UPDATE), later.error("CREATE EXTENSION idgen")):
-            assert error.sqlstate == "55000" and "restart the server" in error.message_hint
-        later.run(f"CREATE EXTENSION idgen VERSION '{release.version}'")
-    else:
-        db.run(UPDATE)
-        later.run("CREATE EXTENSION idgen")
-        assert db.one(VERSION) == later.one(VERSION) != release.version
+    for error in (db.error(UPDATE), later.error("CREATE EXTENSION idgen")):
+        assert error.sqlstate == "55000" and "restart the server" in error.message_hint
+    later.run(f"CREATE EXTENSION idgen VERSION '{release.version}'")
     stored = {session.database: with_table(session) for session in (db, later)}
 
     server.clock.set("-1h")
@@ -232,44 +235,37 @@ def test_a_preloaded_library_serves_until_the_restart(
         assert_carries_on(db, highest)
 
 
-def test_a_poll_does_not_pass_an_old_sessions_snowflake(start, install_new_files, release):
-    """A session on 0.1.0 does not show its transaction, so the poll fails. Later ones do."""
+@each_release_from("0.2.0")
+def test_old_and_new_sessions_poll_each_others_rows(start, install_new_files):
     server = start()
     old = loaded(server)
-    stored = with_table(old, 1)
+    with_table(old, 1)
     install_new_files()
     new = loaded(server)
-    new.run(UPDATE)
-    old.run("BEGIN")
-    pending = with_table(old, 1)
-    later = with_table(new, 1)
-    new.wait_for(f"SELECT idgen_timestamp({later}) < clock_timestamp() - interval '10 ms'")
-    settled = f"SELECT idgen_settled({pending}), idgen_settled({later})"
-    if release.version == "0.1.0":
-        for poll in ("SELECT idgen_settled_until()", settled):
-            assert "0.1.0" in new.error(poll).message_primary
-    else:
-        assert new.one(settled) == (False, False)
-        old.run("COMMIT")
-        assert new.one(settled) == (True, True)
-    assert new.one("SELECT pg_terminate_backend(%s, 60000)", old.pid)
-    assert new.one(f"SELECT idgen_settled({stored})")
-    assert new.one(settled) == (True, True)
+    for writer, poller in [(old, new), (new, old)]:
+        writer.run("BEGIN")
+        pending, later = with_table(writer, 1), with_table(poller, 1)
+        poller.wait_for(f"SELECT idgen_timestamp({later}) < clock_timestamp() - interval '10 ms'")
+        settled = f"SELECT idgen_settled({pending}), idgen_settled({later})"
+        assert poller.one(settled) == (False, False)
+        writer.run("COMMIT")
+        assert poller.one(settled) == (True, True)
 
 
+@each_release
 def test_renewing_early_does_not_push_old_sessions_ahead(start, install_new_files):
     server = start()
     old = loaded(server)
     install_new_files()
     new = loaded(server)
-    for statement in ("SELECT", UPDATE):
-        new.run(statement)
-        leases = set()
-        while len(leases) < 5:
-            assert max(lead(db, "idgen_snowflake()") for db in (new, old)) <= SECOND * 0
-            leases.add(new.one("SELECT lease_until FROM idgen_status()"))
+    leases = set()
+    while len(leases) < 5:
+        assert max(lead(db, "idgen_snowflake()") for db in (new, old)) <= SECOND * 0
+        leases.add(new.one("SELECT lease_until FROM idgen_status()"))
+    assert old.notices == new.notices == []
 
 
+@each_release
 def test_no_session_can_see_half_a_library(files, install_new_files):
     library = files.libdir / "idgen.so"
     install_new_files()

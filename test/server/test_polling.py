@@ -367,7 +367,7 @@ def test_a_lead_stays_with_its_kind_and_its_database(new_server):
     server.psql(TABLES)
     server.psql("CREATE DATABASE restored TEMPLATE postgres", database="template1")
     ahead, other = Session(server, "restored"), Session(server)
-    ahead.run("SELECT setval('idgen_lease', (extract(epoch FROM now() + '1 year') * 1000)::int8)")
+    ahead.run("SELECT idgen_adopt_lease(now() + '1 year')")
     for db in (ahead, other):
         for kind in GENERATORS:
             insert(db, kind, 1)

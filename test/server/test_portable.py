@@ -79,7 +79,7 @@ class TestConformance:
 
     def test_signatures(self, db, portable):
         ours = portable.rows(self.FUNCTIONS)
-        assert len(ours) == 11 and set(ours) < set(db.rows(self.FUNCTIONS))
+        assert len(ours) == 12 and set(ours) < set(db.rows(self.FUNCTIONS))
         uncommented = "SELECT proname FROM pg_proc WHERE obj_description(oid, 'pg_proc') IS NULL"
         assert portable.rows(f"{uncommented} AND proowner = 'owner'::regrole") == []
 
@@ -184,6 +184,8 @@ def test_any_role_makes_ids_but_cannot_move_them(portable):
     reader.run("SET search_path = ''; SELECT public.idgen_uuidv7(), public.idgen_snowflake()")
     for sequence in ("public.idgen_lease", "idgen_internal.counter"):
         assert reader.error("SELECT setval(%s, 1)", sequence).sqlstate == "42501"
+    assert reader.error("SELECT public.idgen_adopt_lease(now())").sqlstate == "42501"
+    assert portable.error("SELECT idgen_adopt_lease('infinity')").sqlstate == "22008"
 
 
 def test_eight_clients_make_no_duplicate_while_the_clock_jumps(portable):
@@ -273,8 +275,8 @@ CREATE VIEW recent AS SELECT a, at, idgen_timestamp(b, 'sonyflake') FROM keys
 
 def move(source, target, schema, folder):
     """Runs the guide's commands, with a connection string for each database's name."""
-    (commands,) = re.findall(r"```sh\n(pg_dump .*?)```", GUIDE, re.S)
-    commands = commands.replace(
+    commands = "".join(re.findall(r"```sh\n((?:pg_dump |last=).*?)```", GUIDE, re.S))
+    commands = commands.replace("public.", f"{schema}.").replace(
         "\npg_restore --", f"\nsed -i '/ SCHEMA - {schema} /d' app.list\npg_restore --"
     )
     for name, db in [("app", source), ("new_app", target)]:
@@ -293,7 +295,8 @@ def test_from_the_module_to_the_file_and_back(blank_server, installation, stock,
 
     def definitions(db):
         return db.rows(
-            "SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef UNION "
+            "SELECT column_default FROM information_schema.columns WHERE table_schema = 'public' "
+            "UNION "
             "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' UNION "
             "SELECT pg_get_viewdef('recent') ORDER BY 1"
         )
@@ -302,12 +305,16 @@ def test_from_the_module_to_the_file_and_back(blank_server, installation, stock,
     source = database(installation, 9, "CREATE EXTENSION idgen")
     source.run(APPLICATION)
     with_table(source)
+    source.another().run(f"GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA {schema} TO reader")
+    # A script's value, which must not reach the new database.
+    source.run("SELECT setval('idgen_lease', 5000000000000)")
     for target in [
         database(stock, 0, FILE + SET_NODE.splitlines()[0].replace("public", schema)),
         database(installation, 1, "CREATE EXTENSION idgen"),
     ]:
         source.run("INSERT INTO keys SELECT FROM generate_series(1, 10)")
         target.server.clock.set("-1h")
+        target.run("SELECT idgen_snowflake()")
         move(source, target, schema, tmp_path)
         assert definitions(target) == definitions(source)
         assert sorted(target.rows("TABLE recent")) == sorted(source.rows("TABLE recent"))

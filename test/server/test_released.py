@@ -105,41 +105,73 @@ def test_a_dump_restores(source, target, format):
 @pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--quote-all-identifiers"]], ids=["plain", "quoted"])
 def test_a_dump_with_grants_restores_as_the_manual_says(source, target, release, options):
-    """Only 0.1.0 kept its helpers in the extension's schema, so only its dump needs the edit."""
-    Session(source.server, "app").run('GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA "Id Gen" TO reader')
+    Session(source.server, "app").run(
+        'GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA "Id Gen" TO reader;'
+        'GRANT ALL ON ALL SEQUENCES IN SCHEMA "Id Gen" TO reader'
+    )
     dump = source.server.client("pg_dump", *options, "app")
-    assert re.search(r"^GRANT .*idgen_uuidv7.* TO .?reader", dump, re.M)
-    assert ("idgen_plan_" in dump) == (release.version == "0.1.0")
-    if release.version == "0.1.0":
-        manual = (ROOT / "docs/upgrading.md").read_text()
-        (edit,) = re.findall(r"^sed -E '.*'", manual, re.M)
-        target.server.psql(run(["sh", "-c", edit], input=dump), database="app")
-        target.server.psql(UPDATE, database="app")
-    else:
-        target.server.psql(dump, database="app")
+    assert re.search(r"^GRANT .*idgen_lease_own.* TO .?reader", dump, re.M)
+    (edit,) = re.findall(r"^sed -E '.*'", (ROOT / "docs/upgrading.md").read_text(), re.M)
+    edit = edit.replace("0.2.0", release.version)
+    target.server.psql(run(["sh", "-c", edit], input=dump), database="app")
+    target.server.psql(UPDATE, database="app")
     installed, default = target.one(VERSIONS)
     assert installed == default
     assert_whole(target, contents(source))
 
 
-def test_a_database_that_makes_snowflakes_gets_the_lease(source, target, release):
-    """The lease of 0.1.0 has no seal, so a warning says how to adopt it. Others need no step."""
+def test_a_second_dump_passes_the_lease_on(source, target):
+    """No Snowflake is made between the restore and that dump."""
+    target.server.psql("CREATE DATABASE between_them OWNER owner")
+    between = Session(target.server, "between_them")
+    restore(source, between, "plain", "owner")
+    restore(between, target, "plain", "owner")
+    assert_whole(target, contents(source))
+
+
+@pytest.mark.parametrize(
+    "then",
+    ["SELECT idgen_adopt_lease(now())", "INSERT INTO idgen_internal.lease VALUES (now())"],
+    ids=["as the manual says", "an older lease"],
+)
+def test_raising_the_lease_takes_up_the_dumps_first(source, target, then):
+    restore(source, target, "plain", "owner")
+    target.run(f"{then}; ALTER SEQUENCE idgen_lease RESTART")
+    assert_whole(target, contents(source))
+
+
+def test_a_dump_restores_over_a_database_that_has_made_snowflakes(source, target):
     target.server.psql(APPLICATION, "-Uowner", database="app")
     with_table(target)
-    if release.version == "0.1.0":
-        # One lease in 103 has the seal by chance.
-        Session(source.server, "app").run(
-            "SELECT setval('\"Id Gen\".idgen_lease', last_value + (last_value % 103 = 1)::int) "
-            'FROM "Id Gen".idgen_lease'
-        )
-    restore(source, target, "plain", "owner", "--data-only", "-t", "t", "-t", "*.idgen_lease")
-    stored = target.one("SELECT max(id) FROM t")
-    if release.version == "0.1.0":
-        hints = []
-        target.connection.add_notice_handler(lambda notice: hints.append(notice.message_hint))
-        assert target.one("SELECT idgen_snowflake()") < stored
-        target.run(re.search(r"SELECT .*;", hints[0])[0])
-    assert_carries_on(target, stored)
+    target.run("DROP OWNED BY owner CASCADE")
+    restore(source, target, "plain", "owner")
+    assert_whole(target, contents(source))
+
+
+@pytest.mark.parametrize("update", ["first", "after more IDs"])
+def test_the_data_folder_opens(installation, blank_server, release, update):
+    source = application(blank_server, release, installation)
+    expected, server = contents(source), source.server
+    server.stop("immediate")
+    server.installation = installation
+    FakeClock(server, "-1h")
+    db = connect(server.start())
+    assert db.one(VERSIONS)[0] == release.version
+    if update == "after more IDs":
+        assert_whole(db, expected)
+    db.run(UPDATE)
+    server.restart("immediate")
+    assert_whole(connect(server), expected)
+
+
+def test_a_database_that_was_not_updated_dumps_its_lease(new_database, target, release):
+    source = new_database()
+    source.run(f"CREATE EXTENSION idgen VERSION '{release.version}'")
+    stored = with_table(source)
+    # The plain SQL file ignores a sequence that was never called.
+    assert source.one("SELECT is_called FROM idgen_lease")
+    restore(source, target, "plain", "postgres")
+    assert_carries_on(target.another(), stored)
 
 
 @pytest.mark.every_version
@@ -154,6 +186,26 @@ def test_pg_upgrade(blank_server, oldest, release):
     # pg_upgrade gives every extension to the superuser that ran it.
     server.psql(UPDATE, database="app")
     assert_whole(db, expected)
+
+
+@pytest.mark.every_version
+def test_pg_upgrade_after_a_refresh(blank_server, oldest, release):
+    """While a refresh has its view locked, 0.2.0 keeps the lease in a sequence."""
+    source = application(blank_server, release, oldest)
+    clock = FakeClock(source.server, "+0")
+    source.server.restart()
+    db, tool = connect(source.server), connect(source.server)
+    with_table(db)
+    tool.run("BEGIN")
+    for view in tool.column("SELECT schemaname || '.' || matviewname FROM pg_matviews"):
+        tool.run(f"REFRESH MATERIALIZED VIEW {view}")
+    clock.set("+10")
+    stored = with_table(db)
+    tool.run("COMMIT")
+    server = pg_upgrade(source.server, blank_server())
+    FakeClock(server, "-1h")
+    server.start().psql(UPDATE, database="app")
+    assert connect(server).one("SELECT idgen_snowflake()") > stored
 
 
 def results(text):
@@ -176,6 +228,10 @@ def test_the_released_regression_suite(installation, blank_server, release, upda
         server.psql("CREATE DATABASE released")
         setup = f"CREATE EXTENSION idgen VERSION '{release.version}';" + UPDATE * update
         server.psql(setup, database="released")
+        # From 0.3.0, the planners' helpers are in an internal schema of their own.
+        for file in (tree / "sql/catalog.sql", tree / "expected/catalog.out"):
+            both = "::regnamespace::text IN ('idgen_internal', 'idgen_plan')"
+            file.write_text(file.read_text().replace(" = 'idgen_internal'::regnamespace", both))
         # The outputs are compared below, so that a hint or the catalog's listing may differ.
         options = f"REGRESS_OPTS=--inputdir={tree} --use-existing --dbname=released"
         installation.make(tree, "--ignore-errors", "installcheck", options, env=server.client_env)

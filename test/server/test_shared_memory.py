@@ -19,8 +19,10 @@ def hog(installation):
 
 def test_exhausted_shared_memory(new_server, hog):
     server = new_server(clock="+0")
+    server.psql("DROP EXTENSION idgen")
+    server.restart()
     db = Session(server)
-    db.run(hog)
+    db.run(f"{hog}; CREATE EXTENSION idgen")
     ids = db.ids("idgen_uuidv7()")
     server.clock.set("-1h")
     assert increasing(ids + db.ids("idgen_uuidv7()", 10))
@@ -37,7 +39,10 @@ def test_exhausted_shared_memory(new_server, hog):
 
 
 def test_after_the_lock_table_overflowed(new_server):
-    db = Session(new_server())
+    server = new_server()
+    # CREATE EXTENSION has taken idgen's memory.
+    server.restart()
+    db = Session(server)
     flood = "SELECT count(pg_advisory_xact_lock(n)) FROM generate_series(1, 10000000) AS n"
     assert db.error(flood).sqlstate == "53200"
     assert increasing(db.ids("idgen_snowflake()", 10))

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from support import Session, in_background, in_parallel, increasing
 
 TABLE = "CREATE TABLE t (id bigint PRIMARY KEY DEFAULT idgen_snowflake())"
-RECORD_POSITION = "SELECT lsn FROM page_header(get_raw_page('idgen_internal.lease', 0))"
+ROW_POSITION = "SELECT lsn FROM page_header(get_raw_page('idgen_internal.lease', 0))"
 FOR_EVER = 10**9
 
 
@@ -39,7 +39,7 @@ def test_lock_timeout_cancels_no_generator(new_server):
 def test_lock_timeout_spares_a_wait_for_a_tool_too(db):
     tool, writer = db.another(), db.another()
     writer.run("SET lock_timeout = '10ms'; SELECT idgen_status()")
-    tool.run("BEGIN; ALTER SEQUENCE idgen_lease RESTART")
+    tool.run("BEGIN; LOCK idgen_internal.lease")
     with in_background(lambda: writer.ids("idgen_snowflake()")) as call:
         waited = "SELECT now() - min(waitstart) > '0.2 s' FROM pg_locks WHERE pid = %s"
         db.wait_for(waited, writer.pid)
@@ -72,7 +72,7 @@ def test_steady_writers_leave_the_flush_to_the_wal_writer(new_server):
     for _ in range(40):
         clock.add(100)
         ids += db.ids("idgen_snowflake()")
-        db.wait_for("SELECT pg_current_wal_flush_lsn() >= %s", db.one(RECORD_POSITION))
+        db.wait_for("SELECT pg_current_wal_flush_lsn() >= %s", db.one(ROW_POSITION))
     assert increasing(ids)
     assert server.disk.flushes_by(db.pid) == before
 

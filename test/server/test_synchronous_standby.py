@@ -4,7 +4,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from support import Session, assert_carries_on, in_background, increasing, with_table
+from support import Session, assert_carries_on, in_background, increasing, lead, with_table
 
 pytestmark = pytest.mark.every_version
 
@@ -51,6 +51,21 @@ def test_no_client_gets_an_id_that_the_standby_could_repeat(pair, renewed_by):
     # In particular, nothing told the client that its transaction had committed.
     assert db.notices == []
     assert_carries_on(promote(primary, standby), primary.seen)
+
+
+@pytest.mark.parametrize(
+    "raising", ["SELECT idgen_adopt_lease({})", "INSERT INTO idgen_internal.lease VALUES ({})"]
+)
+def test_a_raised_lease_reaches_the_standby_before_the_call_returns(pair, raising):
+    primary, standby = pair
+    db = Session(primary)
+    db.run("BEGIN")
+    with in_background(lambda: db.run(raising.format("now() + '1 day'"))) as call:
+        Session(primary).wait_for(WAITS, db.pid)
+        standby.start()
+        call.result()
+    standby.stop("immediate")
+    assert lead(promote(primary, standby), "idgen_snowflake()").days == 1
 
 
 def test_the_wait_ends_when_the_standby_is_back(pair):

@@ -3,44 +3,22 @@
 import re
 
 import pytest
-from support import (
-    NEAR,
-    SECOND,
-    Session,
-    assert_carries_on,
-    crash_onto_slow_clock,
-    in_background,
-    lead,
-    with_table,
-)
+from support import SECOND, Session, assert_carries_on, crash_onto_slow_clock, lead, with_table
 
 SEQUENCES = "SELECT format('%I.%I', schemaname, sequencename) AS name, last_value FROM pg_sequences"
-TABLES = (
-    "SELECT format('%I.%I', schemaname, tablename) AS name FROM pg_tables "
-    "WHERE schemaname NOT IN ('pg_catalog', 'information_schema') AND tablename <> 't'"
-)
-VIEWS = "SELECT format('%I.%I', schemaname, matviewname) AS name FROM pg_matviews"
+LEASE = "idgen_internal.lease"
 
 
-def over(objects, command):
-    return f"SELECT format($${command}$$, name) FROM ({objects}) AS o \\gexec\n"
+def set_all(value):
+    return f"SELECT setval(name, {value}) FROM ({SEQUENCES}) AS s"
 
 
 SCRIPTS = {
-    "add": f"SELECT setval(name, last_value + 10000000) FROM ({SEQUENCES}) AS s",
-    "add a sealed margin": f"SELECT setval(name, last_value + 103000) FROM ({SEQUENCES}) AS s",
-    "double": f"SELECT setval(name, last_value * 2) FROM ({SEQUENCES}) AS s",
-    "add too much": f"SELECT setval(name, last_value + 10000000000000) FROM ({SEQUENCES}) AS s",
-    "multiply": f"SELECT setval(name, last_value * 1000000) FROM ({SEQUENCES}) AS s",
-    "set to 1": f"SELECT setval(name, 1, false) FROM ({SEQUENCES}) AS s",
-    "nextval": f"SELECT nextval(name) FROM ({SEQUENCES}) AS s",
-    "restart": over(SEQUENCES, "ALTER SEQUENCE %s RESTART"),
-    "restart with": over(SEQUENCES, "ALTER SEQUENCE %s RESTART WITH 2000000000000"),
-    "unlogged": over(SEQUENCES, "ALTER SEQUENCE %s SET UNLOGGED"),
-    "truncate": over(TABLES, "TRUNCATE %s RESTART IDENTITY"),
-    "refresh": over(VIEWS, "REFRESH MATERIALIZED VIEW %s"),
-    "refresh concurrently": over(VIEWS, "REFRESH MATERIALIZED VIEW CONCURRENTLY %s"),
-    "vacuum": "VACUUM FULL idgen_internal.lease; VACUUM FREEZE idgen_internal.lease",
+    "tomorrow": set_all("(extract(epoch FROM now() + '1 day') * 1000)::int8"),
+    "far ahead": set_all(5_000_000_000_000),
+    "restart": f"SELECT format('ALTER SEQUENCE %s RESTART', name) FROM ({SEQUENCES}) AS s \\gexec",
+    "vacuum": f"VACUUM FULL {LEASE}; VACUUM FREEZE {LEASE}; ANALYZE {LEASE}",
+    "add a column": f"ALTER TABLE {LEASE} ADD IF NOT EXISTS noise float DEFAULT random()",
 }
 
 
@@ -48,7 +26,6 @@ def owned_database(server, version=None):
     server.psql("CREATE ROLE owner LOGIN; CREATE DATABASE app OWNER owner")
     db = Session(server, "app", "owner")
     db.run("CREATE EXTENSION idgen" + (f" VERSION '{version}'" if version else ""))
-    db.run("CREATE TABLE other (n bigserial); INSERT INTO other DEFAULT VALUES")
     return db
 
 
@@ -56,67 +33,113 @@ def run_as_owner(server, script):
     server.psql(script, "-Uowner", database="app")
 
 
-@pytest.fixture
-def server(new_server):
+@pytest.mark.parametrize("version", [None, "0.1.0"], ids=["installed", "updated"])
+def test_no_script_moves_id_time_or_lets_an_id_repeat(new_server, version):
     server = new_server(clock="+0")
-    server.stored = with_table(owned_database(server))
-    return server
+    db = owned_database(server, version)
+    with_table(db)
+    db.run("ALTER EXTENSION idgen UPDATE")
+    for name, script in SCRIPTS.items():
+        run_as_owner(server, script)
+        server.restart("immediate")
+        db = Session(server, "app")
+        assert lead(db, "idgen_snowflake()") < 60 * SECOND and db.notices == [], name
 
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", SCRIPTS)
-def test_a_script_neither_moves_id_time_nor_lets_an_id_repeat(server, name):
-    if name == "unlogged" and server.installation.major < 15:
-        pytest.skip("sequences can be unlogged from PostgreSQL 15")
-    db = Session(server, "app")
-    run_as_owner(server, SCRIPTS[name])
-    assert db.one("SELECT clock_lead FROM idgen_status()") < SECOND
-    assert lead(db, "idgen_snowflake()") <= SECOND * 0
-    assert "the system clock has stepped back" not in db.notices
-
-    # This time only the disk remembers, and no sequence on it is right.
     stored = with_table(db)
-    run_as_owner(server, SCRIPTS[name])
-    if SEQUENCES not in SCRIPTS[name]:
-        run_as_owner(server, SCRIPTS["restart"])
+    run_as_owner(server, ";".join(SCRIPTS.values()).replace("gexec;", "gexec\n"))
     assert_carries_on(crash_onto_slow_clock(server, "app"), stored)
 
 
-def test_scripts_run_beside_steady_writers(server):
-    server.psql("DROP TABLE other", database="app")
-    db = Session(server, "app")
-    db.run("SET lock_timeout = '1ms'")
-    ids = [server.stored]
-    backwards = over(SEQUENCES + " ORDER BY sequencename DESC", "ALTER SEQUENCE %s RESTART")
-    scripts = [SCRIPTS[name] for name in ("add", "restart", "refresh", "double", "vacuum")]
-    scripts.append(f"BEGIN;\n{SCRIPTS['refresh']}\n{backwards}\nCOMMIT")
-    with in_background(lambda: run_as_owner(server, ";\n".join(scripts * 40))) as tools:
-        while not tools.done():
-            ids.append(db.one("SELECT idgen_snowflake()"))
-    tools.result()
-    assert len(ids) > 100 and ids == sorted(set(ids))
-    assert lead(db, "idgen_snowflake()") < NEAR
+@pytest.mark.parametrize("value", [1000, 5_000_000_000_000, 2**63 - 1])
+def test_a_new_database_ignores_a_value_that_is_no_plausible_time(db, value):
+    db.run(set_all(value))
+    assert db.one("SELECT lease_until FROM idgen_status()") is None
+    assert lead(db, "idgen_snowflake()") <= SECOND * 0
+    assert db.notices == []
 
 
-@pytest.mark.parametrize("version", [None, "0.1.0"])
-def test_a_cut_over_copies_every_sequence_with_a_margin(new_database, new_server, version):
-    """The target has made no Snowflake, and still can tell that this is no restore."""
-    source, target = new_database(), Session(new_server(node=2))
-    source.run("CREATE EXTENSION idgen" + (f" VERSION '{version}'" if version else ""))
-    with_table(source, 1)
-    for name, value in source.rows(SEQUENCES):
-        target.run("SELECT setval(%s, %s)", name, value + 10_000_000)
-    assert lead(target, "idgen_snowflake()") <= SECOND * 0
+def test_before_the_update_a_scripts_value_does_not_become_the_lease(new_server):
+    server = new_server()
+    db = owned_database(server, "0.2.0")
+    with_table(db)
+    db.run(set_all("(extract(epoch FROM now() + '1 day') * 1000)::int8"))
+    server.restart()
+    db = db.another()
+    db.run("ALTER EXTENSION idgen UPDATE")
+    assert lead(db, "idgen_snowflake()") < 60 * SECOND
 
 
-@pytest.mark.parametrize("how", ["", "CONCURRENTLY"])
-def test_a_long_refresh_holds_up_no_snowflake(server, how):
-    db, tool = Session(server, "app"), Session(server, "app", "owner")
-    tool.run(f"BEGIN; REFRESH MATERIALIZED VIEW {how} idgen_internal.lease")
+@pytest.mark.parametrize("end", ["COMMIT", "ROLLBACK", "COMMIT; SELECT idgen_reset_clock()"])
+def test_before_the_update_a_long_refresh_holds_up_no_snowflake(new_server, end):
+    server = new_server(clock="+0")
+    db = owned_database(server, "0.2.0")
+    with_table(db)
+    tool = db.another()
+    tool.run(f"BEGIN; REFRESH MATERIALIZED VIEW {LEASE}")
+    server.clock.set("+1d")
+    assert lead(db, "idgen_snowflake()") <= SECOND * 0
+    stored = with_table(db)
+    server.clock.set("+0")
+    tool.run(end)
+    above = crash_onto_slow_clock(server, "app").one("SELECT idgen_snowflake()") > stored
+    assert above == ("reset" not in end)
+
+
+def test_a_standby_reads_past_an_unlogged_table(new_server, new_copy):
+    primary = new_server()
+    primary.psql(f"SELECT idgen_snowflake(); ALTER TABLE {LEASE} SET UNLOGGED")
+    assert Session(new_copy(primary).start()).one("SELECT lease_until FROM idgen_status()") is None
+
+
+def test_an_open_script_holds_up_no_snowflake(new_server):
+    server = new_server(clock="+0")
+    db = owned_database(server)
+    with_table(db)
+    db.another("owner").run(
+        "BEGIN; ALTER SEQUENCE idgen_lease RESTART; ALTER SEQUENCE idgen_lease RENAME TO moved;"
+        f"ALTER TABLE {LEASE} DISABLE TRIGGER ALL"
+    )
     server.clock.set("+10")
     stored = with_table(db)
-    tool.run("COMMIT")
     assert crash_onto_slow_clock(server, "app").one("SELECT idgen_snowflake()") > stored
+
+
+@pytest.mark.parametrize(
+    "command", ["TRUNCATE {}", "DELETE FROM {}", "UPDATE {} SET until = now()"]
+)
+def test_emptying_the_table_is_refused(db, command):
+    statement = command.format(LEASE)
+    for role in ("origin", "replica"):
+        db.run(f"SET session_replication_role = {role}")
+        assert db.error(statement).sqlstate == "0A000"
+    disabled = f"ALTER TABLE {LEASE} DISABLE TRIGGER ALL; {statement}"
+    assert db.another("owner").error(disabled).sqlstate == "42501"
+
+
+def test_a_table_that_a_superuser_has_emptied_gets_its_row_back(new_server):
+    server = new_server(clock="-10")
+    db = Session(server)
+    with_table(db)
+    db.run(f"ALTER TABLE {LEASE} DISABLE TRIGGER ALL; TRUNCATE {LEASE}")
+    assert re.search(rf"^COPY {LEASE} .*\n2", server.client("pg_dump", "postgres"), re.M)
+    server.clock.set("+0")
+    db.run("BEGIN")
+    seen = db.one("SELECT idgen_snowflake()")
+    db.run("ROLLBACK")
+    assert_carries_on(crash_onto_slow_clock(server), seen)
+
+
+def test_a_table_of_another_shape_is_not_written(db):
+    db.another("owner").run(f"ALTER TABLE {LEASE} ALTER clock TYPE text USING 'mine'")
+    assert "has been altered" in db.error("SELECT idgen_snowflake()").message_primary
+    assert db.one(f"SELECT clock FROM {LEASE}") == "mine"
+
+
+def test_another_roles_table_does_not_pass_for_the_lease(new_server):
+    db = owned_database(new_server(), "0.1.0")
+    db.run(f"CREATE SCHEMA idgen_internal; CREATE TABLE {LEASE} AS SELECT 1::int8 a, 2::int8 b")
+    assert lead(db, "idgen_snowflake()") <= SECOND * 0
+    assert db.one(f"TABLE {LEASE}") == (1, 2)
 
 
 def test_altering_the_database_does_not_move_id_time(db):
@@ -124,53 +147,3 @@ def test_altering_the_database_does_not_move_id_time(db):
         db.server.psql(f"ALTER DATABASE {db.database} CONNECTION LIMIT {limit}")
         dated_now = "SELECT idgen_timestamp(idgen_snowflake()) <= clock_timestamp()"
         assert db.server.psql(dated_now, database=db.database) == "t"
-
-
-def test_an_ignored_value_can_be_adopted_as_the_warning_says(server):
-    db = Session(server, "app", "owner")
-    hints = []
-    db.connection.add_notice_handler(lambda notice: hints.append(notice.message_hint))
-    # A round number, as a person would type it.
-    db.run("SELECT setval('idgen_lease', 2000000000000)")
-    assert lead(db, "idgen_snowflake()") <= SECOND * 0
-    assert lead(db, "idgen_snowflake()") <= SECOND * 0
-    assert db.notices == ["ignored a change to the Snowflake lease"]
-    db.run(re.search(r"SELECT .*;", hints[0])[0])
-    assert db.one("SELECT idgen_timestamp(idgen_snowflake()) > to_timestamp(2000000000)")
-
-
-@pytest.mark.parametrize("then", ["", "; REFRESH MATERIALIZED VIEW idgen_internal.lease"])
-def test_an_emptied_record_falls_back_on_the_sequence(server, then):
-    run_as_owner(server, "REFRESH MATERIALIZED VIEW idgen_internal.lease WITH NO DATA" + then)
-    db = crash_onto_slow_clock(server, "app")
-    assert_carries_on(db, server.stored)
-    stored = with_table(db)
-    assert_carries_on(crash_onto_slow_clock(server, "app"), stored)
-
-
-def test_a_refresh_that_is_rolled_back_takes_no_lease_with_it(server):
-    db = Session(server, "app")
-    server.clock.set("+10")
-    db.run("BEGIN; REFRESH MATERIALIZED VIEW idgen_internal.lease")
-    seen = db.one("SELECT idgen_snowflake()")
-    db.run("ROLLBACK")
-    assert crash_onto_slow_clock(server, "app").one("SELECT idgen_snowflake()") > seen
-
-
-def test_a_catalog_that_was_not_updated_ignores_a_script_while_the_server_runs(new_server):
-    server = new_server()
-    db = owned_database(server, "0.1.0")
-    with_table(db)
-    server.psql(SCRIPTS["add"], database="app")
-    assert lead(db, "idgen_snowflake()") <= SECOND * 0
-
-
-def test_a_relation_under_the_records_name_is_not_written(new_server):
-    db = owned_database(new_server(), "0.1.0")
-    db.run(
-        "CREATE SCHEMA idgen_internal;"
-        "CREATE MATERIALIZED VIEW idgen_internal.lease AS SELECT text 'mine';"
-        "ALTER EXTENSION idgen ADD MATERIALIZED VIEW idgen_internal.lease"
-    )
-    assert lead(db, "idgen_snowflake()") <= SECOND * 0
-    assert db.one("TABLE idgen_internal.lease") == "mine"

@@ -8,7 +8,7 @@ import pytest
 from harness.installation import Installation
 from harness.process import ROOT, HarnessError, run, scratch_folder
 from releases import RELEASES, UPDATE, each_release, releases_of
-from support import GENERATORS, SHOP, TABLES, Session, run_plan, schema_of
+from support import GENERATORS, SHOP, SPY, TABLES, Session, run_plan, schema_of
 
 pytestmark = pytest.mark.every_version
 
@@ -178,6 +178,24 @@ def test_default_privileges_put_no_helper_into_a_dump(new_server, version):
     assert any("idgen_uuidv7() TO stays" in line for line in dump)
     assert [line for line in dump if re.search(r"idgen_(internal|plan)\b", line)] == []
     assert [line for line in dump if "idgen_lease" in line and "TO stays" not in line] == []
+
+
+@pytest.mark.parametrize(
+    "replacement",
+    [
+        "VIEW idgen_internal.lease AS SELECT spy()::int8 AS until",
+        "MATERIALIZED VIEW idgen_internal.lease AS SELECT text 'mine' AS until",
+    ],
+)
+def test_the_update_checks_the_kind_of_the_old_lease(new_database, replacement):
+    db = new_database()
+    db.run(
+        f"CREATE EXTENSION idgen VERSION '0.2.0'; {SPY};"
+        "ALTER EXTENSION idgen DROP MATERIALIZED VIEW idgen_internal.lease;"
+        f"DROP MATERIALIZED VIEW idgen_internal.lease; CREATE {replacement}"
+    )
+    assert db.error(UPDATE).sqlstate in ("42809", "55000")
+    assert db.notices == []
 
 
 @each_release

@@ -26,7 +26,9 @@ TOOLS = (
     "SELECT setval(sequencename::text, last_value + 10000000) FROM pg_sequences",
     "SELECT setval(sequencename::text, last_value * 2) FROM pg_sequences",
     "SELECT format('ALTER SEQUENCE %I RESTART', sequencename) FROM pg_sequences \\gexec",
-    "REFRESH MATERIALIZED VIEW idgen_internal.lease",
+    "VACUUM FULL idgen_internal.lease",
+    # As the restore of an older dump does.
+    "INSERT INTO idgen_internal.lease VALUES (now() - interval '1 day')",
 )
 
 
@@ -67,7 +69,7 @@ class Faults:
                 "slow flushes": lambda: self.primary.disk.set(chance.choice([20, 300, 1100])),
                 "slow standbys": lambda: self.standby.disk.set(chance.choice([20, 300, 1100])),
                 "standbys stopped": self.stop_standby,
-                "sequence tools": lambda: self.run_locally(chance.choice(TOOLS)),
+                "scripts": lambda: self.run_locally(chance.choice(TOOLS)),
             }
         )
 

@@ -1,9 +1,6 @@
 -- Has these conditions inlined whatever their arguments cost, and also through a cast from uuid.
--- The symbol is one that the library of 0.1.0 has too.
 CREATE FUNCTION idgen_internal.inline_support(request internal) RETURNS internal
-    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_is_uuidv7_support';
-COMMENT ON FUNCTION idgen_internal.inline_support(internal) IS
-    'Internal: plans a condition on an ID as its comparisons';
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_inline_support';
 
 ALTER FUNCTION idgen_within(uuid, tstzrange) SUPPORT idgen_internal.inline_support;
 ALTER FUNCTION idgen_within(ulid, tstzrange) SUPPORT idgen_internal.inline_support;

@@ -1,10 +1,11 @@
 -- Lets COPY batch rows whose keys come from a generator, and makes idgen_snowflake() cheaper to set
--- up. COPY also runs the generator through it, which is why it is STABLE. Its symbol is one that
--- the library of 0.1.0 has too.
+-- up.
 CREATE FUNCTION idgen_internal.generator_support(request internal) RETURNS internal
-    LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_is_uuidv7_support';
-COMMENT ON FUNCTION idgen_internal.generator_support(internal) IS
-    'Internal: plans a call to a generator';
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_generator_support';
+
+-- COPY calls a generator through this. The planner passes the generator's arguments and its OID.
+CREATE FUNCTION idgen_internal.call_generator(arguments internal) RETURNS internal
+    LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_call_generator';
 
 ALTER FUNCTION idgen_uuidv7() SUPPORT idgen_internal.generator_support;
 ALTER FUNCTION idgen_uuidv7(interval) SUPPORT idgen_internal.generator_support;

@@ -16,6 +16,8 @@ enum class NodeId : int32_t {};
 // Which field follows the time.
 enum class FieldOrder : uint8_t { node_first, sequence_first };
 
+inline constexpr Millis kLongestTick{1000};
+
 struct LayoutSpec {
   UnixMs epoch;
   int time_bits;

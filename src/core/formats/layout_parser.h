@@ -24,7 +24,7 @@ constexpr std::optional<Millis> parse_tick(std::string_view text) {
   const int64_t unit = eat_suffix(text, "ms") ? 1 : (eat_suffix(text, "s") ? 1000 : 0);
   const auto number = parse_number(trim(text), 1000);
   const int64_t ms = number.value_or(0) * unit;
-  if (ms < 1 || ms > 1000) return std::nullopt;
+  if (ms < 1 || ms > kLongestTick.count()) return std::nullopt;
   return Millis{ms};
 }
 

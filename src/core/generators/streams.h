@@ -1,4 +1,10 @@
-// The state machines that make UUIDs and ULIDs strictly increase, whatever the clock does.
+// UUIDs and ULIDs: how they strictly increase, whatever the clock does.
+//
+// 1. A *stream* remembers its last ID. Each session has its own streams (session.h).
+// 2. The next ID takes the clock's time, or counts on from the last ID if that is no earlier.
+// 3. Its random bits come from a pool that hands out each byte once (random_pool.h).
+// 4. Under idgen.ordering = cluster it must also pass a stream that all sessions share (cluster.h),
+//    and waits if that would lead the clock by over a second (horizon.h).
 //
 // Random::next() gives 64 fresh bits, or does not return. State is written last.
 #pragma once

@@ -38,14 +38,14 @@ class CommitHistory {
     last_.store(xid, std::memory_order_release);
   }
 
-  // A floor for all the transactions that a snapshot does not see. sees(xid) asks the snapshot.
-  template <class XidVisible>
-  [[nodiscard]] UnixMs floor_of_unseen(const XidVisible& sees) const {
-    if (sees(last())) return kNoFloor;
+  // A floor for all the transactions that a snapshot does not see. visible(xid) asks the snapshot.
+  template <class Visible>
+  [[nodiscard]] UnixMs floor_of_unseen(const Visible& visible) const {
+    if (visible(last())) return kNoFloor;
     UnixMs best = kUnknownFloor;
     for (const Mark& mark : marks_) {
       const UnixMs floor = mark.floor.load(std::memory_order_acquire);
-      if (floor > best && sees(mark.after.load(std::memory_order_acquire))) best = floor;
+      if (floor > best && visible(mark.after.load(std::memory_order_acquire))) best = floor;
     }
     return best;
   }

@@ -1,12 +1,10 @@
-// A watermark is a time that no later ID lies before. A poller sets one by raising the sources of
-// IDs.
+// A watermark is a time that no later ID lies before. A poll sets one by raising the streams.
 //
 // It stands at the clock, or at the latest ID if IDs lead the clock. That ID's tick is still open,
 // so its row cannot settle. A poller therefore closes the tick, and gives up what is left of it.
 //
-// A database's Snowflakes have one watermark, and the cluster's streams another. One watermark for
-// both would carry a lead from one database to all the others, and onto UUIDs, which lose it at a
-// restart.
+// A database's Snowflakes have one watermark, and the cluster's streams another. One for both would
+// carry a lead from one database to all the others, and onto UUIDs, which lose it at a restart.
 #pragma once
 
 #include <algorithm>
@@ -19,8 +17,8 @@
 
 namespace idgen {
 
-// Lets polls close ticks at half the rate_limit of the monotonic clock. However often they come,
-// IDs that lead the clock still fall back to it.
+// Lets polls close ticks at half the pace of the monotonic clock. However often they come, IDs that
+// lead the clock still fall back to it.
 class RateLimit {
  public:
   Millis take(SteadyMs now) {
@@ -36,8 +34,7 @@ class RateLimit {
 // One database's state, beside its SnowflakeState.
 struct PollState {
   RateLimit rate_limit;
-  // The end of the latest tick that holds a Snowflake. A counter does not show how long its ticks
-  // are.
+  // The end of the latest tick that holds a Snowflake. A counter does not show its tick's length.
   std::atomic<UnixMs> tick_end{UnixMs{}};
 };
 
@@ -83,7 +80,7 @@ class Watermark {
 
 // The lease stays as it is. It catches up with the next Snowflake: see Lease::follow_polls().
 inline void raise_to_watermark(SnowflakeState& state, UnixMs watermark) {
-  state.raise_words(watermark - Millis{1});
+  state.raise_counters(watermark - Millis{1});
 }
 
 template <class Lock>

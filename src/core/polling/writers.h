@@ -1,11 +1,14 @@
-// Tells a poller how early the IDs of the rows that it cannot see yet may be dated.
+// Polling: how a poll finds the time before which no row can still appear.
 //
-// A session that makes IDs takes a WriterSlot. Before a transaction's first ID from each source, it
-// shows a floor there. The floor moves into the WriterSlot's history when the transaction commits
-// or is prepared, because an older snapshot still does not see its rows.
-//
-// A poller first raises the sources (see watermark.h), and then reads the WriterSlots. An ID that
-// slipped in before the raise had its floor up by then.
+// 1. A session that makes IDs takes a WriterSlot.
+// 2. Before a transaction's first ID from each source, it publishes a *floor* there: a time that
+//    none of its IDs lies before.
+// 3. When it commits or is prepared, the floor moves into the slot's history, because an older
+//    snapshot still does not see its rows (commit_history.h).
+// 4. A poll raises every source of IDs to a *watermark*, so that no later ID lies before that
+//    (watermark.h). An ID that slipped in earlier had its floor published by then.
+// 5. The answer is the lowest of the watermark and the floors that the poll's snapshot cannot see.
+// 6. The statement keeps that answer (pg/polling/snapshot_cache.h).
 #pragma once
 
 #include <algorithm>
@@ -22,24 +25,23 @@
 namespace idgen {
 
 struct alignas(kCacheLine) WriterSlot {
-  // A prepared transaction keeps its WriterSlot, so that no later one can overtake it in the
-  // history.
+  // A prepared transaction keeps its slot, so that no later one can overtake it in the history.
   enum class Use : uint8_t { free, session, prepared };
 
   // The open transaction's.
   std::atomic<UnixMs> floor{kNoFloor};
   std::atomic<Use> use{Use::free};
-  uint32_t database = 0;
+  std::atomic<uint32_t> database{0};
   // The history is other databases' up to this transaction.
-  Xid inherited = Xid::none;
+  std::atomic<Xid> inherited{Xid::none};
   CommitHistory history;
 };
 
-// A view of the server's WriterSlots. The caller's lock keeps claim() apart from all other calls.
+// A view of the server's WriterSlots. The caller's lock keeps two claims apart. Polls take none.
 class WriterPool {
  public:
   // `size` is the number of sessions and prepared transactions that can exist at once.
-  WriterPool(WriterSlot* writers, int size, int& used)
+  WriterPool(WriterSlot* writers, int size, std::atomic<int>& used)
       : writers_(writers), size_(size), used_(used) {}
 
   // Takes a free WriterSlot of this database, else a new one, else the one that has been idle
@@ -55,22 +57,27 @@ class WriterPool {
       if (writer->database == database) return take(writer, database);
       if (found == nullptr || writer->history.last() < found->history.last()) found = writer;
     }
-    if (used_ < size_) found = new (writers_ + used_++) WriterSlot{};
+    if (used_ < size_) {
+      found = new (writers_ + used_) WriterSlot{};
+      ++used_;
+    }
     if (found == nullptr) return nullptr;
     found->inherited = found->history.last();
     return take(found, database);
   }
 
   // A floor for the database's transactions that are open, or that the snapshot does not see.
-  template <class XidVisible>
-  [[nodiscard]] UnixMs floor_of_unseen(uint32_t database, const XidVisible& sees) const {
+  template <class Visible>
+  [[nodiscard]] UnixMs floor_of_unseen(uint32_t database, const Visible& visible) const {
     UnixMs floor = kNoFloor;
     for (const WriterSlot* writer = writers_; writer != writers_ + used_; ++writer) {
-      if (!sees(writer->inherited)) return kUnknownFloor;
-      if (writer->database != database) continue;
-      // In this order, because a commit adds to the history before it takes its floor down.
-      floor = std::min(floor, writer->floor.load(std::memory_order_acquire));
-      floor = std::min(floor, writer->history.floor_of_unseen(sees));
+      if (writer->database == database) {
+        // In this order, because a commit adds to the history before it takes its floor down.
+        floor = std::min(floor, writer->floor.load(std::memory_order_acquire));
+        floor = std::min(floor, writer->history.floor_of_unseen(visible));
+      }
+      // Read last, because a claim sets it before it gives the slot to another database.
+      if (!visible(writer->inherited.load())) return kUnknownFloor;
     }
     return floor;
   }
@@ -84,13 +91,13 @@ class WriterPool {
 
   WriterSlot* writers_;
   int size_;
-  int& used_;
+  std::atomic<int>& used_;
 };
 
 // A bit for each sequence of rising IDs. The Snowflake counters have the lowest.
 enum class IdSource : uint32_t { none, v7 = 1U << SnowflakeState::kCounters, ulid = v7 << 1 };
 
-constexpr IdSource word_source(size_t counter) { return IdSource{1U << counter}; }
+constexpr IdSource counter_source(size_t counter) { return IdSource{1U << counter}; }
 constexpr IdSource source_of(V7Stream OrderedStreams::* /*kind*/) { return IdSource::v7; }
 constexpr IdSource source_of(UlidStream OrderedStreams::* /*kind*/) { return IdSource::ulid; }
 
@@ -99,7 +106,7 @@ class XactTracker {
  public:
   WriterSlot* writer = nullptr;
 
-  // Whether the floor that is up already holds for the source's next ID.
+  // Whether the published floor already holds for the source's next ID.
   [[nodiscard]] bool covers(IdSource source) const {
     return (sources_ & static_cast<uint32_t>(source)) != 0;
   }
@@ -112,7 +119,7 @@ class XactTracker {
     const int64_t id = next();
     const UnixMs dated = stream.layout().decode(id).value.time;
     raise_to(polls.tick_end, dated + stream.layout().timeline.tick);
-    note(word_source(stream.word_index()), dated);
+    note(counter_source(stream.counter_index()), dated);
     return id;
   }
 
@@ -127,7 +134,7 @@ class XactTracker {
 
   // After an error that the transaction survives. It may have come from next().
   void recover() const {
-    if (writer != nullptr) show(floor_);
+    if (writer != nullptr) publish(floor_);
   }
 
   // After the transaction has committed, or with Xid::none if it has stored nothing.
@@ -136,7 +143,7 @@ class XactTracker {
     if (xid != Xid::none && floor_ != kNoFloor) writer->history.add(xid, floor_);
     sources_ = 0;
     floor_ = kNoFloor;
-    show(floor_);
+    publish(floor_);
   }
 
   void prepare(Xid xid) {
@@ -152,17 +159,17 @@ class XactTracker {
 
  private:
   // `latest` is the time of the source's last ID, which the next one will not lie before.
-  void expect(UnixMs latest) const { show(std::min(floor_, latest)); }
+  void expect(UnixMs latest) const { publish(std::min(floor_, latest)); }
 
   // The ID's own time is a better floor, since an idle source's last ID may be very old.
   void note(IdSource source, UnixMs dated) {
     sources_ |= static_cast<uint32_t>(source);
     floor_ = std::min(floor_, dated);
-    show(floor_);
+    publish(floor_);
   }
 
   // The write to the source that follows makes this visible to whoever sees that write.
-  void show(UnixMs floor) const { writer->floor.store(floor, std::memory_order_release); }
+  void publish(UnixMs floor) const { writer->floor.store(floor, std::memory_order_release); }
 
   void leave(WriterSlot::Use use) {
     writer->use = use;

@@ -1,9 +1,14 @@
-// Makes Snowflakes from counters that all of a database's sessions share, without a lock.
+// Snowflakes: how all of a database's sessions make them, with no lock.
 //
-// A counter holds the position of the last ID taken from it: Unix time in 1/65536 ms. A layout cuts
-// each tick into one slot per sequence number, and an ID takes the first slot past the counter, or
-// the clock's tick if that is later. Positions mean the same in every layout, so streams can share
-// a counter, and one lease in milliseconds covers them all.
+// 1. A *stream* is the IDs of one node and layout. It has a shared counter, which holds the
+//    *position* of its last ID: Unix time in 1/65536 ms.
+// 2. The layout cuts each tick into one slot for each sequence number. An ID takes the first slot
+//    past the counter, or the first of the clock's tick if that is later.
+// 3. If that slot lies past the lease, the caller renews the lease first (lease.h).
+// 4. A compare-and-swap moves the counter to the slot.
+//
+// Positions mean the same in every layout. So streams can share a counter, and one lease in
+// milliseconds covers them all.
 #pragma once
 
 #include <algorithm>
@@ -46,6 +51,9 @@ struct SnowflakeState {
   std::atomic<int64_t> lease{0};
   SteadyMs renewed_at{};
   ClockWatch watch;
+  // Zero while the lease's row is in a table that is committed. Otherwise only the transaction with
+  // this ID can rely on the lease, and any other calls Lease::sync() first.
+  std::atomic<uint32_t> uncommitted_by{0};
   Counter counters[kCounters];
 
   // The first kCounters streams get a counter each, and later ones share. An owner never leaves, so
@@ -67,7 +75,7 @@ struct SnowflakeState {
   }
 
   // Every later ID lies past `time`.
-  void raise_words(UnixMs time) {
+  void raise_counters(UnixMs time) {
     for (Counter& counter : counters) raise_to(counter.position, last_position(time));
   }
 };
@@ -91,14 +99,16 @@ class SnowflakeStream {
   [[nodiscard]] SnowflakeState& state() const { return *state_; }
   [[nodiscard]] NodeId node() const { return node_; }
   [[nodiscard]] const Layout& layout() const { return layout_; }
-  [[nodiscard]] size_t word_index() const { return static_cast<size_t>(word_ - state_->counters); }
-  [[nodiscard]] UnixMs latest_time() const { return position_time(word_->position.load()); }
+  [[nodiscard]] size_t counter_index() const {
+    return static_cast<size_t>(counter_ - state_->counters);
+  }
+  [[nodiscard]] UnixMs latest_time() const { return position_time(counter_->position.load()); }
 
   // What next() would give, in the usual case: ticks of 1 ms, no limit reached and no other session
   // in between. Otherwise zero, with nothing changed. `wall` is not before 1970.
   [[gnu::always_inline]] [[nodiscard]] int64_t try_next(UnixMs wall, Millis max_lead,
                                                         UnixMs cap = kLastMs) const {
-    uint64_t last = word_->position.load(std::memory_order_acquire);
+    uint64_t last = counter_->position.load(std::memory_order_acquire);
     const uint64_t position = std::max(last | slot_mask_, first_position(wall) - 1) + 1;
     const UnixMs time = position_time(position);
     const int64_t tick = (time - layout_.timeline.epoch).count();
@@ -106,16 +116,16 @@ class SnowflakeStream {
     if (static_cast<uint64_t>(tick - 1) >= plain_ticks_ ||
         static_cast<uint64_t>((time - wall).count()) > static_cast<uint64_t>(max_lead.count()) ||
         count(time) > state_->lease.load(std::memory_order_acquire) || time > cap ||
-        !word_->position.compare_exchange_strong(last, position)) {
+        !counter_->position.compare_exchange_strong(last, position)) {
       return 0;
     }
     const auto sequence = static_cast<int64_t>((position & low_bits(kPositionBits)) >> slot_bits_);
     return layout_.first_id(tick) | node_bits_ | sequence << layout_.sequence_shift;
   }
 
-  // Fault::past_horizon asks for Lease::cover(). The caller may set a `cap` below the lease.
+  // Fault::past_horizon asks for Lease::renew(). The caller may set a `cap` below the lease.
   Result<int64_t> next(Now now, UnixMs cap = kLastMs) const {
-    uint64_t last = word_->position.load(std::memory_order_acquire);
+    uint64_t last = counter_->position.load(std::memory_order_acquire);
     for (;;) {
       const auto slot = slot_after(last, now);
       if (!slot.ok()) return slot.error;
@@ -124,19 +134,19 @@ class SnowflakeStream {
       if (position_time(slot.value.position) > std::min(lease, cap)) {
         return Error{Fault::past_horizon};
       }
-      if (word_->position.compare_exchange_weak(last, slot.value.position)) {
+      if (counter_->position.compare_exchange_weak(last, slot.value.position)) {
         return layout_.pack(slot.value.tick, node_, slot.value.sequence);
       }
     }
   }
 
   // The slot that next() would try for.
-  Result<Slot> peek(Now now) const { return slot_after(word_->position.load(), now); }
+  Result<Slot> peek(Now now) const { return slot_after(counter_->position.load(), now); }
 
  private:
   SnowflakeStream(SnowflakeState& state, const Layout& layout, NodeId node)
       : state_(&state),
-        word_(&state.counter_for(key(layout, node))),
+        counter_(&state.counter_for(key(layout, node))),
         layout_(layout),
         node_(node),
         slot_bits_(kPositionBits - std::min(layout.sequence_bits, kPositionBits)),
@@ -194,7 +204,7 @@ class SnowflakeStream {
   }
 
   SnowflakeState* state_ = nullptr;
-  Counter* word_ = nullptr;
+  Counter* counter_ = nullptr;
   Layout layout_{};
   NodeId node_{};
   // For try_next(), where a slot spans 1 << slot_bits_ positions.

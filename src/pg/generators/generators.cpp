@@ -49,7 +49,7 @@ template <class Stream>
 }
 
 template <class Stream>
-[[gnu::noinline]] Id128 next_held(Stream OrderedStreams::*kind) {
+[[gnu::noinline]] Id128 next_tracked(Stream OrderedStreams::*kind) {
   if (likely(tracker.covers(source_of(kind))) || !can_track()) return next_in_cluster(kind);
   claim_writer_slot();
   return tracker.make_in_cluster(*cluster_state(), kind, [&] { return next_in_cluster(kind); });
@@ -57,7 +57,7 @@ template <class Stream>
 
 template <class Stream>
 [[gnu::always_inline]] inline Id128 next_ordered(Stream OrderedStreams::*kind) {
-  if (unlikely(settings.ordering == kClusterOrdering)) return next_held(kind);
+  if (unlikely(settings.ordering == kClusterOrdering)) return next_tracked(kind);
   return next_in_session(session.ordered.*kind);
 }
 

@@ -21,9 +21,9 @@ IDGEN_FUNCTION(idgen_status) {
 
   // Memory may not have taken up what is on disk yet.
   const SnowflakeState& state = snowflake_state();
-  const StoredLease stored = LeaseStore{fcinfo}.look();
+  const StoredLease stored = LeaseStore{}.peek();
   const UnixMs in_memory = lease_of(state);
-  const UnixMs start = outlook(stored, in_memory).start;
+  const UnixMs start = start_point(stored, in_memory);
   const UnixMs lease = std::max(start, in_memory);
   if (lease > UnixMs{}) row.set(kLeaseUntil, time_datum(lease));
 
@@ -41,7 +41,7 @@ IDGEN_FUNCTION(idgen_reset_clock) {
   // A standby's lease is its primary's.
   if (!RecoveryInProgress()) {
     PreventCommandIfReadOnly("idgen_reset_clock()");
-    with_lease(fcinfo, [](auto lease) { lease.reset(); });
+    with_lease([](auto lease) { lease.reset(); });
     poll_state().tick_end = UnixMs{};
   }
   ClusterState& cluster = *cluster_state();

@@ -5,17 +5,17 @@
 namespace idgen::pg {
 namespace {
 
-// A stand-in has the generator's arguments, and then its OID and a mark of volatility.
+// A wrapper has the generator's arguments, and then its OID and a mark of volatility.
 constexpr int kAddedArguments = 2;
 
-// COPY plans its defaults in a memory context of this name. The name only keeps stand-ins away from
+// COPY plans its defaults in a memory context of this name. The name only keeps wrappers away from
 // code that has no use for them, such as another extension's that prints an expression as SQL. It
 // makes nothing safe: PostgreSQL 19 plans a domain's check here too, and keeps it after the COPY.
-// So a stand-in holds no pointer, and is volatile to all but COPY.
+// So a wrapper holds no pointer, and is volatile to all but COPY.
 bool copy_is_planning() { return strcmp(CurrentMemoryContext->name, "COPY") == 0; }
 
 // COALESCE(CURRENT_TIMESTAMP, nextval()), which never reaches its second part. An expression that
-// holds this is volatile by every test but COPY's, so the server can never run a stand-in once for
+// holds this is volatile by every test but COPY's, so the server can never run a wrapper once for
 // several rows, or twice for one, as it would by inlining a SQL function that repeats its argument.
 CoalesceExpr* volatile_except_to_copy() {
   SQLValueFunction* never_null = makeNode(SQLValueFunction);
@@ -32,42 +32,50 @@ struct Generator {
   FmgrInfo function{};
   FunctionCallInfo call = nullptr;
 
-  // The steps that the executor takes before it first calls a function. A stand-in that the server
+  // The steps that the executor takes before it first calls a function. A wrapper that the server
   // has kept may run as another role than the one that planned it.
-  [[gnu::noinline]] explicit Generator(FunctionCallInfo stand_in) {
-    const auto count = static_cast<short>(stand_in->nargs - kAddedArguments);
-    const Oid oid = DatumGetObjectId(stand_in->args[count].value);
+  [[gnu::noinline]] explicit Generator(FunctionCallInfo wrapper) {
+    const auto count = static_cast<short>(wrapper->nargs - kAddedArguments);
+    const Oid oid = DatumGetObjectId(wrapper->args[count].value);
     if (!may_execute(GetUserId(), oid)) {
       aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, get_func_name(oid));
     }
     InvokeFunctionExecuteHook(oid);
 
-    MemoryContext memory = stand_in->flinfo->fn_mcxt;
+    MemoryContext memory = wrapper->flinfo->fn_mcxt;
     fmgr_info_cxt(oid, &function, memory);
-    fmgr_info_set_expr(stand_in->flinfo->fn_expr, &function);
+    fmgr_info_set_expr(wrapper->flinfo->fn_expr, &function);
     call =
         static_cast<FunctionCallInfo>(MemoryContextAlloc(memory, SizeForFunctionCallInfo(count)));
-    InitFunctionCallInfoData(*call, &function, count, stand_in->fncollation, nullptr, nullptr);
+    InitFunctionCallInfoData(*call, &function, count, wrapper->fncollation, nullptr, nullptr);
   }
 };
 
+Oid find_wrapper(Oid schema) {
+  const Oid argument = INTERNALOID;
+  return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("call_generator"),
+                         PointerGetDatum(buildoidvector(&argument, 1)), ObjectIdGetDatum(schema));
+}
+
 }  // namespace
 
-FuncExpr* stand_in_for(const FuncExpr& call, Oid runner) {
-  if (!copy_is_planning() || func_volatile(call.funcid) != PROVOLATILE_VOLATILE ||
-      !func_strict(call.funcid)) {
+FuncExpr* stable_wrapper_for(const FuncExpr& call, Oid schema) {
+  // The wrapper is STRICT, so its generator must be too.
+  if (!copy_is_planning() || !func_strict(call.funcid)) return nullptr;
+  const Oid wrapper = find_wrapper(schema);
+  // Without the first right, the real call is refused before COPY reads a row.
+  if (!may_execute(GetUserId(), call.funcid) || !OidIsValid(wrapper) ||
+      !may_execute(GetUserId(), wrapper)) {
     return nullptr;
   }
-  // Without the first right, the real call is refused before COPY reads a row.
-  if (!may_execute(GetUserId(), call.funcid) || !may_execute(GetUserId(), runner)) return nullptr;
   Const* generator =
       makeConst(OIDOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(call.funcid), false, true);
   List* arguments = lappend(lappend(list_copy(call.args), generator), volatile_except_to_copy());
-  return makeFuncExpr(runner, call.funcresulttype, arguments, call.funccollid, call.inputcollid,
+  return makeFuncExpr(wrapper, call.funcresulttype, arguments, call.funccollid, call.inputcollid,
                       COERCE_EXPLICIT_CALL);
 }
 
-Datum run_stand_in(FunctionCallInfo fcinfo) {
+IDGEN_FUNCTION(idgen_call_generator) {
   FunctionCallInfo call = call_site<Generator>(fcinfo, fcinfo).call;
   for (int n = 0; n < call->nargs; ++n) call->args[n] = fcinfo->args[n];
   call->isnull = false;

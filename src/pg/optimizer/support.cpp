@@ -1,47 +1,46 @@
-// The one function that the server calls for advice on a plan. Each request goes to its handler.
+// The functions that the server calls for advice on a plan. Null declines a request.
 #include "pg/optimizer/copy_batching.h"
+#include "pg/optimizer/default_arguments.h"
 #include "pg/optimizer/inlining.h"
-#include "pg/snowflake/snowflake.h"
 
 namespace idgen::pg {
 namespace {
 
-// Left to itself, the planner would expect a third of all rows to pass. But nearly every key
-// between two version 7 bounds passes idgen_is_uuidv7(id). And an idgen_within that was not inlined
-// deserves the planner's guess for any range that it does not know.
-Datum estimate(SupportRequestSelectivity* request) {
-  request->selectivity = list_length(request->args) == 1 ? 0.99 : 0.005;
-  return PointerGetDatum(request);
-}
-
-// Null leaves the call as it is. The call may be to any function that has support.
-void* simplify(const SupportRequestSimplify& request, Oid support) {
-  if (request.fcall->funcresulttype == BOOLOID) return inlined(request.root, *request.fcall);
-  return request.root != nullptr ? without_defaults(request.root, *request.fcall)
-                                 : stand_in_for(*request.fcall, support);
+// Null if the request is of another type.
+template <class Request>
+Request* request_arg(FunctionCallInfo fcinfo, NodeTag type) {
+  auto* request = reinterpret_cast<Request*>(PG_GETARG_POINTER(0));
+  return request->type == type ? request : nullptr;
 }
 
 }  // namespace
 
-// Every SQL support function must name this symbol, whatever it supports. It is the only one in the
-// library of 0.1.0, which declines all but selectivity requests. A session on that library would
-// fail on a new name as soon as it planned a call.
-IDGEN_FUNCTION(idgen_is_uuidv7_support) {
-  if (PG_NARGS() > 1) return run_stand_in(fcinfo);
-
-  auto* request = reinterpret_cast<Node*>(PG_GETARG_POINTER(0));
-  switch (request->type) {
-    case T_SupportRequestSelectivity:
-      return estimate(reinterpret_cast<SupportRequestSelectivity*>(request));
-    case T_SupportRequestSimplify:
-      return PointerGetDatum(
-          simplify(*reinterpret_cast<SupportRequestSimplify*>(request), fcinfo->flinfo->fn_oid));
-    case T_SupportRequestIndexCondition:
-      return PointerGetDatum(
-          index_conditions(*reinterpret_cast<SupportRequestIndexCondition*>(request)));
-    default:
-      return Datum{0};
-  }
+IDGEN_FUNCTION(idgen_generator_support) {
+  const auto* request = request_arg<SupportRequestSimplify>(fcinfo, T_SupportRequestSimplify);
+  if (request == nullptr) PG_RETURN_POINTER(nullptr);
+  if (request->root != nullptr) PG_RETURN_POINTER(without_defaults(request->root, *request->fcall));
+  PG_RETURN_POINTER(
+      stable_wrapper_for(*request->fcall, get_func_namespace(fcinfo->flinfo->fn_oid)));
 }
+
+// For conditions on an ID, such as idgen_within.
+IDGEN_FUNCTION(idgen_inline_support) {
+  if (auto* request = request_arg<SupportRequestSimplify>(fcinfo, T_SupportRequestSimplify)) {
+    PG_RETURN_POINTER(inlined(request->root, *request->fcall));
+  }
+  if (auto* request =
+          request_arg<SupportRequestIndexCondition>(fcinfo, T_SupportRequestIndexCondition)) {
+    PG_RETURN_POINTER(index_conditions(*request));
+  }
+  auto* request = request_arg<SupportRequestSelectivity>(fcinfo, T_SupportRequestSelectivity);
+  // Left to itself, the planner would expect a third of all rows to pass. But nearly every key
+  // passes idgen_is_uuidv7(id) or idgen_settled(id). And a condition with a range, if it was not
+  // inlined, deserves the planner's guess for any range that it does not know.
+  if (request != nullptr) request->selectivity = list_length(request->args) == 1 ? 0.99 : 0.005;
+  PG_RETURN_POINTER(request);
+}
+
+// The catalog of 0.2.0 names this symbol for idgen_within too, which must keep its index.
+IDGEN_FUNCTION(idgen_is_uuidv7_support) { return idgen_inline_support(fcinfo); }
 
 }  // namespace idgen::pg

@@ -1,4 +1,4 @@
-// Finds the time before which no row can still appear, for pollers.
+// idgen_settled and idgen_settled_until. core/polling/writers.h has the algorithm.
 #include "core/formats/ulid.h"
 #include "core/polling/watermark.h"
 #include "core/polling/writers.h"
@@ -8,20 +8,12 @@
 #include "pg/polling/xids.h"
 #include "pg/server/datum.h"
 #include "pg/server/errors.h"
+#include "pg/server/extension.h"
 #include "pg/server/shared_state.h"
 #include "pg/snowflake/lease_store.h"
 
 namespace idgen::pg {
 namespace {
-
-Oid extension_schema() {
-  Relation extensions = relation_open(ExtensionRelationId, AccessShareLock);
-  HeapTuple row = get_catalog_object_by_oid(extensions, Anum_pg_extension_oid,
-                                            get_extension_oid("idgen", false));
-  if (!HeapTupleIsValid(row)) elog(ERROR, "could not find the row of extension idgen");
-  relation_close(extensions, AccessShareLock);
-  return reinterpret_cast<Form_pg_extension>(GETSTRUCT(row))->extnamespace;
-}
 
 Snapshot statement_snapshot() {
   if (!ActiveSnapshotSet()) elog(ERROR, "idgen_settled_until() needs a snapshot");
@@ -41,18 +33,10 @@ void check_can_poll(Snapshot snapshot) {
   }
 }
 
-void check_no_old_session() {
-  if (!has_old_session()) return;
-  ereport(
-      ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-      errmsg("cannot tell which IDs are settled while a session uses the library of idgen 0.1.0"),
-      errhint("Have this database's sessions from before the upgrade connect again."));
-}
-
 // Until the first Snowflake after a start, only the disk knows how late the stored ones are.
 UnixMs past_stored_snowflakes(const SnowflakeState& state) {
   if (lease_of(state) != UnixMs{}) return {};
-  const UnixMs start = outlook(LeaseStore{extension_schema()}.look(), UnixMs{}).start;
+  const UnixMs start = start_point(LeaseStore{}.peek(), UnixMs{});
   // A writer who came in between has raised the counters, and what we read may be its new lease.
   return lease_of(state) != UnixMs{} ? UnixMs{} : start + Millis{1};
 }
@@ -77,28 +61,19 @@ UnixMs raise_cluster_watermark() {
   return time;
 }
 
-UnixMs floor_of_writers(Snapshot snapshot) {
-  const WriterPool pool = writer_pool();
-  const XidVisible sees{snapshot};
-  LWLockAcquire(AddinShmemInitLock, LW_SHARED);
-  const UnixMs floor = pool.floor_of_unseen(MyDatabaseId, sees);
-  LWLockRelease(AddinShmemInitLock);
-  return floor;
-}
-
 [[gnu::noinline]] UnixMs find_settled(Snapshot snapshot, Family family) {
   check_can_poll(snapshot);
   const UnixMs watermark =
       family == Family::cluster ? raise_cluster_watermark() : raise_snowflake_watermark();
-  check_no_old_session();
-  return std::min({watermark, floor_of_writers(snapshot), floor_of_recovered_xacts(snapshot)});
+  const UnixMs writers = writer_pool().floor_of_unseen(MyDatabaseId, XidVisible{snapshot});
+  return std::min({watermark, writers, floor_of_recovered_xacts(snapshot)});
 }
 
 UnixMs settled_until(Family family) {
   Snapshot snapshot = statement_snapshot();
-  SnapshotCache memo{snapshot, family};
-  if (unlikely(memo.is_empty())) memo.set(find_settled(snapshot, family));
-  return memo.get();
+  SnapshotCache cache{snapshot, family};
+  if (unlikely(cache.is_empty())) cache.set(find_settled(snapshot, family));
+  return cache.get();
 }
 
 Datum until_datum(UnixMs until) {

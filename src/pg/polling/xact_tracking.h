@@ -1,4 +1,4 @@
-// Has this session's transactions hold pollers back, as core/polling/writers.h describes.
+// Publishes each transaction's oldest ID time for idgen_settled(). See core/polling/writers.h.
 #pragma once
 
 #include "core/polling/writers.h"
@@ -12,7 +12,7 @@ namespace idgen::pg {
 void claim_writer_slot();
 
 // Nothing that is made on a standby is stored there. A parallel worker ends before its leader's
-// transaction does, so it cannot hold for it.
+// transaction does, so it cannot publish a floor for it.
 inline bool can_track() { return !IsParallelWorker() && !RecoveryInProgress(); }
 
 }  // namespace idgen::pg

@@ -1,5 +1,5 @@
-// The layout of the first shared segment. It is frozen: sessions on 0.1.0 read and write these
-// bytes beside ours, and one field out of place would have the two make the same IDs.
+// The layout of the first shared segment. It is frozen: sessions on older libraries read and write
+// these bytes beside ours, and one field out of place would have the two make the same IDs.
 //
 // What the bytes mean is frozen too, which test/unit/frozen_test.cpp holds to. So are the number of
 // slots, the way that a database finds its own, and the locks. New state goes into a later segment:
@@ -23,6 +23,9 @@ struct SpinLock {
 };
 
 using ClusterState = Cluster<SpinLock>;
+
+// What a session adds to its slot's `sessions`. Any remainder makes the polls of 0.2.0 fail.
+inline constexpr int kPerSession = 1 << 14;
 
 struct DatabaseSlot {
   Oid database = InvalidOid;
@@ -69,6 +72,8 @@ IDGEN_FROZEN_FIELD(DatabaseSlot, state, 64, 576);
 IDGEN_FROZEN_FIELD(SnowflakeState, lease, 0, 8);
 IDGEN_FROZEN_FIELD(SnowflakeState, renewed_at, 8, 8);
 IDGEN_FROZEN_FIELD(SnowflakeState, watch, 16, 16);
+// This was padding before 0.3.0. Whatever an old session left there costs one Lease::sync().
+IDGEN_FROZEN_FIELD(SnowflakeState, uncommitted_by, 32, 4);
 IDGEN_FROZEN_FIELD(SnowflakeState, counters, 64, 512);
 IDGEN_FROZEN(SnowflakeState::kCounters == 8);
 IDGEN_FROZEN_FIELD(Counter, position, 0, 8);
@@ -78,14 +83,14 @@ IDGEN_FROZEN_FIELD(Counter, owner, 8, 8);
 #undef IDGEN_FROZEN
 
 // A new field can hide in padding, where it moves nothing but old sessions would not keep it up.
-// These bindings compile only while each struct has as many fields as it was released with.
+// These bindings compile only while each struct has the fields that are listed above.
 inline void count_fields(const Header& header, const DatabaseSlot& slot) {
   const auto& [cluster] = header;
   [[maybe_unused]] const auto& [last, may_count] = cluster.streams.ulid;
   [[maybe_unused]] const auto& [lock, streams, horizon, reset] = cluster;
   const auto& [database, sessions, state] = slot;
-  const auto& [lease, renewed_at, watch, words] = state;
-  [[maybe_unused]] const auto& [position, owner] = words[0];
+  const auto& [lease, renewed_at, watch, uncommitted_by, counters] = state;
+  [[maybe_unused]] const auto& [position, owner] = counters[0];
 }
 
 }  // namespace idgen::pg

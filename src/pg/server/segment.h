@@ -2,8 +2,8 @@
 //
 // After an upgrade, sessions on the old library and on the new one share a server. So the layout of
 // a segment never changes once it is released. Version 1 is in first_segment.h, and version 2 in
-// shared.cpp. Once that is released, new state goes into version 3. Each version is a segment of
-// its own, and a library that does not know one never touches it.
+// shared_state.cpp. New state goes into version 3. Each version is a segment
+// of its own, and a library that does not know one never touches it.
 #pragma once
 
 #include <cstddef>

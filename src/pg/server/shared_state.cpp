@@ -8,34 +8,29 @@
 namespace idgen::pg {
 namespace {
 
-// Tells a database from a dropped one that had its OID. A new database differs in both marks.
-// Either can also change alone: the first with ALTER DATABASE, and the second if its files are
-// moved.
+// Tells a database from a dropped one that had its OID. A new database differs in both marks,
+// unless it was made in the same second. Either can also change alone: the first with ALTER
+// DATABASE, and the second if its files are moved.
 struct DatabaseIdentity {
   // The transaction that wrote its row in pg_database.
   TransactionId row = InvalidTransactionId;
-  // When its file PG_VERSION was written.
+  // When its file PG_VERSION was written, to the second.
   int64_t file_us = 0;
 };
 
-// The second segment holds a header, the WriterSlots, and a slot for each of the first segment's
-// slots.
+// The second segment holds a header, the WriterSlots, and one slot for each DatabaseSlot.
 struct alignas(WriterSlot) SecondHeader {
-  int writers_used = 0;
+  std::atomic<int> writers_used{0};
   std::atomic<Xid> first_xid{Xid::none};
   RateLimit cluster_rate_limit;
 };
 
 struct SecondSlot {
   Oid database = InvalidOid;
-  DatabaseIdentity birth;
+  DatabaseIdentity identity;
   RenewalState renewal;
   PollState polls;
 };
-
-// What we add to a slot's count of sessions. A session on 0.1.0 adds 1, and asks only whether the
-// count is zero. So the remainder counts those sessions.
-constexpr int kOwnSession = 1 << 14;
 
 Header* header = nullptr;
 SecondHeader* second_header = nullptr;
@@ -69,14 +64,13 @@ void init_second_segment(void* segment) {
   for (int i = 0; i < slot_count(); ++i) new (slots_after(fresh) + i) SecondSlot{};
 }
 
-SecondHeader& second_segment() {
+SecondHeader* second_segment(IfFull if_full = IfFull::fail) {
   if (second_header == nullptr) {
     const size_t size = alignof(SecondHeader) + sizeof(SecondHeader) +
                         writer_count() * sizeof(WriterSlot) + slot_count() * sizeof(SecondSlot);
-    second_header =
-        start_of<SecondHeader>(attach_segment({2, size, init_second_segment}, IfFull::fail));
+    second_header = start_of<SecondHeader>(attach_segment({2, size, init_second_segment}, if_full));
   }
-  return *second_header;
+  return second_header;
 }
 
 SecondSlot& second_of(const DatabaseSlot* slot) {
@@ -91,11 +85,10 @@ DatabaseIdentity database_identity() {
   }
   HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
   if (!HeapTupleIsValid(row)) elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
-  const DatabaseIdentity birth{
-      HeapTupleHeaderGetRawXmin(row->t_data),
-      file.st_mtim.tv_sec * INT64_C(1'000'000) + file.st_mtim.tv_nsec / 1000};
+  const DatabaseIdentity identity{HeapTupleHeaderGetRawXmin(row->t_data),
+                                  file.st_mtime * USECS_PER_SEC};
   ReleaseSysCache(row);
-  return birth;
+  return identity;
 }
 
 // Gives this database's slot, else an empty one, else the idle one with the oldest lease. A
@@ -116,10 +109,10 @@ DatabaseSlot* find_slot() {
 void claim_slot() {
   cluster_state();
   second_segment();
-  const DatabaseIdentity birth = database_identity();
+  const DatabaseIdentity identity = database_identity();
   before_shmem_exit(
       [](int, Datum) {
-        if (own_slot != nullptr) own_slot->sessions -= kOwnSession;
+        if (own_slot != nullptr) own_slot->sessions -= kPerSession;
       },
       0);
   LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
@@ -127,13 +120,17 @@ void claim_slot() {
   SecondSlot& second = second_of(slot);
   // A session on 0.1.0 claims a slot of the first segment alone.
   const bool known = second.database == MyDatabaseId;
-  const bool reborn = known && second.birth.row != birth.row &&
-                      second.birth.file_us != birth.file_us && slot->sessions == 0;
-  const bool fresh = slot->database != MyDatabaseId || reborn;
+  const bool recreated = known && second.identity.row != identity.row &&
+                         second.identity.file_us != identity.file_us && slot->sessions == 0;
+  const bool fresh = slot->database != MyDatabaseId || recreated;
   if (fresh) (new (slot) DatabaseSlot{})->database = MyDatabaseId;
   if (fresh || !known) (new (&second) SecondSlot{})->database = MyDatabaseId;
-  second.birth = birth;
-  slot->sessions += kOwnSession;
+  // It may be another database all the same, so the next Snowflake compares memory with the disk.
+  if (!fresh && known && second.identity.row != identity.row) {
+    slot->state.uncommitted_by = FrozenTransactionId;
+  }
+  second.identity = identity;
+  slot->sessions += kPerSession;
   own_slot = slot;
   LWLockRelease(AddinShmemInitLock);
 }
@@ -148,29 +145,31 @@ DatabaseSlot* database_slot() {
 ClusterState* cluster_state(IfFull if_full) {
   if (header == nullptr) {
     const size_t size = alignof(Header) + sizeof(Header) + slot_count() * sizeof(DatabaseSlot);
-    void* segment = attach_segment({1, size, init_segment}, if_full);
-    if (segment == nullptr) return nullptr;
-    header = start_of<Header>(segment);
+    header = start_of<Header>(attach_segment({1, size, init_segment}, if_full));
   }
-  return &header->cluster;
+  return header != nullptr ? &header->cluster : nullptr;
+}
+
+bool has_shared_state() {
+  return IsUnderPostmaster && cluster_state(IfFull::give_null) != nullptr &&
+         second_segment(IfFull::give_null) != nullptr;
 }
 
 SnowflakeState& snowflake_state() { return database_slot()->state; }
 RenewalState& renewal_state() { return second_of(database_slot()).renewal; }
 PollState& poll_state() { return second_of(database_slot()).polls; }
-bool has_old_session() { return database_slot()->sessions % kOwnSession != 0; }
 
 WriterPool writer_pool() {
   // The earlier it is set, the fewer transactions pass for prepared ones.
   first_tracked_xid();
-  SecondHeader& second = second_segment();
+  SecondHeader& second = *second_segment();
   return {writers_after(&second), writer_count(), second.writers_used};
 }
 
-RateLimit& cluster_rate_limit() { return second_segment().cluster_rate_limit; }
+RateLimit& cluster_rate_limit() { return second_segment()->cluster_rate_limit; }
 
 Xid first_tracked_xid() {
-  std::atomic<Xid>& first = second_segment().first_xid;
+  std::atomic<Xid>& first = second_segment()->first_xid;
   if (Xid unset = Xid::none; first == unset) first.compare_exchange_strong(unset, next_xid());
   return first;
 }

@@ -12,14 +12,15 @@ namespace idgen::pg {
 // Null only under IfFull::give_null.
 ClusterState* cluster_state(IfFull if_full = IfFull::fail);
 
+// False in single-user mode, and if the server has no memory to spare for idgen.
+bool has_shared_state();
+
 // The current database's.
 SnowflakeState& snowflake_state();
 RenewalState& renewal_state();
 PollState& poll_state();
-// Whether a session on the library of 0.1.0 has used the database's SnowflakeState, and still runs.
-bool has_old_session();
 
-// AddinShmemInitLock guards it.
+// A claim needs AddinShmemInitLock, which sessions on 0.2.0 take too.
 WriterPool writer_pool();
 // For polls of UUIDv7s and ULIDs, from any database.
 RateLimit& cluster_rate_limit();

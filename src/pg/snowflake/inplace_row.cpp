@@ -1,91 +1,95 @@
 #include "pg/snowflake/inplace_row.h"
 
+#include <algorithm>
+
 namespace idgen::pg {
 namespace {
 
-// The owner of a database can put relations of its own under our names. Writing one of another
-// shape would corrupt memory.
-bool has_cell_shape(Relation relation) {
-  if (relation->rd_rel->relkind == RELKIND_SEQUENCE) return true;
-  const Oid id = RelationGetRelid(relation);
-  return relation->rd_rel->relkind == RELKIND_MATVIEW &&
-         relation->rd_rel->relam == HEAP_TABLE_AM_OID && get_atttype(id, 1) == INT8OID &&
-         get_atttype(id, 2) == INT8OID && get_atttype(id, 3) == BOOLOID;
+bool holds_64_bits(Oid relation, AttrNumber column) {
+  const Oid type = get_atttype(relation, column);
+  return type == INT8OID || type == TIMESTAMPTZOID;
 }
 
-// Null if the page has no row, or one with a NULL.
-// NOLINTNEXTLINE(readability-non-const-parameter): the caller writes through the result
-Form_pg_sequence_data row_in(Page page) {
-  if (PageGetMaxOffsetNumber(page) < FirstOffsetNumber) return nullptr;
-  ItemId item = PageGetItemId(page, FirstOffsetNumber);
-  if (!ItemIdIsNormal(item)) return nullptr;
-  auto* header = reinterpret_cast<HeapTupleHeader>(PageGetItem(page, item));
-  if ((header->t_infomask & HEAP_HASNULL) != 0) return nullptr;
-  return reinterpret_cast<Form_pg_sequence_data>(reinterpret_cast<char*>(header) + header->t_hoff);
+// The database's owner can alter the relation. To write one of another shape would corrupt it.
+Relation open_checked(Oid id) {
+  Relation relation = relation_open(id, NoLock);
+  if (relation->rd_tableam != GetHeapamTableAmRoutine() || !holds_64_bits(id, 1) ||
+      !holds_64_bits(id, 2)) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("\"%s\" of extension idgen has been altered", RelationGetRelationName(relation)),
+            errhint("Give it back its columns and the access method heap."));
+  }
+  return relation;
+}
+
+// The tuple that `visit` gets lies in a buffer that the scan has pinned, so no vacuum can move it.
+template <class Visit>
+void for_each_row(Relation relation, Visit visit) {
+  // A standby has no file for an unlogged relation.
+  if (!RelationIsPermanent(relation) && RecoveryInProgress()) return;
+  SysScanDesc scan = systable_beginscan(relation, InvalidOid, false, SnapshotSelf, 0, nullptr);
+  while (HeapTuple tuple = systable_getnext(scan)) {
+    if (!heap_attisnull(tuple, 1, nullptr) && !heap_attisnull(tuple, 2, nullptr)) visit(tuple);
+  }
+  systable_endscan(scan);
+}
+
+XLogRecPtr overwrite(Relation relation, HeapTuple tuple, InplaceRow row) {
+  const Buffer buffer = ReadBuffer(relation, ItemPointerGetBlockNumber(&tuple->t_self));
+  const ptrdiff_t offset = static_cast<const char*>(GETSTRUCT(tuple)) - BufferGetPage(buffer);
+  LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+  GenericXLogState* change = GenericXLogStart(relation);
+  // Not a delta, because nextval() and hint bits change a page without WAL. It is almost empty.
+  char* columns = GenericXLogRegisterBuffer(change, buffer, GENERIC_XLOG_FULL_IMAGE) + offset;
+  memcpy(columns, &row, sizeof(row));
+  if (relation->rd_rel->relkind == RELKIND_SEQUENCE) {
+    reinterpret_cast<Form_pg_sequence_data>(columns)->is_called = true;
+  }
+  const XLogRecPtr position = GenericXLogFinish(change);
+  UnlockReleaseBuffer(buffer);
+  return position;
+}
+
+// Frozen, so that it is as free of snapshots and rollbacks as a change in place.
+void insert(Relation relation, InplaceRow row) {
+  TupleDesc description = RelationGetDescr(relation);
+  auto* values = static_cast<Datum*>(palloc0(description->natts * sizeof(Datum)));
+  auto* nulls = static_cast<bool*>(palloc0(description->natts * sizeof(bool)));
+  values[0] = Int64GetDatum(row.first);
+  values[1] = Int64GetDatum(row.second);
+  std::fill(nulls + 2, nulls + description->natts, true);
+  heap_insert(relation, heap_form_tuple(description, values, nulls), GetCurrentCommandId(true),
+              HEAP_INSERT_FROZEN | HEAP_INSERT_NO_LOGICAL, nullptr);
 }
 
 }  // namespace
 
-void Cell::open(Oid relation) {
-  if (!OidIsValid(relation)) return;
-  relation_ = relation_open(relation, NoLock);
-  // A standby has no file for an unlogged relation.
-  if (!RelationIsPermanent(relation_) && RecoveryInProgress()) return;
-  if (!has_cell_shape(relation_) || RelationGetNumberOfBlocks(relation_) == 0) return;
-  buffer_ = ReadBuffer(relation_, 0);
-  // While we hold the pin, no vacuum can move the row.
-  LockBuffer(buffer_, BUFFER_LOCK_SHARE);
-  row_ = row_in(BufferGetPage(buffer_));
-  LockBuffer(buffer_, BUFFER_LOCK_UNLOCK);
+std::optional<InplaceRow> read_inplace(Oid relation) {
+  Relation opened = open_checked(relation);
+  std::optional<InplaceRow> highest;
+  for_each_row(opened, [&](HeapTuple tuple) {
+    InplaceRow row{};
+    memcpy(&row, GETSTRUCT(tuple), sizeof(row));
+    if (!highest || row.first > highest->first) highest = row;
+  });
+  relation_close(opened, NoLock);
+  return highest;
 }
 
-void Cell::close() {
-  if (BufferIsValid(buffer_)) ReleaseBuffer(buffer_);
-  if (relation_ != nullptr) relation_close(relation_, NoLock);
-  *this = {};
+XLogRecPtr write_inplace(Oid relation, InplaceRow row) {
+  Relation opened = open_checked(relation);
+  std::optional<XLogRecPtr> position;
+  for_each_row(opened, [&](HeapTuple tuple) { position = overwrite(opened, tuple, row); });
+  if (!position) insert(opened, row);
+  relation_close(opened, NoLock);
+  return position.value_or(XactLastRecEnd);
 }
 
-Cell::Row Cell::read() const {
-  if (is_empty()) return {};
-  LockBuffer(buffer_, BUFFER_LOCK_SHARE);
-  const Row row{row_->last_value, row_->log_cnt, row_->is_called};
-  LockBuffer(buffer_, BUFFER_LOCK_UNLOCK);
-  return row;
-}
-
-XLogRecPtr Cell::write(Row row, std::optional<int64_t> seen) const {
-  if (is_empty()) elog(ERROR, "\"%s\" has no row", RelationGetRelationName(relation_));
-  XLogRecPtr position = InvalidXLogRecPtr;
-  LockBuffer(buffer_, BUFFER_LOCK_EXCLUSIVE);
-  if (!seen || row_->last_value == *seen) {
-    GenericXLogState* change = GenericXLogStart(relation_);
-    // Not a delta, because nextval() changes a page without WAL. The page is almost empty.
-    Form_pg_sequence_data draft =
-        row_in(GenericXLogRegisterBuffer(change, buffer_, GENERIC_XLOG_FULL_IMAGE));
-    draft->last_value = row.first;
-    draft->log_cnt = row.second;
-    draft->is_called = row.third;
-    position = GenericXLogFinish(change);
-  }
-  LockBuffer(buffer_, BUFFER_LOCK_UNLOCK);
-  return position;
-}
-
-void CellWatch::follow(const Cell& cell) {
-  first_ = nullptr;
-  if (cell.is_empty() || BufferIsLocal(cell.buffer_)) return;
-  if (!OidIsValid(relation_)) {
-    // A transaction that drops or rewrites the relation keeps the old page until it commits.
-    CacheRegisterRelcacheCallback(
-        [](Datum, Oid changed) {
-          if (changed == relation_ || !OidIsValid(changed)) first_ = nullptr;
-        },
-        0);
-  }
-  relation_ = RelationGetRelid(cell.relation_);
-  buffer_ = GetBufferDescriptor(cell.buffer_ - 1);
-  tag_ = buffer_->tag;
-  first_ = &cell.row_->last_value;
+bool is_uncommitted(Oid relation) {
+  Relation opened = relation_open(relation, NoLock);
+  const bool uncommitted = has_new_storage(opened);
+  relation_close(opened, NoLock);
+  return uncommitted;
 }
 
 }  // namespace idgen::pg

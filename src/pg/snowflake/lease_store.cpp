@@ -1,35 +1,17 @@
 #include "pg/snowflake/lease_store.h"
 
+#include <algorithm>
+
+#include "pg/server/datum.h"
 #include "pg/server/errors.h"
+#include "pg/server/extension.h"
+#include "pg/snowflake/inplace_row.h"
 
 namespace idgen::pg {
 namespace {
 
-constexpr const char* kDumpedName = "idgen_lease";
-constexpr const char* kSpareName = "idgen_lease_own";
-
-// No extension has this OID, so the lock is idgen's alone. Sessions on 0.1.0 take it too.
+// No extension has this OID, so the lock is idgen's alone. Every released library takes it.
 constexpr Oid kLockKey = 9562;
-
-// As for nextval(), so that ALTER SEQUENCE cannot replace a page while we write it.
-constexpr LOCKMODE kWriting = RowExclusiveLock;
-
-Oid find_sequence(Oid schema, const char* name) {
-  const Oid sequence = get_relname_relid(name, schema);
-  if (get_rel_relkind(sequence) != RELKIND_SEQUENCE) {
-    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE), errmsg("sequence \"%s\" does not exist", name),
-            errhint("It must keep its name and stay in the schema of the idgen extension."));
-  }
-  return sequence;
-}
-
-// Under the catalog of 0.1.0 there is none, and anyone could make a relation of that name.
-Oid find_record() {
-  const Oid record = get_relname_relid("lease", get_namespace_oid("idgen_internal", true));
-  const bool ours = OidIsValid(record) && getExtensionOfObject(RelationRelationId, record) ==
-                                              get_extension_oid("idgen", false);
-  return ours ? record : InvalidOid;
-}
 
 // A generator's waits are not the statement's own, so lock_timeout does not apply to them. An error
 // restores the setting with the subtransaction.
@@ -44,134 +26,154 @@ void without_lock_timeout(Action action) {
   AtEOXact_GUC(true, level);
 }
 
+void wait_for_lock(Oid relation, LOCKMODE mode) {
+  without_lock_timeout([&] { LockRelationOid(relation, mode); });
+}
+
+void unlock_all(const Oid* first, const Oid* last, LOCKMODE mode) {
+  std::for_each(first, last, [&](Oid relation) {
+    if (OidIsValid(relation)) UnlockRelationOid(relation, mode);
+  });
+}
+
+// Takes all of the locks, or none. It gives a relation that is locked already, or InvalidOid.
+Oid try_lock_all(const std::array<Oid, 4>& relations, LOCKMODE mode) {
+  for (const Oid& relation : relations) {
+    if (!OidIsValid(relation) || ConditionalLockRelationOid(relation, mode)) continue;
+    unlock_all(relations.data(), &relation, mode);
+    return relation;
+  }
+  return InvalidOid;
+}
+
+UnixMs to_lease(TimestampTz time) {
+  const UnixUs bounded = std::clamp<UnixUs>(from_timestamp(time), UnixMs{}, kLastMs);
+  return std::chrono::floor<Millis>(bounded);
+}
+
+StoredLease read_lease_row(Oid table) {
+  const auto row = read_inplace(table);
+  return row ? StoredLease{to_lease(row->first), to_lease(row->second)} : StoredLease{};
+}
+
+UnixMs read_old_dump() {
+  const Oid sequence = find_dumped_sequence();
+  if (!OidIsValid(sequence)) return {};
+  wait_for_lock(sequence, AccessShareLock);
+  const UnixMs lease = read_dumped_sequence(sequence);
+  UnlockRelationOid(sequence, AccessShareLock);
+  return lease;
+}
+
 }  // namespace
 
-Oid LeaseStore::find(int part) const {
-  if (part == kRecord) return find_record();
-  return find_sequence(schema_, part == kDumped ? kDumpedName : kSpareName);
+XLogRecPtr write_lease_row(Oid table, const StoredLease& stored) {
+  return write_inplace(table, {to_timestamp(stored.until), to_timestamp(stored.clock)});
 }
 
-// Opens the first `parts` cells. It never waits for one while it holds another, because a tool may
-// lock them in any order.
-void LeaseStore::open(int parts, LOCKMODE mode) {
+void warn_if_ahead(UnixMs lease) {
+  const Millis lead = lease - Clocks::now().time.ms();
+  if (lease == UnixMs{} || lead <= kMaxBorrow + kClockSkew) return;
+  ereport(WARNING, errmsg("the restored Snowflake lease is ahead of this server's time"),
+          errdetail("It leads by %s ms. New Snowflakes count up from it until that time comes.",
+                    number(lead.count())),
+          errhint("That is as it should be if this server's clock is behind. If the clock is "
+                  "right, see idgen_reset_clock()."));
+}
+
+LeaseRelations LeaseRelations::find() {
+  const Oid relation = find_internal_relation("lease");
+  if (get_rel_relkind(relation) == RELKIND_RELATION) return {relation, {}, InvalidOid};
+  return {InvalidOid, OldLease::find(relation), find_dumped_sequence()};
+}
+
+// Only a rewrite of the table must be kept out. The old relations can be replaced under weaker
+// locks, so they take `old_mode`. This never waits for one relation while it holds another, because
+// a script may lock them in any order.
+void LeaseStore::lock_relations(LOCKMODE old_mode) {
   AcceptInvalidationMessages();
-  for (int part = 0; part < parts;) {
-    Oid relation = find(part);
-    if (OidIsValid(relation) && !ConditionalLockRelationOid(relation, mode)) {
-      // A script that refreshes every view can hold the record for minutes. Once memory has the
-      // lease, the spare can stand in.
-      if (part != kRecord || lease_of(snowflake_state()) == UnixMs{}) {
-        close(mode);
-        without_lock_timeout([&] { LockRelationOid(relation, mode); });
-        UnlockRelationOid(relation, mode);
-        part = 0;
-        continue;
-      }
-      relation = InvalidOid;
+  for (bool skip_view = false;;) {
+    const uint64 messages = SharedInvalidMessageCounter;
+    const LeaseRelations found = LeaseRelations::find();
+    relations_ = found;
+    if (skip_view) relations_.old = {found.old.own_sequence, InvalidOid, true};
+    mode_ = OidIsValid(found.table) ? AccessShareLock : old_mode;
+    const Oid busy = try_lock_all(relations_.all(), mode_);
+    if (!OidIsValid(busy)) {
+      // The extension may have been updated or dropped before we got the locks.
+      if (messages == SharedInvalidMessageCounter) break;
+      if (LeaseRelations::find().all() == found.all()) break;
+      unlock_relations();
+    } else if (busy == found.old.view && lease_of(snowflake_state()) != UnixMs{}) {
+      // A script that refreshes every view can hold it for minutes.
+      skip_view = true;
+    } else {
+      wait_for_lock(busy, mode_);
+      UnlockRelationOid(busy, mode_);
     }
-    relations_[part] = relation;
-    cells_[part++].open(relation);
+  }
+  if (!OidIsValid(relations_.table) &&
+      !(OidIsValid(relations_.old.own_sequence) && OidIsValid(relations_.dumped_sequence))) {
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE), errmsg("could not find the Snowflake lease"),
+            errhint("Each relation of the idgen extension must keep its name and its schema."));
   }
 }
 
-void LeaseStore::close(LOCKMODE mode) {
-  for (int part = 0; part < kParts; ++part) {
-    cells_[part].close();
-    if (OidIsValid(relations_[part])) UnlockRelationOid(relations_[part], mode);
-    relations_[part] = InvalidOid;
-  }
+void LeaseStore::unlock_relations() {
+  const auto all = relations_.all();
+  unlock_all(all.data(), all.data() + all.size(), mode_);
 }
 
 void LeaseStore::lock() {
-  open(kParts, kWriting);
+  lock_relations(RowExclusiveLock);
   without_lock_timeout([] { LockDatabaseObject(ExtensionRelationId, kLockKey, 0, ExclusiveLock); });
+  // Set before any write. Other sessions then wait for this transaction's lock on the relation.
+  const auto all = relations_.all();
+  if (std::any_of(all.begin(), all.end(),
+                  [](Oid relation) { return OidIsValid(relation) && is_uncommitted(relation); })) {
+    snowflake_state().uncommitted_by = GetCurrentTransactionId();
+  }
 }
 
 void LeaseStore::unlock() {
+  // We got the relation's lock, so any other transaction has ended, and the row is up to date now.
+  std::atomic<uint32_t>& writer = snowflake_state().uncommitted_by;
+  if (writer != InvalidTransactionId && !TransactionIdIsCurrentTransactionId(writer)) {
+    XLogFlush(last_write_);
+    writer = InvalidTransactionId;
+  }
   UnlockDatabaseObject(ExtensionRelationId, kLockKey, 0, ExclusiveLock);
-  close(kWriting);
+  unlock_relations();
+  warn_if_ahead(from_old_dump_);
 }
 
-StoredLease LeaseStore::look() {
-  open(kParts, AccessShareLock);
+StoredLease LeaseStore::peek() {
+  lock_relations(AccessShareLock);
   const StoredLease stored = read();
-  close(AccessShareLock);
+  unlock_relations();
   return stored;
 }
 
-void LeaseStore::watch() {
-  open(kDumped + 1, AccessShareLock);
-  CellWatch::follow(cells_[kDumped]);
-  close(AccessShareLock);
-}
-
-StoredLease LeaseStore::read() const {
-  const Cell::Row spare = cells_[kSpare].read();
-  StoredLease stored{unix_ms(cells_[kDumped].read().first), unix_ms(spare.first), std::nullopt,
-                     true};
-  // A rollback would take away a record that this transaction has refreshed, so the spare stands
-  // in. That is no help if the spare is as new, as it is after CREATE EXTENSION.
-  const Cell& record = cells_[kRecord];
-  if (record.is_empty() || (record.is_new() && !cells_[kSpare].is_new())) return stored;
-  const auto [until, clock, updated] = record.read();
-  stored.record = {unix_ms(until), unix_ms(clock)};
-  stored.spare_counts = updated || spare.second == spare.first;
+StoredLease LeaseStore::read() {
+  StoredLease stored =
+      OidIsValid(relations_.table) ? read_lease_row(relations_.table) : relations_.old.read();
+  if (stored.until == UnixMs{} && !relations_.old.view_is_busy) {
+    stored.from_old_dump = read_old_dump();
+  }
+  from_old_dump_ = stored.from_old_dump;
   return stored;
 }
 
-uint64_t LeaseStore::write_record(LeaseRecord record) const {
-  const Cell& cell = cells_[kRecord];
-  return cell.write({count(record.until), count(record.clock), cell.read().third});
+uint64_t LeaseStore::write(const StoredLease& stored) {
+  last_write_ = OidIsValid(relations_.table) ? write_lease_row(relations_.table, stored)
+                                             : relations_.old.write(stored);
+  return last_write_;
 }
 
-// The copy in log_cnt marks the value as ours. Every sequence function clears or changes it.
-uint64_t LeaseStore::write_spare(UnixMs time) const {
-  return cells_[kSpare].write({count(time), count(time), true});
-}
-
-void LeaseStore::write_echo(UnixMs echo) const {
-  (void)cells_[kSpare].write({count(echo), 0, true});
-}
-
-void LeaseStore::replace_dumped(UnixMs seen, UnixMs time) const {
-  (void)cells_[kDumped].write({count(time), 0, true}, count(seen));
-}
-
-void LeaseStore::announce(Finding finding) const {
-  const UnixMs value = finding.value;
-  switch (finding.verdict) {
-    case Verdict::no_news:
-      return;
-    case Verdict::restored:
-      if (const Millis lead = value - Clocks::now().time.ms(); lead > kMaxBorrow + kClockSkew) {
-        ereport(WARNING, errmsg("the restored Snowflake lease is ahead of this server's time"),
-                errdetail("It leads by %s ms. New Snowflakes count up from it until that time "
-                          "comes.",
-                          number(lead.count())),
-                errhint("That is as it should be if this server's clock is behind. If the clock is "
-                        "right, see idgen_reset_clock()."));
-      }
-      return;
-    case Verdict::ignored:
-      ereport(
-          WARNING, errmsg("ignored a change to the Snowflake lease"),
-          errdetail("Sequence %s was set to %s, which stands for %s. A tool that changes every "
-                    "sequence may have done that.",
-                    kDumpedName, number(count(value)), time_text(count(UnixUs{value}))),
-          errhint("Only if this database holds Snowflakes that late, as after a restore, adopt the "
-                  "value as the database's owner: SELECT setval(%s, %s);",
-                  quote_literal_cstr(
-                      quote_qualified_identifier(get_namespace_name(schema_), kDumpedName)),
-                  number(count(sealed_above(value)))));
-      return;
-    case Verdict::unusable:
-      ereport(WARNING, errmsg("the Snowflake lease is unusable"),
-              errdetail("A restore or a script set sequence %s to %s, which is not a lease. New "
-                        "Snowflakes start from the present time.",
-                        kDumpedName, number(count(value))),
-              errhint("If this database holds Snowflakes dated later than now, see \"Adopt a "
-                      "lease\" in idgen's operating guide."));
-      return;
+// Before the update, dumps take the lease from this sequence, and old sessions expect it there.
+void LeaseStore::announce(UnixMs lease) const {
+  if (OidIsValid(relations_.dumped_sequence)) {
+    write_inplace(relations_.dumped_sequence, {count(lease), 0});
   }
 }
 

@@ -1,27 +1,35 @@
-// The Snowflake lease on disk, as core/snowflake/lease.h takes it: the sequences idgen_lease and
-// idgen_lease_own, and the materialized view idgen_internal.lease, which is the record.
+// The Snowflake lease on disk, as core/snowflake/lease.h takes it: the row of idgen_internal.lease.
 #pragma once
+
+#include <array>
 
 #include "core/snowflake/lease.h"
 #include "pg/generators/clocks.h"
 #include "pg/server/headers.h"
 #include "pg/server/shared_state.h"
-#include "pg/snowflake/inplace_row.h"
+#include "pg/snowflake/old_lease.h"
 #include "pg/snowflake/sync_standby.h"
 
 namespace idgen::pg {
 
+// The relations that hold the lease.
+struct LeaseRelations {
+  Oid table = InvalidOid;
+  // In a database that has not been updated, these stand in for the table.
+  OldLease old;
+  Oid dumped_sequence = InvalidOid;
+
+  static LeaseRelations find();
+
+  [[nodiscard]] std::array<Oid, 4> all() const {
+    return {table, dumped_sequence, old.own_sequence, old.view};
+  }
+};
+
 class LeaseStore {
  public:
-  // The sequences are beside the function that is being called.
-  explicit LeaseStore(FunctionCallInfo fcinfo)
-      : schema_(get_func_namespace(fcinfo->flinfo->fn_oid)) {}
-  explicit LeaseStore(Oid schema) : schema_(schema) {}
-
   // Reads with no lease lock, so it works on a standby too.
-  StoredLease look();
-  // Points the session's CellWatch at the dumped sequence.
-  void watch();
+  StoredLease peek();
 
   // An error releases every lock with the subtransaction.
   template <class Action>
@@ -31,36 +39,38 @@ class LeaseStore {
     unlock();
   }
 
-  // These five need the lock.
-  [[nodiscard]] StoredLease read() const;
-  [[nodiscard]] uint64_t write_record(LeaseRecord record) const;
-  [[nodiscard]] uint64_t write_spare(UnixMs time) const;
-  void write_echo(UnixMs echo) const;
-  void replace_dumped(UnixMs seen, UnixMs time) const;
+  // These three need the lock.
+  StoredLease read();
+  uint64_t write(const StoredLease& stored);
+  void announce(UnixMs lease) const;
 
   static void flush_soon(uint64_t position) { XLogSetAsyncXactLSN(position); }
   static void flush(uint64_t position) { XLogFlush(position); }
   static bool wait_for_standby(uint64_t position) { return pg::wait_for_standby(position); }
-  void announce(Finding finding) const;
 
  private:
-  enum Part : uint8_t { kDumped, kSpare, kRecord, kParts };
-
-  [[nodiscard]] Oid find(int part) const;
-  void open(int parts, LOCKMODE mode);
-  void close(LOCKMODE mode);
+  void lock_relations(LOCKMODE old_mode);
+  void unlock_relations();
   void lock();
   void unlock();
 
-  Oid schema_;
-  Oid relations_[kParts] = {};
-  Cell cells_[kParts];
+  LeaseRelations relations_;
+  LOCKMODE mode_ = NoLock;
+  XLogRecPtr last_write_ = InvalidXLogRecPtr;
+  // What read() last found in an old dump's sequence.
+  UnixMs from_old_dump_{};
 };
+
+// The caller has locked the table.
+XLogRecPtr write_lease_row(Oid table, const StoredLease& stored);
+
+// For a lease that came from elsewhere.
+void warn_if_ahead(UnixMs lease);
 
 // Gives `action` the current database's lease.
 template <class Action>
-auto with_lease(FunctionCallInfo fcinfo, Action action) {
-  LeaseStore store{fcinfo};
+auto with_lease(Action action) {
+  LeaseStore store;
   Clocks clocks;
   return action(Lease{snowflake_state(), renewal_state(), store, clocks});
 }

@@ -1,6 +1,4 @@
-// Makes Snowflakes.
-#include "pg/snowflake/snowflake.h"
-
+// idgen_snowflake and idgen_last_snowflake. core/snowflake/stream.h has the algorithm.
 #include "core/snowflake/lease.h"
 #include "core/snowflake/stream.h"
 #include "pg/generators/clocks.h"
@@ -9,7 +7,6 @@
 #include "pg/server/datum.h"
 #include "pg/server/errors.h"
 #include "pg/server/shared_state.h"
-#include "pg/snowflake/inplace_row.h"
 #include "pg/snowflake/lease_store.h"
 #include "pg/snowflake/sync_standby.h"
 
@@ -34,7 +31,7 @@ struct Source {
     // Should a step fail, and the caller catch the error, the next call starts over.
     renewal = nullptr;
     stream = unwrap(SnowflakeStream::open(snowflake_state(), layout, node));
-    counter = word_source(stream.word_index());
+    counter = counter_source(stream.counter_index());
     renewal = &renewal_state();
   }
 };
@@ -92,9 +89,10 @@ Site last_opened;
   return ready ? site->source : open_site(fcinfo, node);
 }
 
-// A restore's setval() sends no signal, so every call looks at the dumped sequence.
-[[gnu::always_inline]] inline bool lease_is_untouched(const Source& source) {
-  return CellWatch::shows(count(lease_of(source.stream.state())));
+// Asked after an ID is taken, because another transaction may extend the lease at any moment.
+[[gnu::always_inline]] inline bool lease_is_committed(const Source& source) {
+  const TransactionId writer = source.stream.state().uncommitted_by;
+  return likely(writer == InvalidTransactionId) || TransactionIdIsCurrentTransactionId(writer);
 }
 
 // A session whose commits wait for a standby uses only as much of the lease as the standby has.
@@ -102,46 +100,46 @@ Site last_opened;
   return standby_rule() == Standby::wait ? unix_ms(source.renewal->on_standby.load()) : kLastMs;
 }
 
-int64_t next_snowflake(FunctionCallInfo fcinfo, const Source& source) {
-  if (!lease_is_untouched(source)) {
-    // More often than not, this session has only lost sight of the page.
-    LeaseStore{fcinfo}.watch();
-    if (!lease_is_untouched(source)) with_lease(fcinfo, [](auto lease) { lease.reconcile(); });
-  }
+int64_t next_snowflake(const Source& source) {
   const SnowflakeStream& stream = source.stream;
   Now now = watched_now(stream.state().watch);
   for (;;) {
+    CHECK_FOR_INTERRUPTS();
     auto id = stream.next(now, cap_for(source));
     if (id.error.fault == Fault::clock_lead) {
       // After a pause, a reading may be so stale that other sessions' IDs seem to lead it.
       now = watched_now(stream.state().watch);
       id = stream.next(now, cap_for(source));
     }
+    if (!lease_is_committed(source)) {
+      with_lease([](auto lease) { lease.sync(); });
+      now = watched_now(stream.state().watch);
+      continue;
+    }
     if (id.ok() && source.renewal->is_due(now.time.ms())) {
-      with_lease(fcinfo, [&](auto lease) { lease.renew_early(now.time.ms()); });
+      with_lease([&](auto lease) { lease.renew_early(now.time.ms()); });
     }
     if (id.error.fault != Fault::past_horizon) return unwrap(id);
 
-    const Millis wait = unwrap(with_lease(
-        fcinfo, [&](auto lease) { return lease.cover(stream, now.time, standby_rule()); }));
+    const Millis wait = unwrap(
+        with_lease([&](auto lease) { return lease.renew(stream, now.time, standby_rule()); }));
     if (wait > Millis{0}) {
       wait_for(wait);
       now = watched_now(stream.state().watch);
     }
-    CHECK_FOR_INTERRUPTS();
   }
 }
 
-// Right in every case.
-[[gnu::noinline]] int64_t make_snowflake(FunctionCallInfo fcinfo, const Source& source) {
+// Slow path: registers the writer and renews the lease. May wait.
+[[gnu::noinline]] int64_t make_snowflake(const Source& source) {
   claim_writer_slot();
   return tracker.make_snowflake(source.stream, poll_state(),
-                                [&] { return next_snowflake(fcinfo, source); });
+                                [&] { return next_snowflake(source); });
 }
 
-// Zero if the hold, the lease or the clock needs attention, or if the stream's quick way fails.
+// Fast path: takes no lock. Zero if the transaction, the lease or the clock needs attention.
 [[gnu::always_inline]] inline int64_t try_snowflake(const Source& source) {
-  if (unlikely(!tracker.covers(source.counter) || !lease_is_untouched(source))) return 0;
+  if (unlikely(!tracker.covers(source.counter))) return 0;
   const Now now = Clocks::now();
   ClockWatch& watch = source.stream.state().watch;
   UnixMs wall = watch.highest();
@@ -150,21 +148,8 @@ int64_t next_snowflake(FunctionCallInfo fcinfo, const Source& source) {
     wall = now.time.ms();
     watch.observe(wall);
   }
-  return source.stream.try_next(wall, now.max_lead, cap_for(source));
-}
-
-bool is_default_layout(const Node* argument) {
-  if (argument->type != T_Const) return false;
-  const auto* layout = reinterpret_cast<const Const*>(argument);
-  return layout->consttype == TEXTOID && !layout->constisnull &&
-         text_value(layout->constvalue) == kDefaultPreset.name;
-}
-
-bool is_call_to(const FuncExpr& call, PGFunction symbol) {
-  if (call.xpr.type != T_FuncExpr) return false;
-  FmgrInfo function;
-  fmgr_info(call.funcid, &function);
-  return function.fn_addr == symbol;
+  const int64_t id = source.stream.try_next(wall, now.max_lead, cap_for(source));
+  return lease_is_committed(source) ? id : 0;
 }
 
 }  // namespace
@@ -175,7 +160,7 @@ IDGEN_FUNCTION(idgen_snowflake) {
 
   const Source& source = source_for(fcinfo);
   const int64_t id = try_snowflake(source);
-  last_snowflake = likely(id != 0) ? id : make_snowflake(fcinfo, source);
+  last_snowflake = likely(id != 0) ? id : make_snowflake(source);
   PG_RETURN_INT64(last_snowflake);
 }
 
@@ -185,19 +170,6 @@ IDGEN_FUNCTION(idgen_last_snowflake) {
             errmsg("idgen_snowflake() has not yet been called in this session"));
   }
   PG_RETURN_INT64(last_snowflake);
-}
-
-FuncExpr* without_defaults(PlannerInfo* root, const FuncExpr& call) {
-  if (list_length(call.args) != 2 || !is_default_layout(static_cast<Node*>(lsecond(call.args)))) {
-    return nullptr;
-  }
-  const auto& node = *static_cast<const FuncExpr*>(linitial(call.args));
-  if (!is_call_to(call, idgen_snowflake) || !is_call_to(node, idgen_node_id)) return nullptr;
-  // The plan no longer checks this right, so all must have it, and a REVOKE discards the plan.
-  if (!may_execute(ACL_ID_PUBLIC, node.funcid)) return nullptr;
-  record_plan_function_dependency(root, node.funcid);
-  return makeFuncExpr(call.funcid, call.funcresulttype, NIL, InvalidOid, InvalidOid,
-                      COERCE_EXPLICIT_CALL);
 }
 
 }  // namespace idgen::pg

@@ -1,5 +1,4 @@
-// A server's sessions making UUIDs and ULIDs, as src/pg/generators/generators.cpp has them do, on
-// fake clocks.
+// A server's sessions making UUIDs and ULIDs, as src/pg/generators has them do, on fake clocks.
 #pragma once
 
 #include "core/generators/cluster.h"

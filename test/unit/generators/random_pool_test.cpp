@@ -10,7 +10,7 @@ namespace idgen {
 namespace {
 
 // Numbers each word that it gives, so that a word used twice shows.
-struct Counter {
+struct NumberedWords {
   static inline uint64_t words = 0;
   static inline std::vector<size_t> fills;
   static inline bool broken = false;
@@ -23,11 +23,11 @@ struct Counter {
 };
 
 TEST(RandomPool, StartsSmallAndUsesNoWordTwiceEvenAfterAFailure) {
-  RandomPool<Counter> pool;
+  RandomPool<NumberedWords> pool;
   std::set<uint64_t> seen;
   int failures = 0;
   for (int i = 0; i < kTrials; ++i) {
-    Counter::broken = i % 3 == 1;
+    NumberedWords::broken = i % 3 == 1;
     try {
       const uint64_t word = pool.next();
       ASSERT_TRUE(word != 0 && seen.insert(word).second);
@@ -36,8 +36,8 @@ TEST(RandomPool, StartsSmallAndUsesNoWordTwiceEvenAfterAFailure) {
     }
   }
   EXPECT_GT(failures, 0);
-  EXPECT_EQ(Counter::fills.front(), 32U);
-  EXPECT_EQ(Counter::fills.back(), 8192U);
+  EXPECT_EQ(NumberedWords::fills.front(), 32U);
+  EXPECT_EQ(NumberedWords::fills.back(), 8192U);
 }
 
 }  // namespace

@@ -118,7 +118,7 @@ class PollingSimulation {
       make_id(client);
     } else if (choice <= 70) {
       end(client, !random_.one_in(4), prepared_.size() < kPrepared && random_.one_in(8));
-    } else if (choice <= 72 && scanning_ == 0) {
+    } else if (choice <= 72) {
       end(client, false, false);
       client.tracker.end_session();
       reconnect(client, random_.next() % kDatabases);
@@ -131,7 +131,6 @@ class PollingSimulation {
 
   void make_id(Client& client) {
     if (client.tracker.writer == nullptr) {
-      if (scanning_ > 0) return;
       client.tracker.writer = pool().claim(static_cast<uint32_t>(client.db),
                                            [&](Xid xid) { return transaction(xid).ended == 0; });
       ASSERT_NE(client.tracker.writer, nullptr);
@@ -159,7 +158,7 @@ class PollingSimulation {
       pause();
       return id;
     };
-    const bool covered = node >= 2 && client.tracker.covers(word_source(stream.word_index()));
+    const bool covered = node >= 2 && client.tracker.covers(counter_source(stream.counter_index()));
     covered ? next() : client.tracker.make_snowflake(stream, db.polls, next);
   }
 
@@ -183,7 +182,7 @@ class PollingSimulation {
   auto on_clocks(Fake& fake, Action action) -> decltype(action()) {
     fake.clocks = clocks_;
     const auto id = action();
-    EXPECT_LE(fake.clocks.monotonic - clocks_.monotonic, 3 * kLeaseStep);
+    EXPECT_LE(fake.clocks.monotonic - clocks_.monotonic, 3 * kMinAdvance);
     clocks_ = fake.clocks;
     return id;
   }
@@ -232,7 +231,7 @@ class PollingSimulation {
   UnixMs raise_cluster_watermark() {
     const Watermark watermark{clocks_.wall, server_.cluster};
     pause();
-    const UnixMs time = watermark.place(cluster_pace_, clocks_.steady());
+    const UnixMs time = watermark.place(cluster_rate_limit_, clocks_.steady());
     raise_to_watermark(server_.cluster, time, clocks_.steady());
     return time;
   }
@@ -242,15 +241,13 @@ class PollingSimulation {
     const UnixMs watermark = group == kSnowflakes ? raise_snowflake_watermark(databases_[db])
                                                   : raise_cluster_watermark();
     pause();
-    const auto sees = [&](Xid xid) {
+    const auto visible = [&](Xid xid) {
       if (random_.one_in(8)) pause();
       return xid == Xid::none ||
              (transaction(xid).ended != 0 && transaction(xid).ended <= snapshot);
     };
-    ++scanning_;
     const UnixMs until =
-        std::min(watermark, pool().floor_of_unseen(static_cast<uint32_t>(db), sees));
-    --scanning_;
+        std::min(watermark, pool().floor_of_unseen(static_cast<uint32_t>(db), visible));
     unknown += until == kUnknownFloor ? 1 : 0;
 
     check_unseen(db, snapshot, group, until);
@@ -274,14 +271,12 @@ class PollingSimulation {
   Seeded random_;
   FakeClocks clocks_;
   FakeServer server_;
-  RateLimit cluster_pace_;
+  RateLimit cluster_rate_limit_;
   std::array<Layout, 2> layouts_{layout("twitter"), layout("sonyflake")};
   std::array<Database, kDatabases> databases_{};
   std::array<Client, kClients> clients_{};
   std::vector<WriterSlot> writers_ = std::vector<WriterSlot>(kClients + kPrepared);
-  int used_ = 0;
-  // Pollers that hold the pool's lock.
-  int scanning_ = 0;
+  std::atomic<int> used_{0};
   bool calm_ = false;
   // By Xid.
   std::vector<Transaction> transactions_{{}};

@@ -13,46 +13,31 @@ namespace idgen {
 // Each change goes into a log. A crash keeps the log up to some point, and so does a standby.
 struct FakeStore {
   // The last entry is what sessions see.
-  std::vector<StoredLease> log{{{}, {}, LeaseRecord{}}};
+  std::vector<StoredLease> log{{}};
   uint64_t on_disk = 0;
   uint64_t on_standby = 0;
   // How far the WAL writer has been asked to flush.
   uint64_t wanted = 0;
-  int records = 0;
+  int writes = 0;
   int flushes = 0;
   bool held = false;
-  // Sessions on 0.1.0 may write the sequences.
-  bool updated = false;
-  // A refresh keeps sessions from the record.
-  bool refreshing = false;
-  std::vector<Verdict> verdicts;
+  // The sequence that an old dump sets.
+  UnixMs old_dump{};
   // These run in the middle of a step. They may throw, as a crash or an error would.
   std::function<void()> during_write = [] {};
   std::function<void()> during_flush = [] {};
   std::function<void()> during_standby_wait = [] {};
 
   [[nodiscard]] uint64_t end() const { return log.size() - 1; }
-  [[nodiscard]] StoredLease at(uint64_t position) const {
-    StoredLease stored = log.at(position);
-    stored.spare_counts |= updated;
-    return stored;
-  }
   [[nodiscard]] StoredLease read() const {
-    const StoredLease stored = at(end());
-    return refreshing ? StoredLease{stored.dumped, stored.spare, std::nullopt, true} : stored;
-  }
-  // The entry for a new change.
-  StoredLease& change() { return log.emplace_back(at(end())); }
-  void set_spare(UnixMs value, bool ours) {
-    StoredLease& changed = change();
-    changed.spare = value;
-    changed.spare_counts = ours;
+    StoredLease stored = log.back();
+    if (stored.until == UnixMs{}) stored.from_old_dump = old_dump;
+    return stored;
   }
 
   void lose_all_after(uint64_t position) {
     log = {log.at(position)};
     on_disk = on_standby = wanted = 0;
-    refreshing = false;
   }
 
   template <class Action>
@@ -67,25 +52,13 @@ struct FakeStore {
     held = false;
   }
 
-  uint64_t write_record(LeaseRecord record) {
+  uint64_t write(const StoredLease& stored) {
     during_write();
-    change().record = record;
-    ++records;
+    log.push_back(stored);
+    ++writes;
     return end();
   }
-  uint64_t write_spare(UnixMs time) {
-    during_write();
-    set_spare(time, true);
-    return end();
-  }
-  void write_echo(UnixMs echo) {
-    during_write();
-    set_spare(echo, false);
-  }
-  void replace_dumped(UnixMs seen, UnixMs time) {
-    during_write();
-    if (read().dumped == seen) change().dumped = time;
-  }
+  static void announce(UnixMs /*lease*/) {}
 
   void flush_soon(uint64_t position) { wanted = position; }
   void flush(uint64_t position) {
@@ -102,9 +75,6 @@ struct FakeStore {
     during_standby_wait();
     on_standby = std::max(on_standby, position);
     return true;
-  }
-  void announce(Finding finding) {
-    if (finding.verdict != Verdict::no_news) verdicts.push_back(finding.verdict);
   }
 };
 
@@ -137,12 +107,11 @@ struct FakeDatabase {
 
   int64_t next(const Layout& format, NodeId node, Standby standby = Standby::ignore) {
     const SnowflakeStream stream = open(format, node);
-    if (store.read().dumped != lease_until()) lease().reconcile();
     for (Now now = read_clock();;) {
       const auto id = stream.next(now, cap(standby));
       if (id.ok()) lease().renew_early(now.time.ms());
       if (id.error.fault != Fault::past_horizon) return good(id);
-      if (const Millis wait = good(lease().cover(stream, now.time, standby)); wait > Millis{0}) {
+      if (const Millis wait = good(lease().renew(stream, now.time, standby)); wait > Millis{0}) {
         waited += wait;
         clocks.pass(wait);
         now = read_clock();

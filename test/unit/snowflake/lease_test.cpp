@@ -5,8 +5,6 @@
 namespace idgen {
 namespace {
 
-using Verdicts = std::vector<Verdict>;
-
 class Leases : public testing::Test, public FakeDatabase {
  protected:
   int64_t id(const char* name = "js53", Standby standby = Standby::ignore) {
@@ -30,7 +28,7 @@ class Leases : public testing::Test, public FakeDatabase {
 TEST_F(Leases, SteadyWritersFlushOnlyOnce) {
   write_steadily(10, 200);
   EXPECT_EQ(store.flushes, 1);
-  EXPECT_LT(store.records, 40);
+  EXPECT_LT(store.writes, 40);
   EXPECT_EQ(waited, Millis{0});
 }
 
@@ -51,7 +49,7 @@ TEST_F(Leases, AnIdleDatabaseFlushesOnceForEachId) {
   EXPECT_EQ(store.flushes, 10);
 }
 
-TEST_F(Leases, AFlushThatOutlastsTheRecordCostsOnlyAFewMore) {
+TEST_F(Leases, AFlushThatOutlastsTheRowCostsOnlyAFewMore) {
   for (const auto& [flush, most] : {std::pair{1050, 2}, {5000, 3}, {50'000, 5}}) {
     crash();
     clocks.pass(kHour);
@@ -62,20 +60,21 @@ TEST_F(Leases, AFlushThatOutlastsTheRecordCostsOnlyAFewMore) {
   }
 }
 
-TEST_F(Leases, OneOutageLengthensTheRecordLittleAndBriefly) {
+TEST_F(Leases, OneOutageLengthensTheRowLittleAndBriefly) {
   slow_disk(kHour);
   id();
   slow_disk(Millis{0});
   id();
-  EXPECT_LE(store.read().kept().until, clocks.wall + Millis{3400});
+  EXPECT_LE(store.read().until, clocks.wall + Millis{3400});
   write_steadily(15, 200);
-  EXPECT_LE(store.read().kept().until, clocks.wall + kMaxBorrow);
+  EXPECT_LE(store.read().until, clocks.wall + kMaxBorrow);
 }
 
-TEST_F(Leases, ALostRecordIsOnDiskAgainBeforeTheNextId) {
+TEST_F(Leases, ALostRowIsOnDiskAgainBeforeTheNextId) {
   id();
-  store.change() = {{}, {}, LeaseRecord{}};
+  store.log.emplace_back();
   store.on_disk = store.end();
+  lease().sync();
   const int64_t last = id();
   crash();
   clocks.wall -= kHour;
@@ -99,7 +98,7 @@ TEST_F(Leases, PacesAFloodAtTheLayoutsRateOnASlowClock) {
   const SteadyMs start = clocks.steady();
   for (int n = 0; n < 5 * 256'000; ++n) id();
   EXPECT_GE(clocks.steady() - start, Millis{4000 - 20});
-  EXPECT_LE(clocks.steady() - start, Millis{4000} + kLeaseStep + Millis{20});
+  EXPECT_LE(clocks.steady() - start, Millis{4000} + kMinAdvance + Millis{20});
 }
 
 TEST_F(Leases, AnIdleStreamCannotBorrowAStepBack) {
@@ -121,40 +120,46 @@ TEST_F(Leases, ASessionThatWaitsForAStandbyUsesOnlyWhatItHas) {
   EXPECT_GT(id(), seen);
 }
 
-TEST_F(Leases, ARestoreRaisesItAndIsNotBlamedOnTheClock) {
+TEST_F(Leases, ARestoreRaisesItForGoodAndIsNotBlamedOnTheClock) {
   id();
-  store.change().dumped = sealed_above(kToday + kHour);
+  lease().raise(kToday + kHour, Standby::wait);
+  start_from(store.on_standby);
   EXPECT_GT(time(), kToday + kHour);
-  crash();
-  EXPECT_GT(time(), kToday + kHour);
-  EXPECT_EQ(store.verdicts, Verdicts{Verdict::restored});
   EXPECT_EQ(clock_warnings, 0);
 }
 
-TEST_F(Leases, ARestoreOfALowerLeaseStillRaisesIdleStreams) {
+TEST_F(Leases, ARestoreOfALowerLeaseLowersNothingAndStillRaisesIdleStreams) {
   id();
+  const UnixMs before = store.read().until;
   clocks.wall -= kHour;
-  store.change().dumped = sealed_above(kToday + Millis{500});
+  lease().raise(kToday + Millis{500}, Standby::ignore);
+  EXPECT_EQ(store.read().until, before);
   EXPECT_GT(time("twitter"), kToday + Millis{500});
 }
 
 TEST_F(Leases, ARenewalDoesNotOverwriteARestore) {
-  store.during_write = [&] {
-    if (store.flushes == 1) store.change().dumped = sealed_above(kToday + kHour);
+  store.during_flush = [&, done = false]() mutable {
+    if (!std::exchange(done, true)) lease().raise(kToday + kHour, Standby::ignore);
   };
   id();
-  store.during_write = [] {};
+  crash();
   EXPECT_GT(time(), kToday + kHour);
 }
 
-TEST_F(Leases, AToolsValueIsReportedOnceAndPutRight) {
+TEST_F(Leases, AnOldDumpCountsOnlyWhileTheRowHasNoLease) {
+  store.old_dump = kToday + kHour;
+  EXPECT_GT(time(), kToday + kHour);
+  store.old_dump += kHour;
+  crash();
+  EXPECT_LT(time(), store.old_dump);
+}
+
+TEST_F(Leases, AnOldDumpCountsInAnExtensionThatWasCreatedAgain) {
   id();
-  store.change().dumped += kHour;
-  EXPECT_EQ(time(), kToday);
-  EXPECT_EQ(time(), kToday);
-  EXPECT_EQ(store.verdicts, Verdicts{Verdict::ignored});
-  EXPECT_EQ(store.read().dumped, lease_until());
-  EXPECT_EQ(store.flushes, 1);
+  store.log.emplace_back();
+  store.old_dump = kToday + kHour;
+  lease().sync();
+  EXPECT_GT(time(), kToday + kHour);
 }
 
 TEST_F(Leases, ResetUndoesAJumpAndNothingElse) {
@@ -167,7 +172,7 @@ TEST_F(Leases, ResetUndoesAJumpAndNothingElse) {
   clocks.wall = kToday + Millis{1};
   lease().reset();
   crash();
-  EXPECT_EQ(time(), sealed_below(clocks.wall + kMaxBorrow) + Millis{1});
+  EXPECT_EQ(time(), clocks.wall + kMaxBorrow);
   EXPECT_EQ(clock_warnings, 0);
 }
 
@@ -180,7 +185,7 @@ TEST_F(Leases, AFlushThatEndsAfterAResetCountsForNothing) {
     clocks.wall = kToday;
     lease().reset();
   };
-  good(lease().cover(open(layout("js53"), NodeId{1}), clocks.now().time, Standby::ignore));
+  good(lease().renew(open(layout("js53"), NodeId{1}), clocks.now().time, Standby::ignore));
   clocks.pass(2 * kMaxBorrow);
   const int64_t last = id();
   crash();
@@ -198,7 +203,6 @@ TEST_F(Leases, AResetThatCannotWriteChangesNothing) {
 }
 
 TEST_F(Leases, AResetSparesTheStepThatAStartMayTake) {
-  clocks.wall = sealed_above(kToday) - kMaxBorrow;
   id();
   crash();
   const int64_t last = id();

@@ -9,20 +9,13 @@ namespace {
 struct Crash {};
 struct Abort {};
 
-enum class Company : uint8_t {
-  // Scripts change the sequences at any moment.
-  tools,
-  // Sessions on 0.1.0 work beside ours. The extension is updated at some point.
-  old_sessions,
-};
-
 struct World {
   bool sound_clock;
   Millis slowest_flush;
-  Company company;
+  bool has_old_sessions;
 };
 
-// Backends, clock steps, flushes, standbys, tools, restores, resets, crashes and failovers, in an
+// Backends, clock steps, flushes, standbys, restores, resets, crashes and failovers, in an
 // order that a seed picks. Other backends run, and faults strike, in the middle of a flush too.
 class Simulation : FakeDatabase {
  public:
@@ -32,8 +25,6 @@ class Simulation : FakeDatabase {
                              "js53, sequence=3, tick=1s", "twitter"}) {
       for (const int node : {1, 2}) streams_.push_back({layout(text), NodeId{node}, 0, 0});
     }
-    store.updated = world.company == Company::old_sessions;
-    if (store.updated) store.log.front().record.reset();
     store.during_write = [this] {
       for (int64_t n = random_.between(0, 2); n > 0; --n) try_for_id(pick(), Standby::ignore);
       if (random_.one_in(300)) throw Crash{};
@@ -60,7 +51,8 @@ class Simulation : FakeDatabase {
   int64_t waits = 0;
   int64_t crashes = 0;
   int64_t failovers = 0;
-  int64_t disturbances = 0;
+  int64_t restores = 0;
+  int64_t old_renewals = 0;
   int64_t lowered = 0;
 
  private:
@@ -94,11 +86,7 @@ class Simulation : FakeDatabase {
       if (random_.one_in(5000)) throw Crash{};
       if (random_.one_in(5000)) restore_a_dump();
       if (random_.one_in(2000)) reset();
-      if (world_.company == Company::tools && ids > 0 && random_.one_in(500)) run_a_tool();
-      if (ids > 0 && lease_until() > UnixMs{} && random_.one_in(store.refreshing ? 300 : 3000)) {
-        store.refreshing = !store.refreshing;
-      }
-      if (world_.company == Company::old_sessions) run_old_sessions();
+      if (world_.has_old_sessions) run_an_old_session();
       generate(pick(), random_.one_in(3) ? Standby::wait : Standby::ignore);
     } catch (const Abort&) {
       pass(Millis{1});
@@ -116,7 +104,7 @@ class Simulation : FakeDatabase {
       ++crashes;
     }
     depth_ = 0;
-    pass(kLeaseStep);
+    pass(kMinAdvance);
     if (!world_.sound_clock && random_.one_in(2)) clocks.wall -= Millis{random_.between(0, 5000)};
   }
 
@@ -127,79 +115,40 @@ class Simulation : FakeDatabase {
   }
 
   void restore_a_dump() {
-    const bool newer = !world_.sound_clock && random_.one_in(2);
-    const UnixMs value = sealed_above(newer ? store.read().kept().until + Millis{5000} : UnixMs{});
-    store.change().dumped = value;
-    if (random_.one_in(3)) throw Crash{};
-    lease().reconcile();
-    EXPECT_TRUE(!newer || ids == 0 || memory->state.latest_time() >= value);
+    const UnixMs lead = store.read().until + Millis{random_.between(-2000, 5000)};
+    const UnixMs value = world_.sound_clock ? clocks.wall - kHour : std::max(lead, kToday);
+    const int64_t resets = lowered;
+    lease().raise(value, Standby::wait);
+    ++restores;
+    if (lowered != resets) return;
+    for (Stream& stream : streams_) {
+      const int64_t dumped = stream.format.first_id(stream.format.timeline.nearest_tick(value));
+      stream.last = std::max(stream.last, dumped);
+      stream.last_synchronous = std::max(stream.last_synchronous, dumped);
+    }
   }
 
-  // A script takes one sequence at a time, so half of it may be all that a session sees.
-  void run_a_tool() {
-    lease().reconcile();
-    const StoredLease seen = store.read();
-    // While the spare stands in for the record, it is at a script's mercy.
-    if (seen.spare_counts || store.at(store.on_standby).spare_counts) return;
-    StoredLease& changed = store.change();
-    const auto apply = [&](auto tool) {
-      const int64_t parts = random_.between(1, 3);
-      if (parts != 1) changed.dumped = unix_ms(tool(count(seen.dumped)));
-      if (parts != 2) changed.spare = unix_ms(tool(count(seen.spare)));
-    };
-    switch (random_.between(0, 4)) {
-      case 0:
-        apply([](int64_t value) { return value + 10'000'000; });
-        break;
-      case 1:
-        apply([](int64_t value) { return value * 2; });
-        break;
-      case 2:
-        apply([](int64_t /*value*/) { return 1; });
-        break;
-      case 3:
-        apply([](int64_t /*value*/) { return 2'000'000'000'000; });
-        break;
-      default:
-        changed.dumped = sealed_below(clocks.wall + kHour);
-        changed.spare = echo_of(changed.dumped);
-    }
-    if (random_.one_in(10)) throw Crash{};
-    lease().reconcile();
-    ++disturbances;
-  }
-
-  // They trust the sequences alone, write both, and flush while they hold the lock. The server's
-  // library is new from the first start after the update.
-  void run_old_sessions() {
-    if (!store.log.back().record && ids > 50'000 && random_.one_in(1000)) {
-      const LeaseRecord seed{store.read().spare, {}};
-      store.change().record = seed;
-    }
+  // Before the update, a session on 0.1.0 renews the lease with no RenewalState. It may lower a row
+  // that was written early, and it flushes while it holds the lock.
+  void run_an_old_session() {
     const UnixMs until = clocks.wall + kMaxBorrow;
     const UnixMs lease = lease_until();
-    if (!random_.one_in(200) || lease == UnixMs{} || store.read().dumped != lease ||
-        until < lease + kMinAdvance) {
-      return;
-    }
-    store.change().dumped = until;
-    store.set_spare(until, false);
+    if (!random_.one_in(200) || lease == UnixMs{} || until <= lease) return;
+    store.log.push_back({until, clocks.wall});
     store.on_disk = store.end();
-    for (Counter& counter : memory->state.counters) {
-      raise_to(counter.position, last_position(until - kMaxBorrow - kMinAdvance));
-    }
+    memory->state.raise_counters(until - kSoundLead);
     memory->state.renewed_at = clocks.steady();
     memory->state.lease = count(until);
-    ++disturbances;
+    ++old_renewals;
   }
 
   // A reset gives up the promise for IDs past the lease that it writes, and for no others.
   void reset() {
-    lease().reconcile();
+    lease().sync();
     if (lease_until() < clocks.wall + kResetLead) return lease().reset();
     EXPECT_FALSE(keeps_time());
     const auto writing = std::exchange(store.during_write, [] {});
-    const UnixMs until = sealed_below(clocks.wall + kMaxBorrow);
+    const UnixMs until = clocks.wall + kMaxBorrow - Millis{1};
     for (Stream& stream : streams_) {
       const int64_t kept = stream.format.first_id(stream.format.timeline.nearest_tick(until)) - 1;
       stream.last = std::min(stream.last, kept);
@@ -229,7 +178,7 @@ class Simulation : FakeDatabase {
     EXPECT_GT(fields.time + stream.format.timeline.tick, clocks.wall);
     EXPECT_TRUE(!keeps_time() || fields.time <= clocks.wall + kSoundLead);
     // A crash at this very moment would keep it.
-    EXPECT_LE(fields.time, store.at(store.on_disk).kept().until);
+    EXPECT_LE(fields.time, store.log.at(store.on_disk).until);
     stream.last = id.value;
     if (standby == Standby::wait) stream.last_synchronous = id.value;
     ++ids;
@@ -237,12 +186,11 @@ class Simulation : FakeDatabase {
   }
 
   void generate(Stream& stream, Standby standby) {
-    if (store.read().dumped != lease_until()) lease().reconcile();
     if (try_for_id(stream, standby)) return lease().renew_early(clocks.wall);
     const Millis wait =
-        good(lease().cover(open(stream.format, stream.node), clocks.now().time, standby));
+        good(lease().renew(open(stream.format, stream.node), clocks.now().time, standby));
     // No stall: the longest wait is for one step, after one slot of the slowest layout.
-    EXPECT_LE(wait, Millis{125} + kLeaseStep);
+    EXPECT_LE(wait, Millis{125} + kMinAdvance);
     waits += wait > Millis{0} ? 1 : 0;
   }
 
@@ -255,8 +203,7 @@ class Simulation : FakeDatabase {
 
 TEST(Simulation, NoIdRepeatsOrStepsBackInFourMillionSteps) {
   for (uint64_t seed = 0; seed < 8; ++seed) {
-    const World kind{(seed & 1) != 0, Millis{(seed & 2) != 0 ? 1500 : 5},
-                     (seed & 4) != 0 ? Company::tools : Company::old_sessions};
+    const World kind{(seed & 1) != 0, Millis{(seed & 2) != 0 ? 1500 : 5}, (seed & 4) != 0};
     Simulation world{seed, kind};
     for (int step = 0; step < 500'000; ++step) {
       world.step();
@@ -267,7 +214,8 @@ TEST(Simulation, NoIdRepeatsOrStepsBackInFourMillionSteps) {
     EXPECT_GT(world.waits, 1000);
     EXPECT_GT(world.crashes, 50);
     EXPECT_GT(world.failovers, 20);
-    EXPECT_GT(world.disturbances, 50);
+    EXPECT_GT(world.restores, 50);
+    EXPECT_TRUE(!kind.has_old_sessions || world.old_renewals > 50);
     EXPECT_TRUE(kind.sound_clock || world.lowered > 10) << world.lowered;
   }
 }

@@ -33,7 +33,6 @@ struct SharedStore : FakeStore {
   }
   static void flush(uint64_t /*position*/) {}
   static bool wait_for_standby(uint64_t /*position*/) { return true; }
-  static void announce(Finding /*finding*/) {}
 };
 
 TEST(Threads, ShareOneWordWithoutARaceOrARepeat) {
@@ -55,7 +54,7 @@ TEST(Threads, ShareOneWordWithoutARaceOrARepeat) {
         ids.push_back(id.value);
         lease.renew_early(now.time.ms());
       } else {
-        good(lease.cover(stream, now.time, Standby::wait));
+        good(lease.renew(stream, now.time, Standby::wait));
       }
     }
   };
@@ -72,7 +71,7 @@ TEST(Threads, ShareOneWordWithoutARaceOrARepeat) {
   }
   std::sort(all.begin(), all.end());
   EXPECT_EQ(std::adjacent_find(all.begin(), all.end()), all.end());
-  EXPECT_GT(store.records, 10);
+  EXPECT_GT(store.writes, 10);
 }
 
 }  // namespace

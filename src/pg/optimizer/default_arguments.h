@@ -1,4 +1,4 @@
-// What the planner may know about idgen_snowflake().
+// Drops the default arguments from a call to idgen_snowflake().
 #pragma once
 
 #include "pg/server/headers.h"

@@ -1,0 +1,68 @@
+// How a lease comes and goes: by an install, an update, a dump, a restore, or an owner's call.
+#include "core/formats/layout.h"
+#include "core/formats/timeline.h"
+#include "pg/server/datum.h"
+#include "pg/server/errors.h"
+#include "pg/snowflake/lease_store.h"
+
+namespace idgen::pg {
+namespace {
+
+void check_may_raise(const char* action, bool has_right) {
+  PreventCommandIfReadOnly(action);
+  PreventCommandIfParallelMode(action);
+  if (!has_right) {
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("permission denied to raise the Snowflake lease"),
+            errhint("Do this as the database's owner."));
+  }
+}
+
+UnixMs lease_arg(FunctionCallInfo fcinfo) {
+  return unix_ms(unwrap(kUnixTimeline.tick_at(time_arg(fcinfo, 0))));
+}
+
+}  // namespace
+
+// For the install and update scripts. The update passes the materialized view of 0.2.0. A plain
+// INSERT would be sent to subscribers, and stop those that lack the table.
+IDGEN_FUNCTION(idgen_create_lease_row) {
+  const StoredLease old = PG_ARGISNULL(0) ? StoredLease{} : OldLease::find(PG_GETARG_OID(0)).read();
+  write_lease_row(LeaseRelations::find().table, old);
+  // Memory may have the lease of an extension that was dropped. No transaction has this ID, so the
+  // next Snowflake compares the two.
+  if (has_shared_state()) snowflake_state().uncommitted_by = FrozenTransactionId;
+  PG_RETURN_VOID();
+}
+
+// NULL unless an old dump or memory has a later lease than the row.
+IDGEN_FUNCTION(idgen_unwritten_lease) {
+  const UnixMs in_memory = has_shared_state() ? lease_of(snowflake_state()) : UnixMs{};
+  const StoredLease stored = LeaseStore{}.peek();
+  const UnixMs lease = std::max(in_memory, stored.from_old_dump);
+  if (lease <= stored.until) PG_RETURN_NULL();
+  return time_datum(lease);
+}
+
+IDGEN_FUNCTION(idgen_restore_lease) {
+  const UnixMs until = lease_arg(fcinfo);
+  // The dumped database had no lease.
+  if (until == UnixMs{}) PG_RETURN_BOOL(true);
+  const Oid table = LeaseRelations::find().table;
+  check_may_raise("a restore of the Snowflake lease",
+                  pg_class_aclcheck(table, GetUserId(), ACL_INSERT) == ACLCHECK_OK);
+  with_lease([&](auto lease) { lease.raise(until, standby_rule()); });
+  warn_if_ahead(until);
+  PG_RETURN_BOOL(true);
+}
+
+IDGEN_FUNCTION(idgen_adopt_lease) {
+  check_may_raise("idgen_adopt_lease()", has_privs_of_role(GetUserId(), ROLE_PG_DATABASE_OWNER));
+  // An ID is dated at the start of its tick, so this leaves out any tick that holds the time.
+  const UnixMs until = std::min(lease_arg(fcinfo) + kLongestTick - Millis{1}, kLastMs);
+  with_lease([&](auto lease) { lease.raise(until, standby_rule()); });
+  warn_if_ahead(until);
+  PG_RETURN_VOID();
+}
+
+}  // namespace idgen::pg
