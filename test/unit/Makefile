@@ -5,7 +5,7 @@ core := $(here)../../src
 headers := $(wildcard $(core)/core/*.h $(core)/core/*/*.h $(here)*.h $(here)*/*.h)
 objects := $(patsubst $(here)%.cpp,%.o,$(wildcard $(here)*_test.cpp $(here)*/*_test.cpp))
 
-CXXFLAGS = -std=c++17 -O1 -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) -I$(core) -I$(here)
+CXXFLAGS = -std=c++17 -Og -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) -I$(core) -I$(here)
 LDLIBS = -lgtest -lgtest_main -pthread
 memory := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 
