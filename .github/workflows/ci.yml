@@ -46,7 +46,7 @@ jobs:
         with:
           fetch-depth: 0
       - run: git config --global --add safe.directory '*'
-      - run: scripts/test 18 19
+      - run: scripts/test --all 18 19
 
   image:
     runs-on: ubuntu-24.04

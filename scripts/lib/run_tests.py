@@ -84,11 +84,15 @@ def regression_tests(installation: Installation, valgrind: bool) -> Counter[str]
     return Counter(passed=tests - failed, failed=failed + bool(complaints))
 
 
-def markers_for(number: int, versions: int) -> str:
+def markers_for(number: int, versions: int, run_all: bool) -> str:
     """Which server tests a version runs, by its place among those given."""
-    if number == versions - 1:
-        return ""
-    return "not slow" if number == 0 else "every_version and not slow"
+    last = number == versions - 1
+    conditions = {
+        "every_version": number > 0 and not last,
+        "not slow": not (run_all and last),
+        "not builds_release": not run_all,
+    }
+    return " and ".join(condition for condition, applies in conditions.items() if applies)
 
 
 def is_shallow_clone() -> bool:
@@ -115,6 +119,7 @@ def server_tests(
 
 def main() -> int:
     parser = argparse.ArgumentParser()
+    parser.add_argument("--all", action="store_true")
     parser.add_argument("--strict", action="store_true")
     alone = parser.add_mutually_exclusive_group()
     alone.add_argument("--valgrind", action="store_true")
@@ -136,7 +141,7 @@ def main() -> int:
                     continue
                 counts += regression_tests(installation, options.valgrind)
                 if not options.valgrind:
-                    markers = markers_for(number, len(options.pg_config))
+                    markers = markers_for(number, len(options.pg_config), options.all)
                     counts += server_tests(installation, older, options.strict, "-m", markers)
                 # pg_upgrade starts from the first, not from the one before: a recent minor release
                 # can dump settings that an earlier build of the next major does not know.

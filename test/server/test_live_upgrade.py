@@ -25,8 +25,10 @@ from support import (
     with_table,
 )
 
+pytestmark = pytest.mark.builds_release
+
 CALLS = [f"idgen_{kind}()" for kind in GENERATORS]
-# Ten streams, so that some share a word.
+# Ten streams, so that some share a counter.
 CALLS += [f"idgen_snowflake({node}, 'js53')" for node in range(9)]
 PLAN = "SELECT count(*) FROM idgen_migration_plan('t_ulid', 'n', 'snowflake') WHERE rewrites"
 VERSION = "SELECT extversion FROM pg_extension WHERE extname = 'idgen'"

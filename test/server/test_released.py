@@ -8,7 +8,7 @@ from harness.process import ROOT, run, scratch_folder
 from releases import UPDATE, each_release
 from support import Session, assert_carries_on, pg_upgrade, restore, with_table
 
-pytestmark = each_release
+pytestmark = [each_release, pytest.mark.builds_release]
 
 VERSIONS = (
     "SELECT installed_version, default_version FROM pg_available_extensions WHERE name = 'idgen'"
