@@ -22,6 +22,11 @@ UnixMs lease_arg(FunctionCallInfo fcinfo) {
   return unix_ms(unwrap(kUnixTimeline.tick_at(time_arg(fcinfo, 0))));
 }
 
+void raise_lease(UnixMs until) {
+  with_lease([&](auto lease) { lease.raise(until, standby_rule()); });
+  warn_if_ahead(until);
+}
+
 }  // namespace
 
 // For the install and update scripts. The update passes the materialized view of 0.2.0. A plain
@@ -51,8 +56,7 @@ IDGEN_FUNCTION(idgen_restore_lease) {
   const Oid table = LeaseRelations::find().table;
   check_may_raise("a restore of the Snowflake lease",
                   pg_class_aclcheck(table, GetUserId(), ACL_INSERT) == ACLCHECK_OK);
-  with_lease([&](auto lease) { lease.raise(until, standby_rule()); });
-  warn_if_ahead(until);
+  raise_lease(until);
   PG_RETURN_BOOL(true);
 }
 
@@ -60,8 +64,7 @@ IDGEN_FUNCTION(idgen_adopt_lease) {
   check_may_raise("idgen_adopt_lease()", has_privs_of_role(GetUserId(), ROLE_PG_DATABASE_OWNER));
   // An ID is dated at the start of its tick, so this leaves out any tick that holds the time.
   const UnixMs until = std::min(lease_arg(fcinfo) + kLongestTick - Millis{1}, kLastMs);
-  with_lease([&](auto lease) { lease.raise(until, standby_rule()); });
-  warn_if_ahead(until);
+  raise_lease(until);
   PG_RETURN_VOID();
 }
 
