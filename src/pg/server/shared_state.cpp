@@ -125,9 +125,9 @@ void claim_slot() {
   const bool fresh = slot->database != MyDatabaseId || recreated;
   if (fresh) (new (slot) DatabaseSlot{})->database = MyDatabaseId;
   if (fresh || !known) (new (&second) SecondSlot{})->database = MyDatabaseId;
-  // It may be another database all the same, so the next Snowflake compares memory with the disk.
+  // It may be another database all the same.
   if (!fresh && known && second.identity.row != identity.row) {
-    slot->state.uncommitted_by = FrozenTransactionId;
+    slot->state.uncommitted_by = kCompareWithDisk;
   }
   second.identity = identity;
   slot->sessions += kPerSession;

@@ -5,6 +5,7 @@
 #include "core/polling/writers.h"
 #include "core/snowflake/lease.h"
 #include "pg/server/first_segment.h"
+#include "pg/server/headers.h"
 #include "pg/server/segment.h"
 
 namespace idgen::pg {
@@ -14,6 +15,10 @@ ClusterState* cluster_state(IfFull if_full = IfFull::fail);
 
 // False in single-user mode, and if the server has no memory to spare for idgen.
 bool has_shared_state();
+
+// A value for SnowflakeState::uncommitted_by. No transaction has this ID, so the next Snowflake
+// compares the lease in memory with the one on disk.
+inline constexpr TransactionId kCompareWithDisk = FrozenTransactionId;
 
 // The current database's.
 SnowflakeState& snowflake_state();

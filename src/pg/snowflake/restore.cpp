@@ -34,9 +34,8 @@ void raise_lease(UnixMs until) {
 IDGEN_FUNCTION(idgen_create_lease_row) {
   const StoredLease old = PG_ARGISNULL(0) ? StoredLease{} : OldLease::find(PG_GETARG_OID(0)).read();
   write_lease_row(LeaseRelations::find().table, old);
-  // Memory may have the lease of an extension that was dropped. No transaction has this ID, so the
-  // next Snowflake compares the two.
-  if (has_shared_state()) snowflake_state().uncommitted_by = FrozenTransactionId;
+  // Memory may have the lease of an extension that was dropped.
+  if (has_shared_state()) snowflake_state().uncommitted_by = kCompareWithDisk;
   PG_RETURN_VOID();
 }
 
