@@ -12,6 +12,8 @@ struct Words {
   const char* hint;
 };
 
+const char* time_text(int64_t us) { return pstrdup(timestamptz_to_str(to_timestamp(unix_us(us)))); }
+
 // Names the character that starts `part`. One that may not show is named by its bytes too.
 const char* character(const Error& error, Input input) {
   const char* start = error.part.data();
@@ -116,8 +118,6 @@ Words words_for(const Error& error, Input input) {
 }  // namespace
 
 const char* number(int64_t value) { return psprintf("%lld", static_cast<long long>(value)); }
-
-const char* time_text(int64_t us) { return pstrdup(timestamptz_to_str(to_timestamp(unix_us(us)))); }
 
 const char* quoted(std::string_view text) {
   constexpr int kShown = 100;

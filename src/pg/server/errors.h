@@ -35,9 +35,8 @@ struct Input {
 // A sentence about a fault in a text.
 const char* explain(const Error& error, Input input);
 
-// A number, and a time in Unix microseconds, as messages show them.
+// A number as messages show it.
 const char* number(int64_t value);
-const char* time_text(int64_t us);
 
 // The text in double quotes, cut short if it is long.
 const char* quoted(std::string_view text);
