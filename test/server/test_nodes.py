@@ -1,4 +1,4 @@
-"""Where a server's node comes from."""
+"""Where a server's node comes from, and what keeps those apart that have the same one."""
 
 import re
 import socket
@@ -7,7 +7,7 @@ from pathlib import Path
 import psycopg
 import pytest
 from harness.process import wait_until
-from support import Session, force_parallel
+from support import Session, force_parallel, in_parallel
 
 HOST = socket.gethostname()
 STATUS = "SELECT node, node_source FROM idgen_status()"
@@ -102,3 +102,42 @@ def test_a_client_cannot_hide_the_map(new_server):
         with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState, match="outside"):
             client.execute("SELECT idgen_node_id()")
     assert Session(server).one("SELECT idgen_node_id()") == 7
+
+
+KEYS = (
+    "CREATE TABLE t (id bigint PRIMARY KEY DEFAULT idgen_snowflake(), "
+    "long_tick bigint DEFAULT idgen_snowflake(1, 'twitter, sequence=15, node=7, tick=10ms'))"
+)
+
+
+def fill_at_once(sessions, rows=300_000):
+    """The IDs that each session made."""
+    insert = f"INSERT INTO t SELECT FROM generate_series(1, {rows}) RETURNING id, long_tick"
+    return in_parallel(lambda db: {id for row in db.rows(insert) for id in row}, sessions)
+
+
+@pytest.mark.every_version
+def test_a_promoted_standby_and_its_old_primary_both_write(new_server, new_copy):
+    old = Session(new_server())
+    old.run(KEYS)
+    for rows in (300_000, 50_000):
+        new = Session(new_copy(old.server).start())
+        new.run("SELECT pg_promote()")
+        ours, theirs = fill_at_once([old, new], rows)
+        assert len(ours) == len(theirs) == 2 * rows and not ours & theirs
+        old = new
+
+
+def test_only_a_node_from_the_map_has_every_sequence_number(new_server):
+    server = new_server({"idgen.node_map": f"{HOST}=1"})
+    db = Session(server)
+
+    def numbers(node="idgen_node_id()"):
+        layout = "'js53, sequence=2'"
+        call = f"idgen_snowflake_sequence(idgen_snowflake({node}, {layout}), {layout})"
+        return set(db.ids(call, 200))
+
+    assert numbers("2") == {0, 1} and numbers() == {0, 1, 2, 3}
+    server.configure({"idgen.node_map": ""}).psql("SELECT pg_reload_conf()")
+    db.wait_for("SELECT node_source = 'idgen.node_id' FROM idgen_status()")
+    assert numbers() == {0, 1}

@@ -12,7 +12,7 @@ namespace {
 TEST(Frozen, AStreamsKey) {
   const auto key = [](const char* name, int node) {
     SnowflakeState state;
-    good(SnowflakeStream::open(state, layout(name), NodeId{node}));
+    good(SnowflakeStream::open(state, layout(name), NodeId{node}, Share::all));
     return state.counters[0].owner.load();
   };
   EXPECT_EQ(key("twitter", 7), 0xA948941845753459);

@@ -3,7 +3,8 @@
 // 1. A *stream* is the IDs of one node and layout. It has a shared counter, which holds the
 //    *position* of its last ID: Unix time in 1/65536 ms.
 // 2. The layout cuts each tick into one slot for each sequence number. An ID takes the first slot
-//    past the counter, or the first of the clock's tick if that is later.
+//    past the counter, or the first of the clock's tick if that is later. It passes over the slots
+//    that are not in this server's *share* of the tick.
 // 3. If that slot lies past the lease, the caller renews the lease first (lease.h).
 // 4. A compare-and-swap moves the counter to the slot.
 //
@@ -80,6 +81,16 @@ struct SnowflakeState {
   }
 };
 
+// Which of each tick's sequence numbers a server uses.
+enum class Share : uint8_t { all, lower_half, upper_half };
+
+// A promotion gives a standby's timeline one more ancestor than its primary's has. So the two take
+// different halves, although they have the same node and cannot hear from each other. The halves
+// differ in their highest bit, which leaves the lowest to whoever shards by them.
+constexpr Share share_of_timeline(int ancestors) {
+  return ancestors % 2 == 0 ? Share::lower_half : Share::upper_half;
+}
+
 // One session's handle on the IDs of one node and layout.
 class SnowflakeStream {
  public:
@@ -91,9 +102,10 @@ class SnowflakeStream {
 
   constexpr SnowflakeStream() = default;
 
-  static Result<SnowflakeStream> open(SnowflakeState& state, const Layout& layout, NodeId node) {
+  static Result<SnowflakeStream> open(SnowflakeState& state, const Layout& layout, NodeId node,
+                                      Share share) {
     if (const Error error = layout.check(node)) return error;
-    return SnowflakeStream{state, layout, node};
+    return SnowflakeStream{state, layout, node, share};
   }
 
   [[nodiscard]] SnowflakeState& state() const { return *state_; }
@@ -109,7 +121,8 @@ class SnowflakeStream {
   [[gnu::always_inline]] [[nodiscard]] int64_t try_next(UnixMs wall, Millis max_lead,
                                                         UnixMs cap = kLastMs) const {
     uint64_t last = counter_->position.load(std::memory_order_acquire);
-    const uint64_t position = std::max(last | slot_mask_, first_position(wall) - 1) + 1;
+    uint64_t position = std::max(last | slot_mask_, first_position(wall) - 1) + 1;
+    if ((position & kUpperHalf) == other_half_) position = (position | (kUpperHalf - 1)) + 1;
     const UnixMs time = position_time(position);
     const int64_t tick = (time - layout_.timeline.epoch).count();
     // Compared as unsigned, so that whatever wrapped around or lies before the start fails too.
@@ -144,11 +157,16 @@ class SnowflakeStream {
   Result<Slot> peek(Now now) const { return slot_after(counter_->position.load(), now); }
 
  private:
-  SnowflakeStream(SnowflakeState& state, const Layout& layout, NodeId node)
+  static constexpr uint64_t kUpperHalf = uint64_t{1} << (kPositionBits - 1);
+
+  SnowflakeStream(SnowflakeState& state, const Layout& layout, NodeId node, Share share)
       : state_(&state),
         counter_(&state.counter_for(key(layout, node))),
         layout_(layout),
         node_(node),
+        other_half_(share == Share::all          ? 1
+                    : share == Share::lower_half ? kUpperHalf
+                                                 : 0),
         slot_bits_(kPositionBits - std::min(layout.sequence_bits, kPositionBits)),
         slot_mask_(low_bits(slot_bits_)),
         node_bits_(layout.pack(0, node, 0)),
@@ -196,7 +214,9 @@ class SnowflakeStream {
     while (uint64_t{1} << bits > span) --bits;
 
     const uint64_t after_taken = (taken / span << bits) + (taken % span << bits) / span + 1;
-    const uint64_t slot = std::max(after_taken, clock / span << bits);
+    uint64_t slot = std::max(after_taken, clock / span << bits);
+    if ((slot >> (bits - 1) & 1) * kUpperHalf == other_half_)
+      slot = (slot | low_bits(bits - 1)) + 1;
     const uint64_t tick = slot >> bits;
     const uint64_t sequence = slot & low_bits(bits);
     return {tick * span + ((sequence * span + low_bits(bits)) >> bits), static_cast<int64_t>(tick),
@@ -207,6 +227,8 @@ class SnowflakeStream {
   Counter* counter_ = nullptr;
   Layout layout_{};
   NodeId node_{};
+  // What `position & kUpperHalf` is in the half that we leave out, with ticks of 1 ms. 1 if none.
+  uint64_t other_half_ = 1;
   // For try_next(), where a slot spans 1 << slot_bits_ positions.
   int slot_bits_ = 0;
   uint64_t slot_mask_ = 0;

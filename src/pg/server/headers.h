@@ -12,6 +12,7 @@ extern "C" {
 #include "access/htup_details.h"
 #include "access/parallel.h"
 #include "access/relation.h"
+#include "access/timeline.h"
 #include "access/transam.h"
 #include "access/twophase.h"
 #include "access/xact.h"
@@ -105,6 +106,17 @@ inline bool has_new_storage(Relation relation) {
 #endif
   return relation->rd_createSubid != InvalidSubTransactionId ||
          rewritten_in != InvalidSubTransactionId;
+}
+
+// Not for a standby.
+inline TimeLineID current_timeline() {
+#if PG_VERSION_NUM >= 150000
+  return GetWALInsertionTimeLine();
+#else
+  // A session that began before a promotion learns of the new timeline here.
+  (void)RecoveryInProgress();
+  return ThisTimeLineID;
+#endif
 }
 
 inline bool may_execute(Oid role, Oid function) {

@@ -31,6 +31,11 @@ const char* host_name() {
   return name;
 }
 
+void forget_node() {
+  settings.node = -1;
+  ++settings.node_version;
+}
+
 bool accept_node_map(char** value, void** /*extra*/, GucSource /*source*/) {
   // A map that the configuration already held is kept even if it is wrong, and choose_node()
   // reports it. Refused here, it would leave idgen.node_id in force, perhaps on every server.
@@ -70,12 +75,12 @@ void define_settings() {
   // PGC_SIGHUP keeps a node out of ALTER DATABASE and ALTER ROLE, and so out of dumps.
   DefineCustomIntVariable(
       "idgen.node_id", "Sets this server's Snowflake node.", "-1 means none.", &node_id, -1, -1,
-      INT32_MAX, PGC_SIGHUP, 0, nullptr, [](int, void*) { settings.node = -1; }, nullptr);
+      INT32_MAX, PGC_SIGHUP, 0, nullptr, [](int, void*) { forget_node(); }, nullptr);
   DefineCustomStringVariable(
       "idgen.node_map", "Picks this server's Snowflake node by host name and port.",
       "A list of host=node and host:port=node. A * in a host stands for a number, which is added "
       "to the node. It overrides idgen.node_id.",
-      &node_map, "", PGC_SIGHUP, 0, accept_node_map, [](const char*, void*) { settings.node = -1; },
+      &node_map, "", PGC_SIGHUP, 0, accept_node_map, [](const char*, void*) { forget_node(); },
       nullptr);
   DefineCustomIntVariable(
       "idgen.max_clock_lead", "Sets how far an ID's time may lead the clock before an error.",
@@ -113,6 +118,18 @@ NodeId own_node() {
     settings.node = static_cast<int32_t>(*choice.node);
   }
   return NodeId{settings.node};
+}
+
+bool is_mapped(NodeId node) {
+  static uint32_t version = 0;
+  static std::optional<NodeId> mapped;
+  if (version != settings.node_version) {
+    // A call that passes a node works whatever the map is.
+    const bool usable = !trim(node_map).empty() && !map_was_hidden && !check_node_map(node_map);
+    mapped = usable ? choose_node().node : std::nullopt;
+    version = settings.node_version;
+  }
+  return mapped == node;
 }
 
 IDGEN_FUNCTION(idgen_node_id) { PG_RETURN_INT32(static_cast<int32_t>(own_node())); }

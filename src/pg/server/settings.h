@@ -25,6 +25,8 @@ struct Settings {
   Millis max_lead = Millis::max();
   // What choose_node() last found, or -1 if it must look again.
   int32_t node = -1;
+  // Goes up whenever the node may have changed. It is never zero.
+  uint32_t node_version = 1;
 };
 
 [[gnu::visibility("hidden")]] extern Settings settings;
@@ -38,6 +40,9 @@ NodeChoice choose_node();
 
 // This server's node, or an error.
 NodeId own_node();
+
+// Whether idgen.node_map gives this node to this server, and so to no other.
+bool is_mapped(NodeId node);
 
 extern "C" Datum idgen_node_id(FunctionCallInfo fcinfo);
 

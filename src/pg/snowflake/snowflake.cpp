@@ -16,23 +16,32 @@ namespace {
 // Snowflakes are positive, so zero means none yet.
 int64_t last_snowflake = 0;
 
+// A server's timeline changes only when it leaves recovery, which comes before any Snowflake.
+Share share_for(NodeId node) {
+  static int timelines = 0;
+  if (is_mapped(node)) return Share::all;
+  if (timelines == 0) timelines = list_length(readTimeLineHistory(current_timeline()));
+  return share_of_timeline(timelines - 1);
+}
+
 // Where the IDs of one node and layout come from.
 struct Source {
-  // Null until `stream` is open.
+  // Zero until `stream` is open.
+  uint32_t node_version = 0;
   const RenewalState* renewal = nullptr;
   SnowflakeStream stream;
   IdSource counter = IdSource::none;
 
-  [[nodiscard]] bool is_open(NodeId node) const {
-    return renewal != nullptr && stream.node() == node;
-  }
+  [[nodiscard]] bool is_open() const { return node_version == settings.node_version; }
+  [[nodiscard]] bool is_open(NodeId node) const { return is_open() && stream.node() == node; }
 
   void open(const Layout& layout, NodeId node) {
     // Should a step fail, and the caller catch the error, the next call starts over.
-    renewal = nullptr;
-    stream = unwrap(SnowflakeStream::open(snowflake_state(), layout, node));
+    node_version = 0;
+    stream = unwrap(SnowflakeStream::open(snowflake_state(), layout, node, share_for(node)));
     counter = counter_source(stream.counter_index());
     renewal = &renewal_state();
+    node_version = settings.node_version;
   }
 };
 
@@ -80,7 +89,7 @@ Site last_opened;
 
 [[gnu::always_inline]] inline const Source& source_for(FunctionCallInfo fcinfo) {
   if (PG_NARGS() == 0) {
-    if (unlikely(!default_source.is_open(NodeId{settings.node}))) open_default_source();
+    if (unlikely(!default_source.is_open())) open_default_source();
     return default_source;
   }
   const NodeId node{PG_GETARG_INT32(0)};

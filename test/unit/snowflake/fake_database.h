@@ -87,13 +87,14 @@ struct FakeDatabase {
   std::unique_ptr<Memory> memory = std::make_unique<Memory>();
   FakeStore store;
   FakeClocks clocks;
+  Share share = Share::all;
   Millis waited{0};
   int clock_warnings = 0;
 
   Lease<FakeStore, FakeClocks> lease() { return {memory->state, memory->renewal, store, clocks}; }
   [[nodiscard]] UnixMs lease_until() const { return lease_of(memory->state); }
   [[nodiscard]] SnowflakeStream open(const Layout& format, NodeId node) const {
-    return good(SnowflakeStream::open(memory->state, format, node));
+    return good(SnowflakeStream::open(memory->state, format, node, share));
   }
   [[nodiscard]] UnixMs cap(Standby standby) const {
     return standby == Standby::wait ? unix_ms(memory->renewal.on_standby) : kLastMs;

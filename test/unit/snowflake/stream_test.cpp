@@ -9,8 +9,8 @@ class Snowflakes : public testing::Test {
  protected:
   Snowflakes() { state.lease = count(kLastMs); }
 
-  SnowflakeStream open(const Layout& format, int node = 0) {
-    return good(SnowflakeStream::open(state, format, NodeId{node}));
+  SnowflakeStream open(const Layout& format, int node = 0, Share share = Share::all) {
+    return good(SnowflakeStream::open(state, format, NodeId{node}, share));
   }
 
   SnowflakeState state;
@@ -25,6 +25,23 @@ TEST_F(Snowflakes, UseEverySequenceNumberThenBorrow) {
       const SnowflakeFields fields = good(format.decode(good(stream.next(at(kToday)))));
       ASSERT_EQ(fields.sequence, n % (format.max_sequence + 1)) << preset.name;
       ASSERT_EQ(fields.time, kToday + (n > format.max_sequence ? preset.spec.tick : Millis{0}));
+    }
+  }
+}
+
+TEST_F(Snowflakes, UseAllOfTheirHalfAndNothingOfTheOther) {
+  for (const char* name : {"twitter", "sonyflake", "js53, sequence=1", "js53, tick=7ms"}) {
+    for (const int ancestors : {0, 1, 2}) {
+      const Layout format = layout(name);
+      const int64_t half = (format.max_sequence + 1) / 2;
+      const UnixMs start = format.timeline.start_of(format.timeline.nearest_tick(kToday));
+      for (Counter& counter : state.counters) counter.position = 0;
+      const SnowflakeStream stream = open(format, 0, share_of_timeline(ancestors));
+      for (int64_t n = 0; n < 3 * half; ++n) {
+        const SnowflakeFields fields = good(format.decode(good(stream.next(at(kToday)))));
+        ASSERT_EQ(fields.sequence, ancestors % 2 * half + n % half) << name;
+        ASSERT_EQ(fields.time, start + n / half * format.timeline.tick);
+      }
     }
   }
 }
@@ -87,7 +104,8 @@ TEST_F(Snowflakes, TheShortcutAgreesWithTheGeneralCase) {
     const Now now =
         at(std::max(near_an_edge(), UnixMs{}), random.one_in(2) ? Millis{2} : Millis::max());
     state.lease = count(stored());
-    const SnowflakeStream stream = open(format, static_cast<int>(format.max_node));
+    const SnowflakeStream stream =
+        open(format, static_cast<int>(format.max_node), static_cast<Share>(i % 3));
     const auto after = [&](auto make) {
       for (Counter& counter : state.counters) counter.position = start;
       const int64_t id = make();

@@ -44,7 +44,8 @@ TEST(Threads, ShareOneWordWithoutARaceOrARepeat) {
   SharedStore store;
 
   const auto work = [&](std::vector<int64_t>& ids) {
-    const auto stream = good(SnowflakeStream::open(state, layout("js53, sequence=5"), NodeId{1}));
+    const auto stream =
+        good(SnowflakeStream::open(state, layout("js53, sequence=5"), NodeId{1}, Share::all));
     Lease lease{state, renewal, store, clocks};
     while (ids.size() < kEach) {
       const Now now = clocks.now();
