@@ -7,7 +7,7 @@ from pathlib import Path
 import psycopg
 import pytest
 from harness.process import wait_until
-from support import Session, force_parallel, in_parallel
+from support import SECOND, Session, force_parallel, in_parallel, lead
 
 HOST = socket.gethostname()
 STATUS = "SELECT node, node_source FROM idgen_status()"
@@ -141,3 +141,38 @@ def test_only_a_node_from_the_map_has_every_sequence_number(new_server):
     server.configure({"idgen.node_map": ""}).psql("SELECT pg_reload_conf()")
     db.wait_for("SELECT node_source = 'idgen.node_id' FROM idgen_status()")
     assert numbers() == {0, 1}
+
+
+@pytest.fixture
+def two_databases(new_server):
+    server = new_server()
+    server.psql(KEYS)
+    server.psql("CREATE DATABASE other TEMPLATE postgres", database="template1")
+    return Session(server), Session(server, "other")
+
+
+@pytest.mark.parametrize("ahead", ["-1 s", "20 s", "1 year"])
+def test_two_databases_of_one_server(two_databases, ahead):
+    until = two_databases[0].one(f"SELECT now() + '{ahead}'")
+    for db in two_databases:
+        db.run("SELECT idgen_adopt_lease(%s)", until)
+    ours, theirs = fill_at_once(two_databases, 300_000 if ahead == "-1 s" else 20_000)
+    assert len(ours) == len(theirs) and not ours & theirs
+
+
+def test_one_databases_lease_is_not_the_others(two_databases):
+    ahead, other = two_databases
+    for adopted in (10 * SECOND, 3600 * SECOND):
+        ahead.run("SELECT idgen_adopt_lease(now() + %s)", adopted)
+        assert lead(ahead, "idgen_snowflake()") > adopted * 0.7
+        assert lead(other, "idgen_snowflake()") < 1.2 * SECOND
+
+
+@pytest.mark.every_version
+@pytest.mark.parametrize("crash", ["restart", "kill -9"])
+def test_what_one_database_borrowed_stays_taken_after_a_start(two_databases, crash):
+    one, other = two_databases
+    call = "idgen_snowflake(1, 'js53, sequence=2')"
+    borrowed = one.ids(call, 4000)
+    one.server.restart() if crash == "restart" else one.server.kill_backend(other.pid)
+    assert Session(one.server, "other").ids(call)[0] > max(borrowed)

@@ -62,9 +62,9 @@ def test_each_version_is_a_segment_of_its_own(installation, new_server, preload)
         "CREATE FUNCTION count_in_segment(version int, size int) RETURNS int "
         "LANGUAGE c AS 'idgen_segments'"
     )
-    assert db.one("SELECT count_in_segment(3, 64)") == 101
+    assert db.one("SELECT count_in_segment(90, 64)") == 101
     ids = db.ids("idgen_snowflake()")
-    assert [Session(server).one("SELECT count_in_segment(4, 8)") for _ in range(2)] == [101, 102]
-    assert Session(server).one("SELECT count_in_segment(3, 64)") == 102
-    assert "size" in Session(server).error("SELECT count_in_segment(4, 100000)").message_primary
+    assert [Session(server).one("SELECT count_in_segment(91, 8)") for _ in range(2)] == [101, 102]
+    assert Session(server).one("SELECT count_in_segment(90, 64)") == 102
+    assert "size" in Session(server).error("SELECT count_in_segment(91, 100000)").message_primary
     assert increasing(ids + Session(server).ids("idgen_snowflake()"))

@@ -11,9 +11,8 @@ namespace {
 
 TEST(Frozen, AStreamsKey) {
   const auto key = [](const char* name, int node) {
-    SnowflakeState state;
-    good(SnowflakeStream::open(state, layout(name), NodeId{node}, Share::all));
-    return state.counters[0].owner.load();
+    const FakeDatabase db;
+    return db.open(layout(name), NodeId{node}).state().counters[0].owner.load();
   };
   EXPECT_EQ(key("twitter", 7), 0xA948941845753459);
   EXPECT_EQ(key("sonyflake", 7), 0x8ED57E3A39E5577B);
@@ -23,8 +22,8 @@ TEST(Frozen, AStreamsKey) {
 TEST(Frozen, TheWordThatALaterStreamShares) {
   SnowflakeState state;
   for (uint64_t key = 0; key < 8; ++key)
-    EXPECT_EQ(&state.counter_for(100 - key), &state.counters[key]);
-  EXPECT_EQ(&state.counter_for(13), &state.counters[5]);
+    EXPECT_EQ(&place_for(state.counters, 100 - key), &state.counters[key]);
+  EXPECT_EQ(&place_for(state.counters, 13), &state.counters[5]);
 }
 
 TEST(Frozen, ADatabasesState) {

@@ -17,6 +17,11 @@ inline constexpr Millis kMaxBorrow{1000};
 // Snowflakes each such move costs a WAL flush.
 inline constexpr Millis kMinAdvance{100};
 
+// The furthest that a lease leads a sound clock. It is extended to kMaxBorrow ahead, and after a
+// start it may move one step more without waiting. A start takes longer than a step, so those steps
+// do not add up.
+inline constexpr Millis kSoundLead = kMaxBorrow + kMinAdvance;
+
 struct Horizon {
   UnixMs until;
   SteadyMs moved_at;

@@ -29,11 +29,6 @@
 
 namespace idgen {
 
-// The furthest that a lease leads a sound clock. It is extended to kMaxBorrow ahead, and after a
-// start it may move one step more without waiting. A start takes longer than a step, so those steps
-// do not add up.
-inline constexpr Millis kSoundLead = kMaxBorrow + kMinAdvance;
-
 // A reset leaves a lease alone unless it leads by this much. The extra step absorbs the rounding of
 // the two clocks, and a start that was quicker than a step.
 inline constexpr Millis kResetLead = kSoundLead + kMinAdvance;
@@ -55,6 +50,8 @@ inline constexpr Millis kLongestFlush{10'000};
 constexpr Millis row_span(Millis flush) {
   return std::max(kSpanParts * (2 * flush + kMinAdvance), kMaxBorrow);
 }
+
+static_assert(row_span(kLongestFlush) + 2 * kLongestTick < TakenSlots::kRing);
 
 // One write of the row.
 struct LeaseWrite {

@@ -7,6 +7,7 @@
 //    that are not in this server's *share* of the tick.
 // 3. If that slot lies past the lease, the caller renews the lease first (lease.h).
 // 4. A compare-and-swap moves the counter to the slot.
+// 5. If another database of the server has taken that slot, it starts over (taken_slots.h).
 //
 // Positions mean the same in every layout. So streams can share a counter, and one lease in
 // milliseconds covers them all.
@@ -20,24 +21,12 @@
 #include "core/formats/layout.h"
 #include "core/generators/clock.h"
 #include "core/result.h"
+#include "core/snowflake/position.h"
+#include "core/snowflake/stream_key.h"
+#include "core/snowflake/taken_slots.h"
 #include "core/units.h"
 
 namespace idgen {
-
-static_assert(std::atomic<uint64_t>::is_always_lock_free, "processes share these atomics");
-
-inline constexpr size_t kCacheLine = 64;
-inline constexpr int kPositionBits = 16;
-
-constexpr uint64_t first_position(UnixMs time) {
-  return static_cast<uint64_t>(count(time)) << kPositionBits;
-}
-constexpr uint64_t last_position(UnixMs time) {
-  return first_position(time) | low_bits(kPositionBits);
-}
-constexpr UnixMs position_time(uint64_t position) {
-  return unix_ms(static_cast<int64_t>(position >> kPositionBits));
-}
 
 struct alignas(kCacheLine) Counter {
   std::atomic<uint64_t> position{0};
@@ -56,18 +45,6 @@ struct SnowflakeState {
   // this ID can rely on the lease, and any other calls Lease::sync() first.
   std::atomic<uint32_t> uncommitted_by{0};
   Counter counters[kCounters];
-
-  // The first kCounters streams get a counter each, and later ones share. An owner never leaves, so
-  // every session finds the same counter for a stream.
-  Counter& counter_for(uint64_t key) {
-    key |= uint64_t{1} << 63;
-    for (Counter& counter : counters) {
-      uint64_t owner = counter.owner.load();
-      if (owner == 0 && counter.owner.compare_exchange_strong(owner, key)) return counter;
-      if (owner == key) return counter;
-    }
-    return counters[key % kCounters];
-  }
 
   [[nodiscard]] UnixMs latest_time() const {
     uint64_t latest = 0;
@@ -102,10 +79,10 @@ class SnowflakeStream {
 
   constexpr SnowflakeStream() = default;
 
-  static Result<SnowflakeStream> open(SnowflakeState& state, const Layout& layout, NodeId node,
-                                      Share share) {
+  static Result<SnowflakeStream> open(SnowflakeState& state, ServerSlots& server,
+                                      const Layout& layout, NodeId node, Share share) {
     if (const Error error = layout.check(node)) return error;
-    return SnowflakeStream{state, layout, node, share};
+    return SnowflakeStream{state, server, layout, node, share};
   }
 
   [[nodiscard]] SnowflakeState& state() const { return *state_; }
@@ -117,7 +94,7 @@ class SnowflakeStream {
   [[nodiscard]] UnixMs latest_time() const { return position_time(counter_->position.load()); }
 
   // What next() would give, in the usual case: ticks of 1 ms, no limit reached and no other session
-  // in between. Otherwise zero, with nothing changed. `wall` is not before 1970.
+  // in between. Otherwise zero. `wall` is not before 1970.
   [[gnu::always_inline]] [[nodiscard]] int64_t try_next(UnixMs wall, Millis max_lead,
                                                         UnixMs cap = kLastMs) const {
     uint64_t last = counter_->position.load(std::memory_order_acquire);
@@ -129,7 +106,8 @@ class SnowflakeStream {
     if (static_cast<uint64_t>(tick - 1) >= plain_ticks_ ||
         static_cast<uint64_t>((time - wall).count()) > static_cast<uint64_t>(max_lead.count()) ||
         count(time) > state_->lease.load(std::memory_order_acquire) || time > cap ||
-        !counter_->position.compare_exchange_strong(last, position)) {
+        !counter_->position.compare_exchange_strong(last, position) ||
+        !taken_->try_take(position, wall)) {
       return 0;
     }
     const auto sequence = static_cast<int64_t>((position & low_bits(kPositionBits)) >> slot_bits_);
@@ -137,7 +115,8 @@ class SnowflakeStream {
   }
 
   // Fault::past_horizon asks for Lease::renew(). The caller may set a `cap` below the lease.
-  Result<int64_t> next(Now now, UnixMs cap = kLastMs) const {
+  template <class Clocks>
+  Result<int64_t> next(Now now, Clocks& clocks, UnixMs cap = kLastMs) const {
     uint64_t last = counter_->position.load(std::memory_order_acquire);
     for (;;) {
       const auto slot = slot_after(last, now);
@@ -147,9 +126,11 @@ class SnowflakeStream {
       if (position_time(slot.value.position) > std::min(lease, cap)) {
         return Error{Fault::past_horizon};
       }
-      if (counter_->position.compare_exchange_weak(last, slot.value.position)) {
-        return layout_.pack(slot.value.tick, node_, slot.value.sequence);
-      }
+      if (!counter_->position.compare_exchange_weak(last, slot.value.position)) continue;
+      last = slot.value.position;
+      const uint64_t taken = taken_->take(last, clocks);
+      if (taken == 0) return layout_.pack(slot.value.tick, node_, slot.value.sequence);
+      if (counter_->position.compare_exchange_strong(last, taken)) last = taken;
     }
   }
 
@@ -159,9 +140,11 @@ class SnowflakeStream {
  private:
   static constexpr uint64_t kUpperHalf = uint64_t{1} << (kPositionBits - 1);
 
-  SnowflakeStream(SnowflakeState& state, const Layout& layout, NodeId node, Share share)
+  SnowflakeStream(SnowflakeState& state, ServerSlots& server, const Layout& layout, NodeId node,
+                  Share share)
       : state_(&state),
-        counter_(&state.counter_for(key(layout, node))),
+        counter_(&place_for(state.counters, stream_key(layout, node))),
+        taken_(&place_for(server.rings, stream_key(layout, node))),
         layout_(layout),
         node_(node),
         other_half_(share == Share::all          ? 1
@@ -172,22 +155,6 @@ class SnowflakeStream {
         node_bits_(layout.pack(0, node, 0)),
         plain_ticks_(static_cast<uint64_t>(
             layout.timeline.tick == Millis{1} ? layout.timeline.last_tick : 0)) {}
-
-  // Leaves out the width of the time field: layouts that differ only there make the same IDs.
-  static constexpr uint64_t key(const Layout& layout, NodeId node) {
-    const int64_t parts[] = {count(layout.timeline.epoch),
-                             layout.timeline.tick.count(),
-                             layout.max_node,
-                             layout.max_sequence,
-                             static_cast<int64_t>(node) << layout.node_shift,
-                             layout.max_node == 0 ? 0 : layout.sequence_shift};
-    uint64_t hash = 0;
-    for (const int64_t part : parts) {
-      hash = (hash ^ static_cast<uint64_t>(part)) * 0x9E3779B97F4A7C15;
-      hash ^= hash >> 32;
-    }
-    return hash;
-  }
 
   Result<Slot> slot_after(uint64_t last, Now now) const {
     const Timeline& line = layout_.timeline;
@@ -225,6 +192,7 @@ class SnowflakeStream {
 
   SnowflakeState* state_ = nullptr;
   Counter* counter_ = nullptr;
+  TakenSlots* taken_ = nullptr;
   Layout layout_{};
   NodeId node_{};
   // What `position & kUpperHalf` is in the half that we leave out, with ticks of 1 ms. 1 if none.

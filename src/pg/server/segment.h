@@ -1,9 +1,9 @@
 // Segments of shared memory that last as long as the server, with no need for preloading.
 //
 // After an upgrade, sessions on the old library and on the new one share a server. So the layout of
-// a segment never changes once it is released. Version 1 is in first_segment.h, and version 2 in
-// shared_state.cpp. New state goes into version 3. Each version is a segment
-// of its own, and a library that does not know one never touches it.
+// a segment never changes once it is released. New state goes into a segment with the next version,
+// and a library that does not know one never touches it. Version 1 is in first_segment.h, and
+// versions 2 and 3 are in shared_state.cpp.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +11,7 @@
 namespace idgen::pg {
 
 // A preloaded module reserves room for every version up to this one.
-inline constexpr int kNewestSegment = 2;
+inline constexpr int kNewestSegment = 3;
 
 struct Segment {
   int version;

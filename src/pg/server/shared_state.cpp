@@ -2,7 +2,9 @@
 
 #include <new>
 
+#include "pg/generators/clocks.h"
 #include "pg/polling/xids.h"
+#include "pg/server/datum.h"
 #include "pg/server/shared_state.h"
 
 namespace idgen::pg {
@@ -34,6 +36,7 @@ struct SecondSlot {
 
 Header* header = nullptr;
 SecondHeader* second_header = nullptr;
+ServerSlots* third_header = nullptr;
 DatabaseSlot* own_slot = nullptr;
 
 // One for each session that can exist, so there is always one that no session uses.
@@ -71,6 +74,28 @@ SecondHeader* second_segment(IfFull if_full = IfFull::fail) {
     second_header = start_of<SecondHeader>(attach_segment({2, size, init_second_segment}, if_full));
   }
   return second_header;
+}
+
+// When shared memory was last wiped. A crash ends every process but the postmaster, so the
+// postmaster's own start may be much earlier.
+UnixMs server_start() {
+  TimestampTz start = MyStartTimestamp;
+  for (int n = pgstat_fetch_stat_numbackends(); n > 0; --n)
+    start = std::min(start, process_start(n));
+  return std::chrono::floor<Millis>(from_timestamp(start));
+}
+
+void init_third_segment(void* segment) {
+  auto* fresh = new (start_of<ServerSlots>(segment)) ServerSlots{};
+  fresh->skip_start(server_start(), Clocks::now().time.ms());
+}
+
+ServerSlots* third_segment(IfFull if_full = IfFull::fail) {
+  if (third_header == nullptr) {
+    const size_t size = alignof(ServerSlots) + sizeof(ServerSlots);
+    third_header = start_of<ServerSlots>(attach_segment({3, size, init_third_segment}, if_full));
+  }
+  return third_header;
 }
 
 SecondSlot& second_of(const DatabaseSlot* slot) {
@@ -154,6 +179,8 @@ bool has_shared_state() {
   return IsUnderPostmaster && cluster_state(IfFull::give_null) != nullptr &&
          second_segment(IfFull::give_null) != nullptr;
 }
+
+ServerSlots& server_slots() { return *third_segment(); }
 
 SnowflakeState& snowflake_state() { return database_slot()->state; }
 RenewalState& renewal_state() { return second_of(database_slot()).renewal; }

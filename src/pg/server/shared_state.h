@@ -20,6 +20,8 @@ bool has_shared_state();
 // compares the lease in memory with the one on disk.
 inline constexpr TransactionId kCompareWithDisk = FrozenTransactionId;
 
+ServerSlots& server_slots();
+
 // The current database's.
 SnowflakeState& snowflake_state();
 RenewalState& renewal_state();

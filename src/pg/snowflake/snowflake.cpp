@@ -38,7 +38,8 @@ struct Source {
   void open(const Layout& layout, NodeId node) {
     // Should a step fail, and the caller catch the error, the next call starts over.
     node_version = 0;
-    stream = unwrap(SnowflakeStream::open(snowflake_state(), layout, node, share_for(node)));
+    stream = unwrap(
+        SnowflakeStream::open(snowflake_state(), server_slots(), layout, node, share_for(node)));
     counter = counter_source(stream.counter_index());
     renewal = &renewal_state();
     node_version = settings.node_version;
@@ -111,14 +112,15 @@ Site last_opened;
 
 int64_t next_snowflake(const Source& source) {
   const SnowflakeStream& stream = source.stream;
+  Clocks clocks;
   Now now = watched_now(stream.state().watch);
   for (;;) {
     CHECK_FOR_INTERRUPTS();
-    auto id = stream.next(now, cap_for(source));
+    auto id = stream.next(now, clocks, cap_for(source));
     if (id.error.fault == Fault::clock_lead) {
       // After a pause, a reading may be so stale that other sessions' IDs seem to lead it.
       now = watched_now(stream.state().watch);
-      id = stream.next(now, cap_for(source));
+      id = stream.next(now, clocks, cap_for(source));
     }
     if (!lease_is_committed(source)) {
       with_lease([](auto lease) { lease.sync(); });

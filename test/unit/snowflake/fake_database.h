@@ -85,6 +85,8 @@ struct FakeDatabase {
   };
 
   std::unique_ptr<Memory> memory = std::make_unique<Memory>();
+  // Databases of one server share this.
+  std::shared_ptr<ServerSlots> server = std::make_shared<ServerSlots>();
   FakeStore store;
   FakeClocks clocks;
   Share share = Share::all;
@@ -94,7 +96,7 @@ struct FakeDatabase {
   Lease<FakeStore, FakeClocks> lease() { return {memory->state, memory->renewal, store, clocks}; }
   [[nodiscard]] UnixMs lease_until() const { return lease_of(memory->state); }
   [[nodiscard]] SnowflakeStream open(const Layout& format, NodeId node) const {
-    return good(SnowflakeStream::open(memory->state, format, node, share));
+    return good(SnowflakeStream::open(memory->state, *server, format, node, share));
   }
   [[nodiscard]] UnixMs cap(Standby standby) const {
     return standby == Standby::wait ? unix_ms(memory->renewal.on_standby) : kLastMs;
@@ -109,7 +111,7 @@ struct FakeDatabase {
   int64_t next(const Layout& format, NodeId node, Standby standby = Standby::ignore) {
     const SnowflakeStream stream = open(format, node);
     for (Now now = read_clock();;) {
-      const auto id = stream.next(now, cap(standby));
+      const auto id = stream.next(now, clocks, cap(standby));
       if (id.ok()) lease().renew_early(now.time.ms());
       if (id.error.fault != Fault::past_horizon) return good(id);
       if (const Millis wait = good(lease().renew(stream, now.time, standby)); wait > Millis{0}) {
@@ -124,6 +126,7 @@ struct FakeDatabase {
   void start_from(uint64_t position) {
     store.lose_all_after(position);
     memory = std::make_unique<Memory>();
+    server = std::make_shared<ServerSlots>();
   }
   void crash() { start_from(store.on_disk); }
 };

@@ -170,7 +170,7 @@ class Simulation : FakeDatabase {
   bool try_for_id(Stream& stream, Standby standby) {
     const SnowflakeStream handle = open(stream.format, stream.node);
     const int64_t quick = handle.try_next(clocks.wall, Millis::max(), cap(standby));
-    const auto id = quick != 0 ? quick : handle.next(read_clock(), cap(standby));
+    const auto id = quick != 0 ? quick : handle.next(read_clock(), clocks, cap(standby));
     if (id.error.fault == Fault::past_horizon) return false;
     const SnowflakeFields fields = good(stream.format.decode(good(id)));
     EXPECT_GT(id.value, stream.last);

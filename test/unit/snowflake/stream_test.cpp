@@ -10,19 +10,30 @@ class Snowflakes : public testing::Test {
   Snowflakes() { state.lease = count(kLastMs); }
 
   SnowflakeStream open(const Layout& format, int node = 0, Share share = Share::all) {
-    return good(SnowflakeStream::open(state, format, NodeId{node}, share));
+    return good(SnowflakeStream::open(state, *server, format, NodeId{node}, share));
+  }
+
+  static Result<int64_t> next(const SnowflakeStream& stream, Now now) {
+    FakeClocks clocks{now.time.ms()};
+    return stream.next(now, clocks);
+  }
+
+  void start_over() {
+    for (Counter& counter : state.counters) counter.position = 0;
+    server = std::make_unique<ServerSlots>();
   }
 
   SnowflakeState state;
+  std::unique_ptr<ServerSlots> server = std::make_unique<ServerSlots>();
 };
 
 TEST_F(Snowflakes, UseEverySequenceNumberThenBorrow) {
   for (const Preset& preset : kPresets) {
     const Layout format{preset.spec};
-    for (Counter& counter : state.counters) counter.position = 0;
+    start_over();
     const SnowflakeStream stream = open(format);
     for (int64_t n = 0; n <= format.max_sequence + 1; ++n) {
-      const SnowflakeFields fields = good(format.decode(good(stream.next(at(kToday)))));
+      const SnowflakeFields fields = good(format.decode(good(next(stream, at(kToday)))));
       ASSERT_EQ(fields.sequence, n % (format.max_sequence + 1)) << preset.name;
       ASSERT_EQ(fields.time, kToday + (n > format.max_sequence ? preset.spec.tick : Millis{0}));
     }
@@ -35,10 +46,10 @@ TEST_F(Snowflakes, UseAllOfTheirHalfAndNothingOfTheOther) {
       const Layout format = layout(name);
       const int64_t half = (format.max_sequence + 1) / 2;
       const UnixMs start = format.timeline.start_of(format.timeline.nearest_tick(kToday));
-      for (Counter& counter : state.counters) counter.position = 0;
+      start_over();
       const SnowflakeStream stream = open(format, 0, share_of_timeline(ancestors));
       for (int64_t n = 0; n < 3 * half; ++n) {
-        const SnowflakeFields fields = good(format.decode(good(stream.next(at(kToday)))));
+        const SnowflakeFields fields = good(format.decode(good(next(stream, at(kToday)))));
         ASSERT_EQ(fields.sequence, ancestors % 2 * half + n % half) << name;
         ASSERT_EQ(fields.time, start + n / half * format.timeline.tick);
       }
@@ -49,44 +60,44 @@ TEST_F(Snowflakes, UseAllOfTheirHalfAndNothingOfTheOther) {
 TEST_F(Snowflakes, UseAWideSequenceInALongTick) {
   const Layout format = layout("js53, time=40, sequence=18, tick=7ms");
   const SnowflakeStream stream = open(format);
-  const int64_t first = good(stream.next(at(kToday)));
+  const int64_t first = good(next(stream, at(kToday)));
   for (int64_t n = 1; n <= format.max_sequence; ++n) {
-    ASSERT_EQ(good(stream.next(at(kToday))), first + n);
+    ASSERT_EQ(good(next(stream, at(kToday))), first + n);
   }
-  EXPECT_EQ(good(stream.next(at(kToday))), first + format.first_id(1));
+  EXPECT_EQ(good(next(stream, at(kToday))), first + format.first_id(1));
 }
 
 TEST_F(Snowflakes, AreNeverZero) {
   const Layout format = layout("twitter");
-  EXPECT_EQ(open(format).next(at(format.timeline.epoch - Millis{1})).error.fault,
+  EXPECT_EQ(next(open(format), at(format.timeline.epoch - Millis{1})).error.fault,
             Fault::time_range);
-  EXPECT_EQ(good(open(format).next(at(format.timeline.epoch))), 1);
+  EXPECT_EQ(good(next(open(format), at(format.timeline.epoch))), 1);
 }
 
 TEST_F(Snowflakes, CountOnFromAClockBeforeTheEpoch) {
   const SnowflakeStream stream = open(layout("twitter"));
-  const int64_t first = good(stream.next(at(kToday)));
-  EXPECT_EQ(good(stream.next(at(UnixMs{}))), first + 1);
+  const int64_t first = good(next(stream, at(kToday)));
+  EXPECT_EQ(good(next(stream, at(UnixMs{}))), first + 1);
 }
 
 TEST_F(Snowflakes, StopAtTheSignBit) {
   const Layout format = layout("discord");
   const SnowflakeStream stream = open(format, 1023);
   const Now last = at(format.timeline.end() - Millis{1});
-  for (int n = 4095; n >= 0; --n) ASSERT_EQ(good(stream.next(last)), INT64_MAX - n);
-  EXPECT_EQ(stream.next(last).error.fault, Fault::time_range);
+  for (int n = 4095; n >= 0; --n) ASSERT_EQ(good(next(stream, last)), INT64_MAX - n);
+  EXPECT_EQ(next(stream, last).error.fault, Fault::time_range);
 }
 
 TEST_F(Snowflakes, StayUnderTheLease) {
   state.lease = count(kToday);
   const SnowflakeStream stream = open(layout("js53"));
-  for (int n = 0; n < 256; ++n) good(stream.next(at(kToday)));
-  EXPECT_EQ(stream.next(at(kToday)).error.fault, Fault::past_horizon);
+  for (int n = 0; n < 256; ++n) good(next(stream, at(kToday)));
+  EXPECT_EQ(next(stream, at(kToday)).error.fault, Fault::past_horizon);
 }
 
 TEST_F(Snowflakes, OneLayoutInTwoSpellingsIsOneStream) {
-  const int64_t first = good(open(layout("discord"), 3).next(at(kToday)));
-  EXPECT_EQ(good(open(layout("katsubushi"), 3).next(at(kToday))), first + 1);
+  const int64_t first = good(next(open(layout("discord"), 3), at(kToday)));
+  EXPECT_EQ(good(next(open(layout("katsubushi"), 3), at(kToday))), first + 1);
 }
 
 TEST_F(Snowflakes, TheShortcutAgreesWithTheGeneralCase) {
@@ -110,13 +121,16 @@ TEST_F(Snowflakes, TheShortcutAgreesWithTheGeneralCase) {
       for (Counter& counter : state.counters) counter.position = start;
       const int64_t id = make();
       uint64_t moved = 0;
-      for (const Counter& counter : state.counters) moved += counter.position - start;
+      for (const Counter& counter : state.counters) {
+        moved += counter.position - start;
+        for (TakenSlots& ring : server->rings) ring.entry_for(counter.position) = 0;
+      }
       return std::pair{id, moved};
     };
 
     const auto quick = after([&] { return stream.try_next(now.time.ms(), now.max_lead); });
-    const auto general = after([&] { return stream.next(now).value; });
-    ASSERT_TRUE(quick == general || (quick.first == 0 && quick.second == 0)) << i;
+    const auto general = after([&] { return next(stream, now).value; });
+    ASSERT_TRUE(quick == general || quick.first == 0) << i;
     taken += quick.first != 0 ? 1 : 0;
   }
   EXPECT_GT(taken, 1000);
@@ -133,7 +147,7 @@ TEST_F(Snowflakes, IncreaseInStreamsThatShareWords) {
   for (int i = 0; i < 10 * kTrials; ++i) {
     if (random.one_in(20)) now += Millis{random.between(-500, 1500)};
     auto& [stream, last] = streams[random.next() % streams.size()];
-    const int64_t id = good(stream.next(at(now)));
+    const int64_t id = good(next(stream, at(now)));
     ASSERT_LT(std::exchange(last, id), id);
   }
 }

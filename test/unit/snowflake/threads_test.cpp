@@ -39,19 +39,20 @@ TEST(Threads, ShareOneWordWithoutARaceOrARepeat) {
   constexpr size_t kThreads = 8;
   constexpr size_t kEach = 50'000;
   SnowflakeState state;
+  const auto server = std::make_unique<ServerSlots>();
   SharedClocks clocks;
   RenewalState renewal;
   SharedStore store;
 
   const auto work = [&](std::vector<int64_t>& ids) {
-    const auto stream =
-        good(SnowflakeStream::open(state, layout("js53, sequence=5"), NodeId{1}, Share::all));
+    const auto stream = good(
+        SnowflakeStream::open(state, *server, layout("js53, sequence=5"), NodeId{1}, Share::all));
     Lease lease{state, renewal, store, clocks};
     while (ids.size() < kEach) {
       const Now now = clocks.now();
       state.watch.observe(now.time.ms());
       const int64_t quick = stream.try_next(now.time.ms(), now.max_lead);
-      if (const auto id = quick != 0 ? quick : stream.next(now); id.ok()) {
+      if (const auto id = quick != 0 ? quick : stream.next(now, clocks); id.ok()) {
         ids.push_back(id.value);
         lease.renew_early(now.time.ms());
       } else {
