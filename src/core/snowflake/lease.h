@@ -115,7 +115,7 @@ class Lease {
         wait = slot.error;
         return;
       }
-      needed = position_time(slot.value.position);
+      needed = slot.value.until;
       const UnixMs lease = lease_of(state_);
       const UnixMs limit = allowance(needed).until;
       if (const UnixMs wanted = std::max(needed, lease + kMinAdvance);

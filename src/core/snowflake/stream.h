@@ -5,7 +5,8 @@
 // 2. The layout cuts each tick into one slot for each sequence number. An ID takes the first slot
 //    past the counter, or the first of the clock's tick if that is later. It passes over the slots
 //    that are not in this server's *share* of the tick.
-// 3. If that slot lies past the lease, the caller renews the lease first (lease.h).
+// 3. If that tick ends past the lease, the caller renews the lease first (lease.h). So a tick that
+//    holds an ID is never used again after a start, where a lower node would sort below that ID.
 // 4. A compare-and-swap moves the counter to the slot.
 // 5. If another database of the server has taken that slot, it starts over (taken_slots.h).
 //
@@ -75,6 +76,8 @@ class SnowflakeStream {
     uint64_t position;
     int64_t tick;
     int64_t sequence;
+    // The last millisecond of the tick.
+    UnixMs until{};
   };
 
   constexpr SnowflakeStream() = default;
@@ -123,9 +126,7 @@ class SnowflakeStream {
       if (!slot.ok()) return slot.error;
       // Read after the counter: a reset lowers the lease first.
       const UnixMs lease = unix_ms(state_->lease.load(std::memory_order_acquire));
-      if (position_time(slot.value.position) > std::min(lease, cap)) {
-        return Error{Fault::past_horizon};
-      }
+      if (slot.value.until > std::min(lease, cap)) return Error{Fault::past_horizon};
       if (!counter_->position.compare_exchange_weak(last, slot.value.position)) continue;
       last = slot.value.position;
       const uint64_t taken = taken_->take(last, clocks);
@@ -170,6 +171,7 @@ class SnowflakeStream {
     if (slot.tick > line.last_tick) return line.range_error(line.end());
     if (const Error error = now.check_lead(line.start_of(slot.tick))) return error;
     slot.position += origin;
+    slot.until = line.start_of(slot.tick + 1) - Millis{1};
     return slot;
   }
 

@@ -91,6 +91,16 @@ TEST_F(Leases, CarriesOnAfterACrashWithoutWaiting) {
   EXPECT_EQ(clock_warnings, 1);
 }
 
+TEST_F(Leases, ALowerNodeDoesNotReuseALongTickAfterACrash) {
+  const Layout format = layout("js53, sequence=4, tick=300ms");
+  for (int count = 1; count < 80; ++count) {
+    int64_t last = 0;
+    for (int n = 0; n < count; ++n) last = next(format, NodeId{5});
+    crash();
+    ASSERT_GT(next(format, NodeId{1}), last);
+  }
+}
+
 TEST_F(Leases, PacesAFloodAtTheLayoutsRateOnASlowClock) {
   slow_disk(Millis{20});
   id();

@@ -178,7 +178,8 @@ class Simulation : FakeDatabase {
     EXPECT_GT(fields.time + stream.format.timeline.tick, clocks.wall);
     EXPECT_TRUE(!keeps_time() || fields.time <= clocks.wall + kSoundLead);
     // A crash at this very moment would keep it.
-    EXPECT_LE(fields.time, store.log.at(store.on_disk).until);
+    EXPECT_LE(fields.time + stream.format.timeline.tick - Millis{1},
+              store.log.at(store.on_disk).until);
     stream.last = id.value;
     if (standby == Standby::wait) stream.last_synchronous = id.value;
     ++ids;
@@ -189,8 +190,9 @@ class Simulation : FakeDatabase {
     if (try_for_id(stream, standby)) return lease().renew_early(clocks.wall);
     const Millis wait =
         good(lease().renew(open(stream.format, stream.node), clocks.now().time, standby));
-    // No stall: the longest wait is for one step, after one slot of the slowest layout.
-    EXPECT_LE(wait, Millis{125} + kMinAdvance);
+    // No stall: the longest wait is for one tick and one step, after one slot of the slowest
+    // layout.
+    EXPECT_LE(wait, stream.format.timeline.tick + Millis{125} + kMinAdvance);
     waits += wait > Millis{0} ? 1 : 0;
   }
 
