@@ -25,3 +25,22 @@ CREATE OR REPLACE FUNCTION idgen_internal.generator_support(request internal) RE
 -- COPY calls a generator through this. The planner passes the generator's arguments and its OID.
 CREATE FUNCTION idgen_internal.call_generator(arguments internal) RETURNS internal
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_call_generator';
+
+CREATE OR REPLACE FUNCTION idgen_settled_until() RETURNS timestamptz
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
+    AS 'MODULE_PATHNAME', 'idgen_all_settled_until';
+
+CREATE FUNCTION idgen_settled_until(layout text) RETURNS timestamptz
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
+    AS 'MODULE_PATHNAME', 'idgen_layout_settled_until';
+COMMENT ON FUNCTION idgen_settled_until(text) IS
+    'idgen_settled_until for the Snowflakes of one layout alone';
+
+CREATE OR REPLACE FUNCTION idgen_internal.first_unsettled() RETURNS ulid
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
+    AS 'MODULE_PATHNAME', 'idgen_first_unsettled_uuid';
+
+CREATE OR REPLACE FUNCTION idgen_settled(id bigint, layout text DEFAULT 'twitter') RETURNS boolean
+    LANGUAGE sql STABLE PARALLEL RESTRICTED
+    RETURN id < idgen_snowflake_min(idgen_settled_until(layout), layout);
+DROP FUNCTION idgen_internal.snowflakes_settled_until;

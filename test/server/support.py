@@ -96,6 +96,11 @@ def lead(session, call):
     return session.one(f"SELECT idgen_timestamp({call}) - clock_timestamp()")
 
 
+def await_clock(session):
+    """Snowflakes lead it for a second after a start, and after any database has used many."""
+    session.wait_for("SELECT idgen_timestamp(idgen_snowflake()) <= clock_timestamp()")
+
+
 def increasing(ids):
     return all(a < b for a, b in zip(ids, ids[1:]))
 

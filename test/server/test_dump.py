@@ -189,7 +189,7 @@ def test_an_owner_moves_only_its_own_database(db, new_database, raising):
 
 
 def test_no_other_role_can_call_what_a_restore_does(db):
-    error = db.another("reader").error("SELECT idgen_internal.restore_lease(now())")
+    error = db.another("reader").error("SELECT idgen_internal.restore_lease(now(), now())")
     assert error.sqlstate == "42501"
     assert (
         db.error("SET ROLE pg_write_all_data; SELECT idgen_adopt_lease(now())").sqlstate == "42501"

@@ -15,6 +15,7 @@ from support import (
     TABLES,
     Session,
     assert_carries_on,
+    await_clock,
     copy_rows,
     copy_table,
     crash_onto_slow_clock,
@@ -238,15 +239,17 @@ def test_a_preloaded_library_serves_until_the_restart(start, install_new_files, 
 
 
 @each_release_from("0.2.0")
-def test_old_and_new_sessions_poll_each_others_rows(start, install_new_files):
+@pytest.mark.parametrize("kind", GENERATORS)
+def test_old_and_new_sessions_poll_each_others_rows(start, install_new_files, kind):
     server = start()
     old = loaded(server)
-    with_table(old, 1)
+    insert = f"INSERT INTO t_{kind} DEFAULT VALUES RETURNING format('%L::{GENERATORS[kind]}', id)"
+    old.run(insert)
     install_new_files()
     new = loaded(server)
     for writer, poller in [(old, new), (new, old)]:
         writer.run("BEGIN")
-        pending, later = with_table(writer, 1), with_table(poller, 1)
+        pending, later = writer.one(insert), poller.one(insert)
         poller.wait_for(f"SELECT idgen_timestamp({later}) < clock_timestamp() - interval '10 ms'")
         settled = f"SELECT idgen_settled({pending}), idgen_settled({later})"
         assert poller.one(settled) == (False, False)
@@ -260,6 +263,7 @@ def test_renewing_early_does_not_push_old_sessions_ahead(start, install_new_file
     old = loaded(server)
     install_new_files()
     new = loaded(server)
+    await_clock(new)
     leases = set()
     while len(leases) < 5:
         assert max(lead(db, "idgen_snowflake()") for db in (new, old)) <= SECOND * 0

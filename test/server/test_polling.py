@@ -12,16 +12,19 @@ from support import (
     TABLES,
     WAITING,
     Session,
+    await_clock,
+    crash_onto_slow_clock,
     force_parallel,
     held_up,
     in_background,
     lead,
+    restore,
 )
 
 pytestmark = pytest.mark.every_version
 
 each_kind = pytest.mark.parametrize("kind", GENERATORS)
-SETTINGS = {"idgen.ordering": "cluster", "max_prepared_transactions": 16, "fsync": "off"}
+SETTINGS = {"max_prepared_transactions": 16, "fsync": "off"}
 LOWEST = {"uuidv7": "0" * 32, "ulid": "0" * 26, "snowflake": "0"}
 GATE = "SELECT pg_advisory_xact_lock(1)"
 # As a condition, it makes a statement wait at the gate after its snapshot and before its scan.
@@ -72,8 +75,8 @@ def poll_around(poller, action, also=AT_GATE):
 
 @pytest.fixture
 def app(db):
-    db.run(f"ALTER DATABASE {db.database} SET idgen.ordering = cluster")
-    db.run(f"SET idgen.ordering = cluster; {TABLES}")
+    db.run(TABLES)
+    await_clock(db)
     return db
 
 
@@ -81,6 +84,9 @@ def app(db):
 def own_server(new_server):
     server = new_server(SETTINGS, clock="+0")
     server.psql(TABLES)
+    db = Session(server)
+    await_clock(db)
+    db.close()
     return server
 
 
@@ -226,6 +232,7 @@ def test_a_parallel_scan(app):
     for condition in [
         "idgen_settled(id)",
         "id < (SELECT idgen_snowflake_min(idgen_settled_until()))",
+        "id < (SELECT idgen_snowflake_min(idgen_settled_until('twitter')))",
     ]:
         assert Poller(app, "snowflake", condition).poll("costly(n)") == [1]
     plan = app.column(f"EXPLAIN ANALYZE SELECT * FROM t_snowflake WHERE {condition} AND costly(n)")
@@ -242,7 +249,7 @@ def test_a_parallel_scan(app):
 @each_kind
 def test_only_this_databases_ids_hold_it_back(app, new_database, kind):
     elsewhere, idle = new_database(), app.another()
-    elsewhere.run(f"CREATE EXTENSION idgen; SET idgen.ordering = cluster; {TABLES}")
+    elsewhere.run(f"CREATE EXTENSION idgen; {TABLES}")
     elsewhere.run("BEGIN")
     insert(elsewhere, kind, 0)
     insert(idle, kind, 1)
@@ -331,7 +338,9 @@ def test_more_databases_than_there_are_slots(new_server):
     assert poller.poll() == [1, 2, 3]
 
 
-def test_a_clock_that_steps_back_or_stands_still(own_server):
+@pytest.mark.parametrize("ordering", ["backend", "cluster"])
+def test_a_clock_that_steps_back_or_stands_still(own_server, ordering):
+    own_server.psql(f"ALTER DATABASE postgres SET idgen.ordering = {ordering}")
     db = Session(own_server)
     pollers = [Poller(db, kind) for kind in GENERATORS]
     frozen = f"{datetime.now(timezone.utc):%Y-%m-%d %H:%M:%S}"
@@ -341,9 +350,9 @@ def test_a_clock_that_steps_back_or_stands_still(own_server):
         own_server.clock.set(clock)
         for poller in pollers:
             slow = overtake(db, poller.kind)
-            assert poller.poll() in ([], [1])
+            early = poller.poll()
             slow.run("COMMIT")
-            assert poller.poll()[-2:] == [2, 3]
+            assert early in ([], [1]) and sorted(early + poller.poll()) == [1, 2, 3]
             assert slow.one(f"SELECT idgen_timestamp(idgen_{poller.kind}())") >= before
 
     own_server.clock.set("+0")
@@ -382,14 +391,74 @@ def test_a_lead_stays_with_its_kind_and_its_database(new_server):
     ) == (True, True, False)
 
 
-def test_an_owner_can_follow_the_hint(new_database):
-    db = new_database("owner")
-    db.run('CREATE SCHEMA "My Keys"; CREATE EXTENSION idgen SCHEMA "My Keys"')
-    query = 'SELECT "My Keys".idgen_settled("My Keys".idgen_ulid_min(\'2020-01-01Z\'))'
-    error = db.error(query)
-    assert error.sqlstate == "55000"
-    db.another("owner").run(error.message_hint.partition("run: ")[2])
-    assert db.another("owner").one(query)
+@each_kind
+def test_a_transaction_holds_back_only_its_own_family(app, kind):
+    slow = overtake(app, kind)
+    for other in GENERATORS.keys() - {kind}:
+        insert(app, other, 1)
+        same_family = "snowflake" not in (kind, other)
+        assert Poller(app, other).poll() == ([] if same_family else [1])
+    slow.run("COMMIT")
+
+
+def test_a_poll_leaves_other_layouts_at_the_clock(own_server):
+    db = Session(own_server)
+    db.run("CREATE TABLE sony (id bigint DEFAULT idgen_snowflake(layout => 'sonyflake'))")
+    for _ in range(3):
+        db.run("INSERT INTO sony SELECT FROM generate_series(1, 8000)")
+        db.wait_for("SELECT bool_and(idgen_settled(id, 'sonyflake')) FROM sony")
+        db.run("SELECT idgen_settled_until(), idgen_settled(1)")
+        assert lead(db, "idgen_snowflake()") <= 0 * SECOND
+    assert db.one("SELECT clock_lead FROM idgen_status()") > 0.2 * SECOND
+
+
+@pytest.mark.parametrize("event", ["crash", "failover", "dump"])
+def test_no_row_is_skipped_after_a_move_onto_a_slow_clock(new_server, new_copy, event):
+    """Each poller keeps its place outside the database, and polls in a read-only transaction."""
+    server = new_server({"wal_writer_delay": "10s", "synchronous_commit": "local"}, clock="+0")
+    server.psql(TABLES)
+    db, reader = Session(server), Session(server)
+    if event == "failover":
+        standby = new_copy(server, clock="-1h").start()
+        server.configure({"synchronous_standby_names": "*"}).psql("SELECT pg_reload_conf()")
+        for session in (db, reader):
+            session.run("SET synchronous_commit = on")
+            session.wait_for("SELECT current_setting('synchronous_standby_names') = '*'")
+    reader.run("SET default_transaction_read_only = on")
+    pollers = [Poller(reader, kind) for kind in GENERATORS]
+    for poller in pollers:
+        insert(db, poller.kind, 1)
+        assert poller.poll() == [1]
+
+    if event == "crash":
+        after = crash_onto_slow_clock(server)
+    elif event == "failover":
+        server.stop("immediate")
+        after = Session(standby)
+        after.run("SELECT pg_promote(wait => false)")
+        after.wait_for("SELECT NOT pg_is_in_recovery()")
+    else:
+        after = Session(new_server(clock="-1h"))
+        restore(db, after, "plain", "postgres")
+    for poller in pollers:
+        poller.db = after
+        insert(after.another(), poller.kind, 2)
+        assert poller.poll() == [2]
+
+
+def test_only_a_polled_database_dates_uuids_ahead_of_a_slow_clock(own_server):
+    own_server.psql("CREATE DATABASE unpolled TEMPLATE postgres", database="template1")
+    Session(own_server, "unpolled").run("INSERT INTO t_uuidv7 DEFAULT VALUES")
+    Poller(Session(own_server), "uuidv7").db.run("SELECT idgen_settled(idgen_uuid_nil())")
+    db = crash_onto_slow_clock(own_server)
+    assert lead(db, "idgen_uuidv7()") > 3500 * SECOND
+    assert db.notices == [] and db.ids("idgen_ulid()") and "stepped back" in db.notices[0]
+    assert lead(Session(own_server, "unpolled"), "idgen_uuidv7()") <= 0 * SECOND
+
+    db.run("SELECT idgen_reset_clock()")
+    assert lead(db, "idgen_uuidv7()") <= 0 * SECOND
+    own_server.restart("immediate")
+    assert lead(Session(own_server), "idgen_uuidv7()") <= SECOND
 
 
 @pytest.mark.every_version

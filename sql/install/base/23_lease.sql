@@ -6,18 +6,20 @@ COMMENT ON FUNCTION idgen_adopt_lease(timestamptz) IS
     'has every later Snowflake be dated after a time; for the database''s owner';
 
 -- Raises the lease to a restored one, and gives true.
-CREATE FUNCTION idgen_internal.restore_lease(until timestamptz) RETURNS boolean
+CREATE FUNCTION idgen_internal.restore_lease(until timestamptz, polled timestamptz) RETURNS boolean
     LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_restore_lease';
 
 -- No Snowflake of this database is dated past `until`. `clock` is the clock's highest reading by
--- then. The library changes the row in place, so the table has no index. Dumps hold its name and
--- its columns.
+-- then. No poller of UUIDv7s or ULIDs is past `polled`. The library changes the row in place, so
+-- the table has no index. Dumps hold its name and its columns.
 --
 -- A restored row raises the lease, and the trigger discards it. Under --disable-triggers the check
 -- raises the lease instead, and the row stays as a copy.
 CREATE TABLE idgen_internal.lease (
-    until timestamptz NOT NULL CHECK (idgen_internal.restore_lease(until)),
-    clock timestamptz NOT NULL DEFAULT 'epoch'
+    until timestamptz NOT NULL,
+    clock timestamptz NOT NULL DEFAULT 'epoch',
+    polled timestamptz NOT NULL DEFAULT 'epoch',
+    CHECK (idgen_internal.restore_lease(until, polled))
 ) USING heap;
 COMMENT ON TABLE idgen_internal.lease IS 'Internal: keeps Snowflakes from repeating after a restart';
 
@@ -25,7 +27,8 @@ COMMENT ON TABLE idgen_internal.lease IS 'Internal: keeps Snowflakes from repeat
 CREATE FUNCTION idgen_internal.unwritten_lease() RETURNS timestamptz
     LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_unwritten_lease';
 SELECT pg_catalog.pg_extension_config_dump('idgen_internal.lease', $$WHERE true UNION ALL
-    SELECT until, 'epoch' FROM idgen_internal.unwritten_lease() AS until WHERE until IS NOT NULL$$);
+    SELECT until, 'epoch', 'epoch' FROM idgen_internal.unwritten_lease() AS until
+    WHERE until IS NOT NULL$$);
 
 -- Lets SQL only raise the lease.
 CREATE FUNCTION idgen_internal.guard_lease() RETURNS trigger
@@ -37,7 +40,7 @@ BEGIN
             DETAIL = 'It keeps Snowflakes from repeating after a restart.',
             HINT = 'Leave the schema idgen_internal out of scripts that go over all tables.';
     END IF;
-    PERFORM idgen_internal.restore_lease(NEW.until);
+    PERFORM idgen_internal.restore_lease(NEW.until, NEW.polled);
     RETURN NULL;
 END
 $$;

@@ -2,18 +2,21 @@
 -- out a time of its own, so only the leader may ask.
 
 CREATE FUNCTION idgen_settled_until() RETURNS timestamptz
-    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME';
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
+    AS 'MODULE_PATHNAME', 'idgen_all_settled_until';
 COMMENT ON FUNCTION idgen_settled_until() IS
     'the time before which this statement sees every row that will ever have such an ID';
 
--- idgen_settled_until for Snowflakes alone, which may lead the other kinds.
-CREATE FUNCTION idgen_internal.snowflakes_settled_until() RETURNS timestamptz
+CREATE FUNCTION idgen_settled_until(layout text) RETURNS timestamptz
     LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
-    AS 'MODULE_PATHNAME', 'idgen_snowflakes_settled_until';
+    AS 'MODULE_PATHNAME', 'idgen_layout_settled_until';
+COMMENT ON FUNCTION idgen_settled_until(text) IS
+    'idgen_settled_until for the Snowflakes of one layout alone';
 
--- The lowest 128-bit ID that is not settled, or an error without cluster ordering.
+-- The lowest 128-bit ID that is not settled.
 CREATE FUNCTION idgen_internal.first_unsettled() RETURNS ulid
-    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'idgen_first_unsettled';
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
+    AS 'MODULE_PATHNAME', 'idgen_first_unsettled_uuid';
 
 CREATE FUNCTION idgen_settled(id uuid) RETURNS boolean
     LANGUAGE sql STABLE PARALLEL RESTRICTED
@@ -27,6 +30,6 @@ COMMENT ON FUNCTION idgen_settled(ulid) IS 'whether no row with a lower ULID can
 
 CREATE FUNCTION idgen_settled(id bigint, layout text DEFAULT 'twitter') RETURNS boolean
     LANGUAGE sql STABLE PARALLEL RESTRICTED
-    RETURN id < idgen_snowflake_min(idgen_internal.snowflakes_settled_until(), layout);
+    RETURN id < idgen_snowflake_min(idgen_settled_until(layout), layout);
 COMMENT ON FUNCTION idgen_settled(bigint, text) IS
     'whether no row with a lower Snowflake can still appear';

@@ -85,6 +85,7 @@ Attempt try_in_cluster(Cluster<Lock>& shared, Session& session, Stream OrderedSt
   }
   shared.lock.release();
 
+  if (id.ok()) session.in_cluster = std::max(session.in_cluster, own.time());
   if (id.ok() || (steady && !held)) return {id};
   return {std::nullopt, wait};
 }
@@ -95,6 +96,21 @@ OrderedStreams shared_streams(Cluster<Lock>& shared) {
   const OrderedStreams streams = shared.streams;
   shared.lock.release();
   return streams;
+}
+
+// Every later ID of the shared streams is dated `time` or later.
+template <class Lock>
+void raise_cluster(Cluster<Lock>& shared, UnixMs time, SteadyMs steady) {
+  const OrderedStreams least{V7Stream::ending_before(time), UlidStream::ending_before(time)};
+  shared.lock.acquire();
+  shared.streams = {std::max(shared.streams.v7, least.v7),
+                    std::max(shared.streams.ulid, least.ulid)};
+  // No writer must wait for the horizon to cover this distance. It counts against the time that the
+  // horizon has saved up, as any other move does.
+  if (Horizon& horizon = shared.horizon; time > horizon.until) {
+    horizon = {time, std::min(steady, horizon.moved_at + (time - horizon.until))};
+  }
+  shared.lock.release();
 }
 
 // Forgets IDs that were dated under a clock that was ahead: the shared streams at once, and each

@@ -32,6 +32,8 @@ struct Session {
   V6Stream v6;
   // When the wall clock last reached a new high, by the monotonic clock.
   SteadyMs highest_at;
+  // The time of its latest ID under cluster ordering, which had to wait for the horizon.
+  UnixMs in_cluster;
 };
 
 // Both clocks, in milliseconds, at the server's last reset. They are zero if there was none.
@@ -52,6 +54,7 @@ inline void obey_reset(Session& session, const LastReset& reset) {
   session.ordered = {};
   session.shifted = {};
   session.v6 = {};
+  session.in_cluster = {};
 }
 
 // find_reset() gives a pointer to the LastReset, or null. It is called only while the clock is

@@ -43,6 +43,9 @@ struct StampStream {
   friend constexpr bool operator<(StampStream a, StampStream b) { return a.last < b.last; }
   // A copy that can run beside the original without making the same IDs.
   [[nodiscard]] constexpr StampStream fork() const { return *this; }
+  static constexpr StampStream ending_before(UnixMs time) {
+    return {count(time) * Format::kStampsPerMs - 1};
+  }
 };
 
 using V7Stream = StampStream<V7Format>;
@@ -72,6 +75,9 @@ struct UlidStream {
 
   friend constexpr bool operator<(UlidStream a, UlidStream b) { return a.last < b.last; }
   [[nodiscard]] constexpr UlidStream fork() const { return {last, false}; }
+  static constexpr UlidStream ending_before(UnixMs time) {
+    return {UlidFormat::last_id(count(time) - 1), false};
+  }
 };
 
 // The next ID of a stream that all sessions share, above the session's `own` IDs too. The caller

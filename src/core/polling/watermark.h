@@ -1,17 +1,21 @@
-// A watermark is a time that no later ID lies before. A poll sets one by raising the streams.
+// A watermark is a time that no later transaction's IDs lie before. Polls raise it, and each
+// transaction moves its stream up to it before its first ID.
 //
 // It stands at the clock, or at the latest ID if IDs lead the clock. That ID's tick is still open,
-// so its row cannot settle. A poller therefore closes the tick, and gives up what is left of it.
+// so its row cannot settle. A poll therefore closes the tick, and gives up what is left of it.
 //
-// A database's Snowflakes have one watermark, and the cluster's streams another. One for both would
-// carry a lead from one database to all the others, and onto UUIDs, which lose it at a restart.
+// A database has one watermark for each layout of Snowflakes, and one for UUIDv7s and ULIDs, which
+// a column may mix. One for all would carry a lead from any of them to the others.
 #pragma once
 
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
 
-#include "core/generators/cluster.h"
+#include "core/formats/layout.h"
+#include "core/generators/horizon.h"
+#include "core/generators/session.h"
+#include "core/snowflake/lease.h"
 #include "core/snowflake/stream.h"
 #include "core/units.h"
 
@@ -21,80 +25,133 @@ namespace idgen {
 // lead the clock still fall back to it.
 class RateLimit {
  public:
-  Millis take(SteadyMs now) {
-    SteadyMs last = last_.load();
-    const Millis span = (now - last) / 2;
-    return span > Millis{0} && last_.compare_exchange_strong(last, now) ? span : Millis{0};
-  }
-
- private:
-  std::atomic<SteadyMs> last_{SteadyMs{}};
-};
-
-// One database's state, beside its SnowflakeState.
-struct PollState {
-  RateLimit rate_limit;
-  // The end of the latest tick that holds a Snowflake. A counter does not show its tick's length.
-  std::atomic<UnixMs> tick_end{UnixMs{}};
-};
-
-class Watermark {
- public:
-  // `earliest` is the clock, or any later time that stored IDs may reach.
-  Watermark(UnixMs earliest, const SnowflakeState& state, const PollState& polls)
-      : free_until_(earliest) {
-    for (const Counter& counter : state.counters) {
-      const uint64_t position = counter.position.load();
-      include(position_time(position), position_time(position + 1));
-    }
-    past_all_ = std::max(past_all_, polls.tick_end.load());
-  }
-
-  // A column may hold both UUIDv7s and ULIDs, so they share a watermark.
-  template <class Lock>
-  Watermark(UnixMs earliest, Cluster<Lock>& cluster) : free_until_(earliest) {
-    const auto [v7, ulid] = shared_streams(cluster);
-    include(v7.time(), V7Format::time(v7.last + 1));
-    include(ulid.time(), ulid.time() + Millis{ulid.may_count ? 0 : 1});
-  }
-
-  // Picks the watermark's time. It holds once the caller has raised every source to it.
-  UnixMs place(RateLimit& rate_limit, SteadyMs steady) const {
-    UnixMs time = free_until_;
-    if (past_all_ > time) time = std::min(past_all_, time + rate_limit.take(steady));
+  // `free_until` takes no IDs from any stream, and `past_all` lies past every ID so far.
+  UnixMs place(UnixMs free_until, UnixMs past_all, SteadyMs now) {
+    const UnixMs time =
+        past_all > free_until ? std::min(past_all, free_until + take(now)) : free_until;
     return std::clamp(time, unix_ms(1), kLastMs);
   }
 
  private:
-  // The time of a source's last ID, and the earliest that its next could have.
-  void include(UnixMs last, UnixMs next) {
-    past_all_ = std::max(past_all_, last + Millis{1});
-    free_until_ = std::max(free_until_, next);
+  Millis take(SteadyMs now) {
+    SteadyMs last = last_.load();
+    const Millis span = std::min((now - last) / 2, kMaxBorrow);
+    return span > Millis{0} && last_.compare_exchange_strong(last, now) ? span : Millis{0};
   }
 
-  // A watermark up to here takes no IDs from the source that is furthest ahead.
-  UnixMs free_until_;
-  // A watermark from here on lies past every ID so far.
-  UnixMs past_all_{};
+  std::atomic<SteadyMs> last_{SteadyMs{}};
 };
 
-// The lease stays as it is. It catches up with the next Snowflake: see Lease::follow_polls().
-inline void raise_to_watermark(SnowflakeState& state, UnixMs watermark) {
-  state.raise_counters(watermark - Millis{1});
+// A reset leaves a watermark alone unless it leads by this much, as none does under a sound clock.
+inline constexpr Millis kStaleWatermark = kResetLead + kMaxBorrow;
+
+struct alignas(kCacheLine) Watermark {
+  std::atomic<UnixMs> time{UnixMs{}};
+  RateLimit rate_limit;
+
+  // The arguments are those of RateLimit::place().
+  UnixMs raise(UnixMs free_until, UnixMs past_all, SteadyMs steady) {
+    const UnixMs placed = rate_limit.place(std::max(free_until, time.load()), past_all, steady);
+    raise_to(time, placed);
+    return placed;
+  }
+};
+
+// For UUIDv7s and ULIDs. Their streams are in each session's own memory, so a transaction that has
+// stored some says how far it got.
+struct UuidWatermark : Watermark {
+  std::atomic<UnixMs> latest{UnixMs{}};
+  // The same, but at most kMaxBorrow past a reading of the clock. A session that outruns the clock
+  // waits for nobody, and must not take the others along all the way.
+  std::atomic<UnixMs> borrowed{UnixMs{}};
+
+  void note_stored(const Session& session) {
+    const UnixMs reached = session.ordered.time();
+    if (reached <= borrowed.load()) return;
+    raise_to(latest, reached);
+    const UnixMs limit = std::max(session.watch.highest() + kMaxBorrow, session.in_cluster);
+    raise_to(borrowed, std::min(reached, limit));
+  }
+
+  UnixMs poll(UnixMs now, SteadyMs steady) {
+    return raise(std::max(now, borrowed.load()), latest.load() + Millis{1}, steady);
+  }
+};
+
+// Has the stream's next ID be dated `watermark` or later. If that is far ahead, the session counts
+// it as a reading of its clock: it warns, cluster ordering does not wait, and a reset applies.
+template <class Stream, class Clocks>
+void follow_watermark(Session& session, Stream& stream, UnixMs watermark, Clocks& clocks) {
+  if (watermark <= stream.time()) return;
+  stream = Stream::ending_before(watermark);
+  if (!is_stale(watermark - kMaxBorrow, session.watch.highest())) return;
+  session.watch.observe(watermark - kMaxBorrow);
+  session.highest_at = clocks.steady();
 }
 
-template <class Lock>
-void raise_to_watermark(Cluster<Lock>& cluster, UnixMs watermark, SteadyMs steady) {
-  const V7Stream v7{count(watermark) * V7Format::kStampsPerMs - 1};
-  const UlidStream ulid{UlidFormat::last_id(count(watermark) - 1), false};
-  cluster.lock.acquire();
-  cluster.streams = {std::max(cluster.streams.v7, v7), std::max(cluster.streams.ulid, ulid)};
-  // No writer must wait for the horizon to cover this distance. It counts against the time that the
-  // horizon has saved up, as any other move does.
-  if (Horizon& horizon = cluster.horizon; watermark > horizon.until) {
-    horizon = {watermark, std::min(steady, horizon.moved_at + (watermark - horizon.until))};
+// One database's watermarks for Snowflakes.
+class LayoutWatermarks {
+ public:
+  static constexpr size_t kCount = 8;
+
+  // Call it when a stream is opened. It gives the place of the layout's watermark.
+  size_t add(const SnowflakeStream& stream) {
+    Place& place = place_of(stream.layout());
+    place.counters |= 1U << stream.counter_index();
+    return static_cast<size_t>(&place - places_);
   }
-  cluster.lock.release();
-}
+
+  Watermark& operator[](size_t place) { return places_[place]; }
+
+  // `earliest` is the clock, or any later time that stored IDs may reach.
+  UnixMs poll(const Layout& layout, const SnowflakeState& state, UnixMs earliest, SteadyMs steady) {
+    Place& place = place_of(layout);
+    const Timeline& line = layout.timeline;
+    UnixMs free_until = behind_all(state, earliest);
+    UnixMs past_all{};
+    for (size_t n = 0; n < SnowflakeState::kCounters; ++n) {
+      if ((place.counters >> n & 1) == 0) continue;
+      const uint64_t position = state.counters[n].position.load();
+      free_until = std::max(free_until, position_time(position + 1));
+      past_all = std::max(past_all, line.start_of(line.nearest_tick(position_time(position)) + 1));
+    }
+    // A layout whose epoch is still to come has no IDs.
+    return place.raise(free_until, past_all > line.epoch ? past_all : UnixMs{}, steady);
+  }
+
+  // For every layout at once. It closes no tick, so it slows none.
+  UnixMs poll_all(const SnowflakeState& state, UnixMs earliest) {
+    const UnixMs time = std::min(behind_all(state, earliest), kLastMs);
+    for (Place& place : places_) raise_to(place.time, time);
+    return time;
+  }
+
+  // Gives up whatever a clock that was ahead has left here.
+  void reset(UnixMs now) {
+    for (Place& place : places_) {
+      if (place.time.load() > now + kStaleWatermark) place.time = now;
+    }
+  }
+
+ private:
+  struct Place : Watermark {
+    // See snowflake/stream_key.h.
+    std::atomic<uint64_t> owner{0};
+    // A bit for each counter that the layout uses.
+    std::atomic<uint32_t> counters{0};
+  };
+
+  Place& place_of(const Layout& layout) { return place_for(places_, stream_key(layout, NodeId{})); }
+
+  // A start or a restore moves every counter, also those that no stream has opened yet.
+  static UnixMs behind_all(const SnowflakeState& state, UnixMs earliest) {
+    uint64_t lowest = UINT64_MAX - 1;
+    for (const Counter& counter : state.counters)
+      lowest = std::min(lowest, counter.position.load());
+    return std::max(earliest, position_time(lowest + 1));
+  }
+
+  Place places_[kCount];
+};
 
 }  // namespace idgen

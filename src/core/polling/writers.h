@@ -1,14 +1,19 @@
 // Polling: how a poll finds the time before which no row can still appear.
 //
+// Snowflakes are one *family* of IDs, and UUIDv7s and ULIDs the other. For each of the two:
+//
 // 1. A session that makes IDs takes a WriterSlot.
 // 2. Before a transaction's first ID from each source, it publishes a *floor* there: a time that
-//    none of its IDs lies before.
+//    none of its IDs lies before. Then it moves its stream up to the *watermark* (watermark.h).
 // 3. When it commits or is prepared, the floor moves into the slot's history, because an older
 //    snapshot still does not see its rows (commit_history.h).
-// 4. A poll raises every source of IDs to a *watermark*, so that no later ID lies before that
-//    (watermark.h). An ID that slipped in earlier had its floor published by then.
+// 4. A poll raises the watermark, and then reads the floors. So each transaction either shows its
+//    floor to the poll, or sees the new watermark.
 // 5. The answer is the lowest of the watermark and the floors that the poll's snapshot cannot see.
 // 6. The statement keeps that answer (pg/polling/snapshot_cache.h).
+//
+// A restart loses the watermarks. Snowflakes then go on from their lease, and UUIDs from a time
+// that polls have stored (stored_watermark.h).
 #pragma once
 
 #include <algorithm>
@@ -16,7 +21,7 @@
 #include <cstdint>
 #include <new>
 
-#include "core/generators/cluster.h"
+#include "core/generators/session.h"
 #include "core/polling/commit_history.h"
 #include "core/polling/watermark.h"
 #include "core/snowflake/stream.h"
@@ -24,6 +29,9 @@
 
 namespace idgen {
 
+enum class Family : uint8_t { snowflakes, uuids };
+
+// Its layout is frozen: sessions on 0.2.0 share the Snowflakes' slots.
 struct alignas(kCacheLine) WriterSlot {
   // A prepared transaction keeps its slot, so that no later one can overtake it in the history.
   enum class Use : uint8_t { free, session, prepared };
@@ -37,7 +45,7 @@ struct alignas(kCacheLine) WriterSlot {
   CommitHistory history;
 };
 
-// A view of the server's WriterSlots. The caller's lock keeps two claims apart. Polls take none.
+// A view of one family's WriterSlots. The caller's lock keeps two claims apart. Polls take none.
 class WriterPool {
  public:
   // `size` is the number of sessions and prepared transactions that can exist at once.
@@ -73,7 +81,7 @@ class WriterPool {
     for (const WriterSlot* writer = writers_; writer != writers_ + used_; ++writer) {
       if (writer->database == database) {
         // In this order, because a commit adds to the history before it takes its floor down.
-        floor = std::min(floor, writer->floor.load(std::memory_order_acquire));
+        floor = std::min(floor, writer->floor.load());
         floor = std::min(floor, writer->history.floor_of_unseen(visible));
       }
       // Read last, because a claim sets it before it gives the slot to another database.
@@ -94,43 +102,53 @@ class WriterPool {
   std::atomic<int>& used_;
 };
 
-// A bit for each sequence of rising IDs. The Snowflake counters have the lowest.
-enum class IdSource : uint32_t { none, v7 = 1U << SnowflakeState::kCounters, ulid = v7 << 1 };
+// A bit for each sequence of rising IDs in a family, as long as all of them have one watermark.
+enum class IdSource : uint64_t { none };
 
-constexpr IdSource counter_source(size_t counter) { return IdSource{1U << counter}; }
-constexpr IdSource source_of(V7Stream OrderedStreams::* /*kind*/) { return IdSource::v7; }
-constexpr IdSource source_of(UlidStream OrderedStreams::* /*kind*/) { return IdSource::ulid; }
+static_assert(SnowflakeState::kCounters * LayoutWatermarks::kCount <= 64);
+constexpr IdSource snowflake_source(size_t counter, size_t watermark) {
+  return IdSource{uint64_t{1} << (counter * LayoutWatermarks::kCount + watermark)};
+}
+constexpr IdSource source_of(V7Stream OrderedStreams::* /*kind*/) { return IdSource{1}; }
+constexpr IdSource source_of(UlidStream OrderedStreams::* /*kind*/) { return IdSource{2}; }
 
 // One session's side of its WriterSlot.
 class XactTracker {
  public:
   WriterSlot* writer = nullptr;
 
-  // Whether the published floor already holds for the source's next ID.
+  // Whether the source's next ID needs no more than to be made.
   [[nodiscard]] bool covers(IdSource source) const {
-    return (sources_ & static_cast<uint32_t>(source)) != 0;
+    return (sources_ & static_cast<uint64_t>(source)) != 0;
   }
   [[nodiscard]] UnixMs floor() const { return floor_; }
 
-  // These two need a WriterSlot. next() makes the ID, and may fail.
+  // These three need a WriterSlot. next() makes the ID, and may fail.
   template <class Next>
-  int64_t make_snowflake(const SnowflakeStream& stream, PollState& polls, Next next) {
+  int64_t make_snowflake(const SnowflakeStream& stream, IdSource source, const Watermark& watermark,
+                         Next next) {
     expect(stream.latest_time());
+    stream.skip_to_tick_of(watermark.time.load());
     const int64_t id = next();
-    const UnixMs dated = stream.layout().decode(id).value.time;
-    raise_to(polls.tick_end, dated + stream.layout().timeline.tick);
-    note(counter_source(stream.counter_index()), dated);
+    note(source, stream.layout().timeline.start_of(id >> stream.layout().time_shift));
     return id;
   }
 
-  template <class Lock, class Stream, class Next>
-  Id128 make_in_cluster(Cluster<Lock>& cluster, Stream OrderedStreams::*kind, Next next) {
-    expect((shared_streams(cluster).*kind).time());
+  // The session has noted `now`, and so has obeyed any reset.
+  template <class Stream, class Clocks, class Next>
+  Id128 make_uuid(Session& session, Stream OrderedStreams::*kind, UnixMs now,
+                  const Watermark& watermark, Clocks& clocks, Next next) {
+    expect(std::max((session.ordered.*kind).time(), now));
+    // Up to `now` too, because next() may read the clock again and find it behind.
+    follow_watermark(session, session.ordered.*kind, std::max(watermark.time.load(), now), clocks);
     const Id128 id = next();
     // A UUIDv7 holds its milliseconds where a ULID does.
     note(source_of(kind), ulid_time(id));
     return id;
   }
+
+  // Holds pollers at `floor` until the transaction ends.
+  void hold(UnixMs floor) { note(IdSource::none, floor); }
 
   // After an error that the transaction survives. It may have come from next().
   void recover() const {
@@ -158,17 +176,16 @@ class XactTracker {
   }
 
  private:
-  // `latest` is the time of the source's last ID, which the next one will not lie before.
-  void expect(UnixMs latest) const { publish(std::min(floor_, latest)); }
+  // The next ID will not lie before `earliest`. No later read may overtake this write.
+  void expect(UnixMs earliest) const { writer->floor.store(std::min(floor_, earliest)); }
 
   // The ID's own time is a better floor, since an idle source's last ID may be very old.
   void note(IdSource source, UnixMs dated) {
-    sources_ |= static_cast<uint32_t>(source);
+    sources_ |= static_cast<uint64_t>(source);
     floor_ = std::min(floor_, dated);
     publish(floor_);
   }
 
-  // The write to the source that follows makes this visible to whoever sees that write.
   void publish(UnixMs floor) const { writer->floor.store(floor, std::memory_order_release); }
 
   void leave(WriterSlot::Use use) {
@@ -176,7 +193,7 @@ class XactTracker {
     writer = nullptr;
   }
 
-  uint32_t sources_ = 0;
+  uint64_t sources_ = 0;
   UnixMs floor_ = kNoFloor;
 };
 

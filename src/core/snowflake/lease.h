@@ -223,9 +223,9 @@ class Lease {
     set_lease(until);
   }
 
-  // A poller raises the counters but not the lease (see polling/watermark.h). If it has taken them
+  // A watermark moves a counter but not the lease (see polling/watermark.h). If it has taken one
   // further than the lease can get in a step, as when the clock has stepped back since, the lease
-  // joins them at once.
+  // joins it at once.
   void follow_polls() {
     const UnixMs latest = state_.latest_time();
     if (latest > allowance(latest).until + kMinAdvance) skip_to(latest);

@@ -47,11 +47,12 @@ struct SnowflakeState {
   std::atomic<uint32_t> uncommitted_by{0};
   Counter counters[kCounters];
 
-  [[nodiscard]] UnixMs latest_time() const {
+  [[nodiscard]] uint64_t latest_position() const {
     uint64_t latest = 0;
     for (const Counter& counter : counters) latest = std::max(latest, counter.position.load());
-    return position_time(latest);
+    return latest;
   }
+  [[nodiscard]] UnixMs latest_time() const { return position_time(latest_position()); }
 
   // Every later ID lies past `time`.
   void raise_counters(UnixMs time) {
@@ -133,6 +134,16 @@ class SnowflakeStream {
       if (taken == 0) return layout_.pack(slot.value.tick, node_, slot.value.sequence);
       if (counter_->position.compare_exchange_strong(last, taken)) last = taken;
     }
+  }
+
+  // Every later ID lies in the tick that holds `time`, or after it. The lease stays as it is, and
+  // catches up with the next ID: see Lease::follow_polls().
+  void skip_to_tick_of(UnixMs time) const {
+    if (time <= latest_time()) return;
+    const Timeline& line = layout_.timeline;
+    const int64_t tick =
+        line.tick == Millis{1} ? (time - line.epoch).count() : line.nearest_tick(time);
+    if (tick > 0) raise_to(counter_->position, first_position(line.start_of(tick)) - 1);
   }
 
   // The slot that next() would try for.

@@ -4,6 +4,8 @@
 #include "core/generators/session.h"
 #include "pg/generators/clocks.h"
 #include "pg/generators/random.h"
+#include "pg/polling/old_catalog.h"
+#include "pg/polling/uuid_state.h"
 #include "pg/polling/xact_tracking.h"
 #include "pg/server/datum.h"
 #include "pg/server/errors.h"
@@ -13,6 +15,8 @@ namespace idgen::pg {
 namespace {
 
 Session session{};
+// Not null while the session has a WriterSlot for UUIDs.
+UuidWatermark* watermark = nullptr;
 
 const LastReset* find_reset() {
   const ClusterState* cluster = cluster_state(IfFull::give_null);
@@ -37,33 +41,55 @@ template <class Stream>
 }
 
 template <class Stream>
-[[gnu::noinline, gnu::flatten]] Id128 next_in_cluster(Stream OrderedStreams::*kind) {
+[[gnu::noinline, gnu::flatten]] Id128 next_in_cluster(Stream OrderedStreams::*kind, Now now) {
   ClusterState& cluster = *cluster_state();
-  for (bool again = false;; again = true) {
-    const Now now = session_now();
-    const auto steady = again ? std::optional{Clocks::steady()} : std::nullopt;
+  hold_old_pollers((session.ordered.*kind).time());
+  for (std::optional<SteadyMs> steady;; steady = Clocks::steady()) {
     const Attempt attempt = try_in_cluster(cluster, session, kind, now, steady, random_pool);
     if (attempt.id) return unwrap(*attempt.id);
     if (attempt.wait > Millis{0}) wait_for(attempt.wait);
+    now = session_now();
   }
 }
 
 template <class Stream>
-[[gnu::noinline]] Id128 next_tracked(Stream OrderedStreams::*kind) {
-  if (likely(tracker.covers(source_of(kind))) || !can_track()) return next_in_cluster(kind);
-  claim_writer_slot();
-  return tracker.make_in_cluster(*cluster_state(), kind, [&] { return next_in_cluster(kind); });
+[[gnu::always_inline]] inline Id128 next_at(Stream OrderedStreams::*kind, Now now) {
+  if (unlikely(settings.ordering == kClusterOrdering)) return next_in_cluster(kind, now);
+  return unwrap((session.ordered.*kind).next(now, random_pool));
+}
+
+// False where no poll could see the rows. With no shared memory to be had, every poll fails.
+[[gnu::noinline]] bool start_tracking() {
+  if (!can_track()) return false;
+  watermark = uuid_watermark(IfFull::give_null);
+  if (watermark != nullptr) claim_writer_slot(Family::uuids);
+  return watermark != nullptr;
+}
+
+// Slow path: publishes the transaction's floor.
+template <class Stream>
+[[gnu::noinline]] Id128 first_of_transaction(Stream OrderedStreams::*kind) {
+  XactTracker& tracker = tracker_of(Family::uuids);
+  const bool tracked = likely(tracker.writer != nullptr) || start_tracking();
+  const Now now = session_now();
+  if (!tracked) return next_at(kind, now);
+  Clocks clocks;
+  return tracker.make_uuid(session, kind, now.time.ms(), *watermark, clocks,
+                           [&] { return next_at(kind, now); });
 }
 
 template <class Stream>
 [[gnu::always_inline]] inline Id128 next_ordered(Stream OrderedStreams::*kind) {
-  if (unlikely(settings.ordering == kClusterOrdering)) return next_tracked(kind);
-  return next_in_session(session.ordered.*kind);
+  if (unlikely(!tracker_of(Family::uuids).covers(source_of(kind))))
+    return first_of_transaction(kind);
+  return next_at(kind, session_now());
 }
 
 }  // namespace
 
 Id128 next_uuidv7() { return next_ordered(&OrderedStreams::v7); }
+
+void note_uuids_stored() { watermark->note_stored(session); }
 
 UnixMs latest_stream_time() {
   look_for_reset(session, Clocks::now().time.ms(), find_reset);

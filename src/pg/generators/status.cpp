@@ -3,6 +3,8 @@
 #include "core/snowflake/lease.h"
 #include "pg/generators/clocks.h"
 #include "pg/generators/generators.h"
+#include "pg/polling/uuid_state.h"
+#include "pg/polling/watermark_store.h"
 #include "pg/server/datum.h"
 #include "pg/server/settings.h"
 #include "pg/server/shared_state.h"
@@ -42,7 +44,10 @@ IDGEN_FUNCTION(idgen_reset_clock) {
   if (!RecoveryInProgress()) {
     PreventCommandIfReadOnly("idgen_reset_clock()");
     with_lease([](auto lease) { lease.reset(); });
-    poll_state().tick_end = UnixMs{};
+    layout_watermarks().reset(Clocks::now().time.ms());
+    old_poll_state().tick_end = UnixMs{};
+    WatermarkStore store;
+    uuid_watermark()->reset(Clocks::now().time.ms(), store);
   }
   ClusterState& cluster = *cluster_state();
   const UnixMs now = Clocks::now().time.ms();

@@ -1,55 +1,72 @@
 #include "pg/polling/xact_tracking.h"
 
+#include "pg/generators/generators.h"
 #include "pg/polling/prepared_xacts.h"
+#include "pg/polling/uuid_state.h"
 #include "pg/polling/xids.h"
 #include "pg/server/shared_state.h"
 
 namespace idgen::pg {
 
-XactTracker tracker;
+XactTracker trackers[2];
 
 namespace {
 
 bool has_callbacks = false;
 
 // The server reports a commit only once new snapshots see it.
+[[gnu::noinline]] void follow_event(Family family, XactEvent event) {
+  XactTracker& tracker = tracker_of(family);
+  if (event == XACT_EVENT_ABORT) return tracker.finish(Xid::none);
+  if (event == XACT_EVENT_PRE_PREPARE) return lock_floor_for_prepare(family, tracker.floor());
+  const Xid xid = own_xid();
+  if (family == Family::uuids && xid != Xid::none) note_uuids_stored();
+  event == XACT_EVENT_COMMIT ? tracker.finish(xid) : tracker.prepare(xid);
+}
+
 void follow_transaction(XactEvent event, void* /*argument*/) {
-  switch (event) {
-    case XACT_EVENT_COMMIT:
-      return tracker.finish(own_xid());
-    case XACT_EVENT_ABORT:
-      return tracker.finish(Xid::none);
-    case XACT_EVENT_PRE_PREPARE:
-      if (tracker.floor() != kNoFloor) lock_floor_for_prepare(tracker.floor());
-      return;
-    case XACT_EVENT_PREPARE:
-      return tracker.prepare(own_xid());
-    default:
-      return;
+  if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PRE_PREPARE &&
+      event != XACT_EVENT_PREPARE) {
+    return;
+  }
+  for (const Family family : {Family::snowflakes, Family::uuids}) {
+    // A call that failed has left a floor in the slot alone.
+    if (tracker_of(family).floor() != kNoFloor || event == XACT_EVENT_ABORT) {
+      follow_event(family, event);
+    }
   }
 }
 
 void follow_subtransaction(SubXactEvent event, SubTransactionId /*own*/,
                            SubTransactionId /*parent*/, void* /*argument*/) {
-  if (event == SUBXACT_EVENT_ABORT_SUB) tracker.recover();
+  if (event != SUBXACT_EVENT_ABORT_SUB) return;
+  for (const XactTracker& tracker : trackers) tracker.recover();
+}
+
+// It runs while the segments are still attached. A transaction that is open by then will abort.
+void end_session(int /*code*/, Datum /*argument*/) {
+  for (XactTracker& tracker : trackers) tracker.end_session();
 }
 
 }  // namespace
 
-void claim_writer_slot() {
-  if (likely(tracker.writer != nullptr)) return;
-  WriterPool pool = writer_pool();
+WriterSlots writers_of(Family family) {
+  return family == Family::uuids ? uuid_writers() : snowflake_writers();
+}
+
+void claim_writer_slot(Family family) {
+  WriterPool pool = writers_of(family).pool;
   if (!has_callbacks) {
-    // It runs while the segment is still attached. A transaction that is open by then will abort.
-    before_shmem_exit([](int, Datum) { tracker.end_session(); }, 0);
+    before_shmem_exit(end_session, 0);
     RegisterXactCallback(follow_transaction, nullptr);
     RegisterSubXactCallback(follow_subtransaction, nullptr);
     has_callbacks = true;
   }
   LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-  tracker.writer = pool.claim(MyDatabaseId, is_running);
+  WriterSlot* writer = pool.claim(MyDatabaseId, is_running);
   LWLockRelease(AddinShmemInitLock);
-  if (tracker.writer == nullptr) elog(ERROR, "idgen has no free writer slot");
+  if (writer == nullptr) elog(ERROR, "idgen has no free writer slot");
+  tracker_of(family).writer = writer;
 }
 
 }  // namespace idgen::pg

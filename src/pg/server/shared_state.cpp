@@ -3,7 +3,7 @@
 #include <new>
 
 #include "pg/generators/clocks.h"
-#include "pg/polling/xids.h"
+#include "pg/server/database_row.h"
 #include "pg/server/datum.h"
 #include "pg/server/shared_state.h"
 
@@ -22,8 +22,7 @@ struct DatabaseIdentity {
 
 // The second segment holds a header, the WriterSlots, and one slot for each DatabaseSlot.
 struct alignas(WriterSlot) SecondHeader {
-  std::atomic<int> writers_used{0};
-  std::atomic<Xid> first_xid{Xid::none};
+  WritersHeader writers;
   RateLimit cluster_rate_limit;
 };
 
@@ -31,7 +30,13 @@ struct SecondSlot {
   Oid database = InvalidOid;
   DatabaseIdentity identity;
   RenewalState renewal;
-  PollState polls;
+  OldPollState polls;
+};
+
+// The third holds the ServerSlots, and again one slot for each DatabaseSlot.
+struct ThirdSlot {
+  Oid database = InvalidOid;
+  LayoutWatermarks watermarks;
 };
 
 Header* header = nullptr;
@@ -42,19 +47,12 @@ DatabaseSlot* own_slot = nullptr;
 // One for each session that can exist, so there is always one that no session uses.
 int slot_count() { return MaxBackends; }
 
-int writer_count() { return MaxBackends + max_prepared_xacts; }
-
 DatabaseSlot* slots_after(Header* start) { return reinterpret_cast<DatabaseSlot*>(start + 1); }
 WriterSlot* writers_after(SecondHeader* start) { return reinterpret_cast<WriterSlot*>(start + 1); }
 SecondSlot* slots_after(SecondHeader* start) {
   return reinterpret_cast<SecondSlot*>(writers_after(start) + writer_count());
 }
-
-// A segment in the main shared memory, under min_dynamic_shared_memory, may be less well aligned.
-template <class Start>
-Start* start_of(void* segment) {
-  return reinterpret_cast<Start*>(TYPEALIGN(alignof(Start), segment));
-}
+ThirdSlot* slots_after(ServerSlots* start) { return reinterpret_cast<ThirdSlot*>(start + 1); }
 
 void init_segment(void* segment) {
   auto* fresh = new (start_of<Header>(segment)) Header{};
@@ -88,14 +86,20 @@ UnixMs server_start() {
 void init_third_segment(void* segment) {
   auto* fresh = new (start_of<ServerSlots>(segment)) ServerSlots{};
   fresh->skip_start(server_start(), Clocks::now().time.ms());
+  for (int i = 0; i < slot_count(); ++i) new (slots_after(fresh) + i) ThirdSlot{};
 }
 
 ServerSlots* third_segment(IfFull if_full = IfFull::fail) {
   if (third_header == nullptr) {
-    const size_t size = alignof(ServerSlots) + sizeof(ServerSlots);
+    const size_t size =
+        alignof(ServerSlots) + sizeof(ServerSlots) + slot_count() * sizeof(ThirdSlot);
     third_header = start_of<ServerSlots>(attach_segment({3, size, init_third_segment}, if_full));
   }
   return third_header;
+}
+
+ThirdSlot& third_of(const DatabaseSlot* slot) {
+  return slots_after(third_header)[slot - slots_after(header)];
 }
 
 SecondSlot& second_of(const DatabaseSlot* slot) {
@@ -108,12 +112,7 @@ DatabaseIdentity database_identity() {
   if (stat(path, &file) != 0) {
     ereport(ERROR, errcode_for_file_access(), errmsg("could not stat file \"%s\": %m", path));
   }
-  HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
-  if (!HeapTupleIsValid(row)) elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
-  const DatabaseIdentity identity{HeapTupleHeaderGetRawXmin(row->t_data),
-                                  file.st_mtime * USECS_PER_SEC};
-  ReleaseSysCache(row);
-  return identity;
+  return {database_row_xmin(), file.st_mtime * USECS_PER_SEC};
 }
 
 // Gives this database's slot, else an empty one, else the idle one with the oldest lease. A
@@ -134,6 +133,7 @@ DatabaseSlot* find_slot() {
 void claim_slot() {
   cluster_state();
   second_segment();
+  third_segment();
   const DatabaseIdentity identity = database_identity();
   before_shmem_exit(
       [](int, Datum) {
@@ -150,6 +150,9 @@ void claim_slot() {
   const bool fresh = slot->database != MyDatabaseId || recreated;
   if (fresh) (new (slot) DatabaseSlot{})->database = MyDatabaseId;
   if (fresh || !known) (new (&second) SecondSlot{})->database = MyDatabaseId;
+  if (ThirdSlot& third = third_of(slot); fresh || third.database != MyDatabaseId) {
+    (new (&third) ThirdSlot{})->database = MyDatabaseId;
+  }
   // It may be another database all the same.
   if (!fresh && known && second.identity.row != identity.row) {
     slot->state.uncommitted_by = kCompareWithDisk;
@@ -177,28 +180,22 @@ ClusterState* cluster_state(IfFull if_full) {
 
 bool has_shared_state() {
   return IsUnderPostmaster && cluster_state(IfFull::give_null) != nullptr &&
-         second_segment(IfFull::give_null) != nullptr;
+         second_segment(IfFull::give_null) != nullptr &&
+         third_segment(IfFull::give_null) != nullptr;
 }
 
 ServerSlots& server_slots() { return *third_segment(); }
 
 SnowflakeState& snowflake_state() { return database_slot()->state; }
 RenewalState& renewal_state() { return second_of(database_slot()).renewal; }
-PollState& poll_state() { return second_of(database_slot()).polls; }
+LayoutWatermarks& layout_watermarks() { return third_of(database_slot()).watermarks; }
 
-WriterPool writer_pool() {
-  // The earlier it is set, the fewer transactions pass for prepared ones.
-  first_tracked_xid();
+WriterSlots snowflake_writers() {
   SecondHeader& second = *second_segment();
-  return {writers_after(&second), writer_count(), second.writers_used};
+  return {second.writers, writers_after(&second)};
 }
 
-RateLimit& cluster_rate_limit() { return second_segment()->cluster_rate_limit; }
-
-Xid first_tracked_xid() {
-  std::atomic<Xid>& first = second_segment()->first_xid;
-  if (Xid unset = Xid::none; first == unset) first.compare_exchange_strong(unset, next_xid());
-  return first;
-}
+OldPollState& old_poll_state() { return second_of(database_slot()).polls; }
+RateLimit& old_cluster_rate_limit() { return second_segment()->cluster_rate_limit; }
 
 }  // namespace idgen::pg

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/polling/watermark.h"
-#include "core/polling/writers.h"
 #include "core/snowflake/lease.h"
+#include "pg/polling/writer_slots.h"
 #include "pg/server/first_segment.h"
 #include "pg/server/headers.h"
 #include "pg/server/segment.h"
@@ -25,13 +25,17 @@ ServerSlots& server_slots();
 // The current database's.
 SnowflakeState& snowflake_state();
 RenewalState& renewal_state();
-PollState& poll_state();
+LayoutWatermarks& layout_watermarks();
 
-// A claim needs AddinShmemInitLock, which sessions on 0.2.0 take too.
-WriterPool writer_pool();
-// For polls of UUIDv7s and ULIDs, from any database.
-RateLimit& cluster_rate_limit();
-// Every transaction that was prepared before the server started has a lower ID. Not for a standby.
-Xid first_tracked_xid();
+WriterSlots snowflake_writers();
+
+// For polls in a database that has not been updated: see polling/old_catalog.h.
+struct OldPollState {
+  RateLimit rate_limit;
+  // The end of the latest tick that holds a Snowflake of a session on 0.2.0.
+  std::atomic<UnixMs> tick_end{UnixMs{}};
+};
+OldPollState& old_poll_state();
+RateLimit& old_cluster_rate_limit();
 
 }  // namespace idgen::pg

@@ -6,29 +6,10 @@
 #include "pg/server/errors.h"
 #include "pg/server/extension.h"
 #include "pg/snowflake/inplace_row.h"
+#include "pg/snowflake/lease_table.h"
 
 namespace idgen::pg {
 namespace {
-
-// No extension has this OID, so the lock is idgen's alone. Every released library takes it.
-constexpr Oid kLockKey = 9562;
-
-// A generator's waits are not the statement's own, so lock_timeout does not apply to them. An error
-// restores the setting with the subtransaction.
-template <class Action>
-void without_lock_timeout(Action action) {
-  const int level = NewGUCNestLevel();
-  if (LockTimeout != 0) {
-    set_config_option("lock_timeout", "0", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-                      false);
-  }
-  action();
-  AtEOXact_GUC(true, level);
-}
-
-void wait_for_lock(Oid relation, LOCKMODE mode) {
-  without_lock_timeout([&] { LockRelationOid(relation, mode); });
-}
 
 void unlock_all(const Oid* first, const Oid* last, LOCKMODE mode) {
   std::for_each(first, last, [&](Oid relation) {
@@ -44,11 +25,6 @@ Oid try_lock_all(const std::array<Oid, 4>& relations, LOCKMODE mode) {
     return relation;
   }
   return InvalidOid;
-}
-
-UnixMs to_lease(TimestampTz time) {
-  const UnixUs bounded = std::clamp<UnixUs>(from_timestamp(time), UnixMs{}, kLastMs);
-  return std::chrono::floor<Millis>(bounded);
 }
 
 StoredLease read_lease_row(Oid table) {
@@ -126,7 +102,7 @@ void LeaseStore::unlock_relations() {
 
 void LeaseStore::lock() {
   lock_relations(RowExclusiveLock);
-  without_lock_timeout([] { LockDatabaseObject(ExtensionRelationId, kLockKey, 0, ExclusiveLock); });
+  lock_column(LeaseColumn::until);
   // Set before any write. Other sessions then wait for this transaction's lock on the relation.
   const auto all = relations_.all();
   if (std::any_of(all.begin(), all.end(),
@@ -142,7 +118,7 @@ void LeaseStore::unlock() {
     XLogFlush(last_write_);
     writer = InvalidTransactionId;
   }
-  UnlockDatabaseObject(ExtensionRelationId, kLockKey, 0, ExclusiveLock);
+  unlock_column(LeaseColumn::until);
   unlock_relations();
   warn_if_ahead(from_old_dump_);
 }

@@ -1,9 +1,12 @@
 // How a lease comes and goes: by an install, an update, a dump, a restore, or an owner's call.
 #include "core/formats/layout.h"
 #include "core/formats/timeline.h"
+#include "pg/polling/uuid_state.h"
+#include "pg/polling/watermark_store.h"
 #include "pg/server/datum.h"
 #include "pg/server/errors.h"
 #include "pg/snowflake/lease_store.h"
+#include "pg/snowflake/lease_table.h"
 
 namespace idgen::pg {
 namespace {
@@ -18,8 +21,8 @@ void check_may_raise(const char* action, bool has_right) {
   }
 }
 
-UnixMs lease_arg(FunctionCallInfo fcinfo) {
-  return unix_ms(unwrap(kUnixTimeline.tick_at(time_arg(fcinfo, 0))));
+UnixMs lease_arg(FunctionCallInfo fcinfo, int n) {
+  return unix_ms(unwrap(kUnixTimeline.tick_at(time_arg(fcinfo, n))));
 }
 
 void raise_lease(UnixMs until) {
@@ -33,9 +36,12 @@ void raise_lease(UnixMs until) {
 // INSERT would be sent to subscribers, and stop those that lack the table.
 IDGEN_FUNCTION(idgen_create_lease_row) {
   const StoredLease old = PG_ARGISNULL(0) ? StoredLease{} : OldLease::find(PG_GETARG_OID(0)).read();
-  write_lease_row(LeaseRelations::find().table, old);
+  write_lease_row(find_lease_table(), old);
   // Memory may have the lease of an extension that was dropped.
-  if (has_shared_state()) snowflake_state().uncommitted_by = kCompareWithDisk;
+  if (has_shared_state()) {
+    snowflake_state().uncommitted_by = kCompareWithDisk;
+    if (StoredWatermark* watermark = uuid_watermark(IfFull::give_null)) watermark->forget_stored();
+  }
   PG_RETURN_VOID();
 }
 
@@ -48,21 +54,25 @@ IDGEN_FUNCTION(idgen_unwritten_lease) {
   return time_datum(lease);
 }
 
+// A time of 1970 says that the dumped database had none.
 IDGEN_FUNCTION(idgen_restore_lease) {
-  const UnixMs until = lease_arg(fcinfo);
-  // The dumped database had no lease.
-  if (until == UnixMs{}) PG_RETURN_BOOL(true);
-  const Oid table = LeaseRelations::find().table;
+  const UnixMs until = lease_arg(fcinfo, 0);
+  const UnixMs polled = lease_arg(fcinfo, 1);
+  if (until == UnixMs{} && polled == UnixMs{}) PG_RETURN_BOOL(true);
   check_may_raise("a restore of the Snowflake lease",
-                  pg_class_aclcheck(table, GetUserId(), ACL_INSERT) == ACLCHECK_OK);
-  raise_lease(until);
+                  pg_class_aclcheck(find_lease_table(), GetUserId(), ACL_INSERT) == ACLCHECK_OK);
+  if (until != UnixMs{}) raise_lease(until);
+  if (polled != UnixMs{}) {
+    store_watermark(polled);
+    raise_to(uuid_watermark()->time, polled);
+  }
   PG_RETURN_BOOL(true);
 }
 
 IDGEN_FUNCTION(idgen_adopt_lease) {
   check_may_raise("idgen_adopt_lease()", has_privs_of_role(GetUserId(), ROLE_PG_DATABASE_OWNER));
   // An ID is dated at the start of its tick, so this leaves out any tick that holds the time.
-  const UnixMs until = std::min(lease_arg(fcinfo) + kLongestTick - Millis{1}, kLastMs);
+  const UnixMs until = std::min(lease_arg(fcinfo, 0) + kLongestTick - Millis{1}, kLastMs);
   raise_lease(until);
   PG_RETURN_VOID();
 }

@@ -30,7 +30,8 @@ struct Source {
   uint32_t node_version = 0;
   const RenewalState* renewal = nullptr;
   SnowflakeStream stream;
-  IdSource counter = IdSource::none;
+  const Watermark* watermark = nullptr;
+  IdSource bit = IdSource::none;
 
   [[nodiscard]] bool is_open() const { return node_version == settings.node_version; }
   [[nodiscard]] bool is_open(NodeId node) const { return is_open() && stream.node() == node; }
@@ -40,7 +41,9 @@ struct Source {
     node_version = 0;
     stream = unwrap(
         SnowflakeStream::open(snowflake_state(), server_slots(), layout, node, share_for(node)));
-    counter = counter_source(stream.counter_index());
+    const size_t place = layout_watermarks().add(stream);
+    watermark = &layout_watermarks()[place];
+    bit = snowflake_source(stream.counter_index(), place);
     renewal = &renewal_state();
     node_version = settings.node_version;
   }
@@ -143,14 +146,15 @@ int64_t next_snowflake(const Source& source) {
 
 // Slow path: registers the writer and renews the lease. May wait.
 [[gnu::noinline]] int64_t make_snowflake(const Source& source) {
-  claim_writer_slot();
-  return tracker.make_snowflake(source.stream, poll_state(),
+  XactTracker& tracker = tracker_of(Family::snowflakes);
+  if (unlikely(tracker.writer == nullptr)) claim_writer_slot(Family::snowflakes);
+  return tracker.make_snowflake(source.stream, source.bit, *source.watermark,
                                 [&] { return next_snowflake(source); });
 }
 
 // Fast path: takes no lock. Zero if the transaction, the lease or the clock needs attention.
 [[gnu::always_inline]] inline int64_t try_snowflake(const Source& source) {
-  if (unlikely(!tracker.covers(source.counter))) return 0;
+  if (unlikely(!tracker_of(Family::snowflakes).covers(source.bit))) return 0;
   const Now now = Clocks::now();
   ClockWatch& watch = source.stream.state().watch;
   UnixMs wall = watch.highest();

@@ -1,6 +1,7 @@
 #include <array>
 #include <vector>
 
+#include "core/polling/stored_watermark.h"
 #include "core/polling/watermark.h"
 #include "core/polling/writers.h"
 #include "generators/fake_server.h"
@@ -34,28 +35,31 @@ class PollingSimulation {
       if (client.db == db) end(client, true, false);
     }
     while (!prepared_.empty()) end_prepared();
-    clocks_.pass(Millis{2 * kLongTick});
+    clocks_.pass(Millis{4 * kLongTick});
     calm_ = true;
-    for (const size_t group : {kSnowflakes, kOthers}) {
-      EXPECT_GE(poll(db, ended_, group), databases_[db].last_tick_end.at(group));
+    for (size_t group = 0; group < kGroups; ++group) {
+      EXPECT_GE(poll(db, ended_, group), databases_[db].last_tick_end.at(group)) << group;
     }
     calm_ = false;
   }
 
+  // The clock may be behind afterwards.
   void crash() {
     while (!prepared_.empty()) end_prepared();
     for (Client& client : clients_) end(client, false, false);
     for (Client& client : clients_) reconnect(client, client.db);
     for (Database& db : databases_) {
       db.fake.crash();
-      db.polls.tick_end = UnixMs{};
+      db.polled.lose_all_after(db.polled.on_disk);
+      db.watermarks = std::make_unique<Watermarks>();
       db.last_tick_end = {};
       // A poller keeps its last ID, and not the time.
-      db.promised = {};
+      db.promised = db.place;
     }
-    used_ = 0;
+    for (std::atomic<int>& used : used_) used = 0;
     server_.cluster.streams = {};
     server_.cluster.horizon = {};
+    if (random_.one_in(2)) clocks_.wall -= kHour;
   }
 
   int64_t held_by_commits = 0;
@@ -66,31 +70,41 @@ class PollingSimulation {
   static constexpr size_t kClients = 5;
   static constexpr size_t kPrepared = 2;
   static constexpr int kLongTick = 10;
-  // The groups of IDs that have a watermark each.
-  static constexpr size_t kSnowflakes = 0;
-  static constexpr size_t kOthers = 1;
+  // The groups of IDs that have a watermark each: two layouts, and then UUIDv7s with ULIDs.
+  static constexpr size_t kGroups = 3;
+  static constexpr size_t kUuids = 2;
+  using Times = std::array<UnixMs, kGroups>;
 
   struct Transaction {
     size_t db;
     // When the earliest tick that holds one of its IDs ends, by group.
-    std::array<UnixMs, 2> tick_end{UnixMs::max(), UnixMs::max()};
+    Times tick_end{UnixMs::max(), UnixMs::max(), UnixMs::max()};
+    Times last_tick_end{};
     // Its place among the transactions that have ended, or zero.
     size_t ended = 0;
     bool committed = false;
   };
 
+  struct Watermarks {
+    LayoutWatermarks layouts;
+    StoredWatermark uuids;
+  };
+
   struct Database {
     FakeDatabase fake;
-    PollState polls;
-    // The highest times that polls have given.
-    std::array<UnixMs, 2> promised{};
-    std::array<UnixMs, 2> last_tick_end{};
+    FakeStore polled;
+    std::unique_ptr<Watermarks> watermarks = std::make_unique<Watermarks>();
+    // The highest times that polls have given, and the ends of the last ticks that they have read.
+    Times promised{};
+    Times place{};
+    // Of committed rows.
+    Times last_tick_end{};
     std::array<int64_t, 10> last_snowflake{};
   };
 
   struct Client {
     size_t db = 0;
-    XactTracker tracker{};
+    std::array<XactTracker, 2> trackers{};
     Session session{};
     Xid xid = Xid::none;
     size_t snapshot = 0;
@@ -102,7 +116,10 @@ class PollingSimulation {
     return range[random_.next() % std::size(range)];
   }
   Transaction& transaction(Xid xid) { return transactions_.at(static_cast<size_t>(xid)); }
-  WriterPool pool() { return {writers_.data(), kClients + kPrepared, used_}; }
+  static size_t family_of(size_t group) { return group == kUuids ? 1 : 0; }
+  WriterPool pool(size_t group) {
+    return {writers_.at(family_of(group)).data(), kClients + kPrepared, used_.at(family_of(group))};
+  }
 
   void reconnect(Client& client, size_t db) const {
     new (&client) Client{db, {}, {}, Xid::none, ended_, client.busy};
@@ -120,61 +137,76 @@ class PollingSimulation {
       end(client, !random_.one_in(4), prepared_.size() < kPrepared && random_.one_in(8));
     } else if (choice <= 72) {
       end(client, false, false);
-      client.tracker.end_session();
+      for (XactTracker& tracker : client.trackers) tracker.end_session();
       reconnect(client, random_.next() % kDatabases);
     } else {
       // A REPEATABLE READ transaction polls with the snapshot that it had.
       if (!random_.one_in(4)) client.snapshot = ended_;
-      poll(client.db, client.snapshot, random_.one_in(2) ? kSnowflakes : kOthers);
+      poll(client.db, client.snapshot, random_.next() % kGroups);
     }
   }
 
   void make_id(Client& client) {
-    if (client.tracker.writer == nullptr) {
-      client.tracker.writer = pool().claim(static_cast<uint32_t>(client.db),
-                                           [&](Xid xid) { return transaction(xid).ended == 0; });
-      ASSERT_NE(client.tracker.writer, nullptr);
+    const size_t group = random_.next() % kGroups;
+    XactTracker& tracker = client.trackers.at(family_of(group));
+    if (tracker.writer == nullptr) {
+      tracker.writer = pool(group).claim(static_cast<uint32_t>(client.db),
+                                         [&](Xid xid) { return transaction(xid).ended == 0; });
+      ASSERT_NE(tracker.writer, nullptr);
     }
     if (client.xid == Xid::none) {
       client.xid = Xid{transactions_.size()};
       transactions_.push_back({client.db});
     }
-    if (random_.one_in(2)) return make_snowflake(client);
-    if (random_.one_in(2)) return make_in_cluster(client, &OrderedStreams::v7);
-    make_in_cluster(client, &OrderedStreams::ulid);
+    if (group != kUuids) return make_snowflake(client, tracker, group);
+    if (random_.one_in(2)) return make_uuid(client, tracker, &OrderedStreams::v7);
+    make_uuid(client, tracker, &OrderedStreams::ulid);
   }
 
   // Ten streams, so that some share a counter.
-  void make_snowflake(Client& client) {
+  void make_snowflake(Client& client, XactTracker& tracker, size_t group) {
     Database& db = databases_[client.db];
-    const auto node = static_cast<int>(random_.between(0, 9));
-    const Layout& format = layouts_[node < 2 ? 1 : 0];
+    const auto node = static_cast<int>(group == 0 ? random_.between(2, 9) : random_.between(0, 1));
+    const Layout& format = layouts_.at(group);
     const SnowflakeStream stream = db.fake.open(format, NodeId{node});
+    const size_t place = db.watermarks->layouts.add(stream);
     const auto next = [&] {
       pause();
       const int64_t id = on_clocks(db.fake, [&] { return db.fake.next(format, NodeId{node}); });
       EXPECT_LT(std::exchange(db.last_snowflake.at(node), id), id);
-      record(client, kSnowflakes, good(format.decode(id)).time + format.timeline.tick);
+      record(client, group, good(format.decode(id)).time + format.timeline.tick);
       pause();
       return id;
     };
-    const bool covered = node >= 2 && client.tracker.covers(counter_source(stream.counter_index()));
-    covered ? next() : client.tracker.make_snowflake(stream, db.polls, next);
+    const IdSource source = snowflake_source(stream.counter_index(), place);
+    tracker.covers(source)
+        ? next()
+        : tracker.make_snowflake(stream, source, db.watermarks->layouts[place], next);
   }
 
+  // Most sessions have the default ordering.
   template <class Stream>
-  void make_in_cluster(Client& client, Stream OrderedStreams::*kind) {
+  void make_uuid(Client& client, XactTracker& tracker, Stream OrderedStreams::*kind) {
+    const Ordering ordering = &client == clients_.data() ? Ordering::cluster : Ordering::backend;
     const auto next = [&] {
       pause();
-      const Id128 id = on_clocks(
-          server_, [&] { return good(server_.next(client.session, kind, Ordering::cluster)); });
-      record(client, kOthers, ulid_time(id) + Millis{1});
+      const Id128 id =
+          on_clocks(server_, [&] { return good(server_.next(client.session, kind, ordering)); });
+      record(client, kUuids, ulid_time(id) + Millis{1});
       pause();
       return id;
     };
-    client.tracker.covers(source_of(kind))
-        ? next()
-        : client.tracker.make_in_cluster(server_.cluster, kind, next);
+    if (tracker.covers(source_of(kind))) return static_cast<void>(next());
+    const Now now = on_clocks(server_, [&] { return server_.read_clock(client.session); });
+    pause();
+    tracker.make_uuid(client.session, kind, now.time.ms(), uuid_watermark(client.db), clocks_,
+                      next);
+  }
+
+  StoredWatermark& uuid_watermark(size_t db) {
+    StoredWatermark& watermark = databases_[db].watermarks->uuids;
+    watermark.load([&] { return databases_[db].polled.read().until; });
+    return watermark;
   }
 
   // However the clock has stepped, no call waits for it.
@@ -190,7 +222,8 @@ class PollingSimulation {
   void record(const Client& client, size_t group, UnixMs tick_end) {
     Database& db = databases_[client.db];
     EXPECT_GT(tick_end, db.promised.at(group));
-    db.last_tick_end.at(group) = std::max(db.last_tick_end.at(group), tick_end);
+    UnixMs& latest = transaction(client.xid).last_tick_end.at(group);
+    latest = std::max(latest, tick_end);
     UnixMs& earliest = transaction(client.xid).tick_end.at(group);
     earliest = std::min(earliest, tick_end);
   }
@@ -198,14 +231,17 @@ class PollingSimulation {
   void end(Client& client, bool commit, bool prepare) {
     const Xid xid = std::exchange(client.xid, Xid::none);
     if (xid == Xid::none) return;
+    if ((commit || prepare) && client.trackers[1].floor() != kNoFloor) {
+      uuid_watermark(client.db).note_stored(client.session);
+    }
     if (prepare) {
-      client.tracker.prepare(xid);
+      for (XactTracker& tracker : client.trackers) tracker.prepare(xid);
       prepared_.push_back(xid);
       return;
     }
     mark_ended(xid, commit);
     if (client.busy) pause();
-    client.tracker.finish(commit ? xid : Xid::none);
+    for (XactTracker& tracker : client.trackers) tracker.finish(commit ? xid : Xid::none);
   }
 
   void end_prepared() {
@@ -217,29 +253,30 @@ class PollingSimulation {
   void mark_ended(Xid xid, bool committed) {
     transaction(xid).ended = ++ended_;
     transaction(xid).committed = committed;
+    for (size_t group = 0; committed && group < kGroups; ++group) {
+      UnixMs& latest = databases_[transaction(xid).db].last_tick_end.at(group);
+      latest = std::max(latest, transaction(xid).last_tick_end.at(group));
+    }
   }
 
-  // These two are as in src/pg/polling/settled.cpp.
-  UnixMs raise_snowflake_watermark(Database& db) {
-    const Watermark watermark{clocks_.wall, db.fake.memory->state, db.polls};
+  // As in src/pg/polling/settled.cpp.
+  UnixMs raise_watermark(size_t db, size_t group) {
+    Database& database = databases_[db];
+    const UnixMs now = clocks_.wall;
     pause();
-    const UnixMs time = watermark.place(db.polls.rate_limit, clocks_.steady());
-    raise_to_watermark(db.fake.memory->state, time);
-    return time;
-  }
-
-  UnixMs raise_cluster_watermark() {
-    const Watermark watermark{clocks_.wall, server_.cluster};
-    pause();
-    const UnixMs time = watermark.place(cluster_rate_limit_, clocks_.steady());
-    raise_to_watermark(server_.cluster, time, clocks_.steady());
-    return time;
+    if (group == kUuids) {
+      const UnixMs time = uuid_watermark(db).poll(now, clocks_.steady());
+      uuid_watermark(db).store(time, database.polled, Standby::ignore);
+      return time;
+    }
+    LayoutWatermarks& layouts = database.watermarks->layouts;
+    const SnowflakeState& state = database.fake.memory->state;
+    if (!calm_ && random_.one_in(4)) return layouts.poll_all(state, now);
+    return layouts.poll(layouts_.at(group), state, now, clocks_.steady());
   }
 
   UnixMs poll(size_t db, size_t snapshot, size_t group) {
-    pause();
-    const UnixMs watermark = group == kSnowflakes ? raise_snowflake_watermark(databases_[db])
-                                                  : raise_cluster_watermark();
+    const UnixMs watermark = raise_watermark(db, group);
     pause();
     const auto visible = [&](Xid xid) {
       if (random_.one_in(8)) pause();
@@ -247,7 +284,7 @@ class PollingSimulation {
              (transaction(xid).ended != 0 && transaction(xid).ended <= snapshot);
     };
     const UnixMs until =
-        std::min(watermark, pool().floor_of_unseen(static_cast<uint32_t>(db), visible));
+        std::min(watermark, pool(group).floor_of_unseen(static_cast<uint32_t>(db), visible));
     unknown += until == kUnknownFloor ? 1 : 0;
 
     check_unseen(db, snapshot, group, until);
@@ -262,7 +299,12 @@ class PollingSimulation {
     for (size_t xid = first; xid < transactions_.size(); ++xid) {
       const Transaction& other = transactions_[xid];
       const bool commits_later = other.committed && other.ended > snapshot;
-      if (other.db != db || (other.ended != 0 && !commits_later)) continue;
+      if (other.db != db) continue;
+      if (other.committed && !commits_later && other.last_tick_end.at(group) <= until) {
+        UnixMs& place = databases_[db].place.at(group);
+        place = std::max(place, other.last_tick_end.at(group));
+      }
+      if (other.ended != 0 && !commits_later) continue;
       ASSERT_GT(other.tick_end.at(group), until);
       held_by_commits += commits_later && other.tick_end.at(group) == until + Millis{1} ? 1 : 0;
     }
@@ -271,12 +313,11 @@ class PollingSimulation {
   Seeded random_;
   FakeClocks clocks_;
   FakeServer server_;
-  RateLimit cluster_rate_limit_;
   std::array<Layout, 2> layouts_{layout("twitter"), layout("sonyflake")};
   std::array<Database, kDatabases> databases_{};
   std::array<Client, kClients> clients_{};
-  std::vector<WriterSlot> writers_ = std::vector<WriterSlot>(kClients + kPrepared);
-  std::atomic<int> used_{0};
+  std::array<std::array<WriterSlot, kClients + kPrepared>, 2> writers_{};
+  std::array<std::atomic<int>, 2> used_{};
   bool calm_ = false;
   // By Xid.
   std::vector<Transaction> transactions_{{}};
