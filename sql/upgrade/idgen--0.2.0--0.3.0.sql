@@ -26,18 +26,22 @@ CREATE OR REPLACE FUNCTION idgen_internal.generator_support(request internal) RE
 CREATE FUNCTION idgen_internal.call_generator(arguments internal) RETURNS internal
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_call_generator';
 
+-- Gives a call that polls its statement's tables, as one more argument.
+CREATE FUNCTION idgen_internal.poll_support(request internal) RETURNS internal
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_poll_support';
+
 CREATE OR REPLACE FUNCTION idgen_settled_until() RETURNS timestamptz
-    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED SUPPORT idgen_internal.poll_support
     AS 'MODULE_PATHNAME', 'idgen_all_settled_until';
 
 CREATE FUNCTION idgen_settled_until(layout text) RETURNS timestamptz
-    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED SUPPORT idgen_internal.poll_support
     AS 'MODULE_PATHNAME', 'idgen_layout_settled_until';
 COMMENT ON FUNCTION idgen_settled_until(text) IS
     'idgen_settled_until for the Snowflakes of one layout alone';
 
 CREATE OR REPLACE FUNCTION idgen_internal.first_unsettled() RETURNS ulid
-    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED SUPPORT idgen_internal.poll_support
     AS 'MODULE_PATHNAME', 'idgen_first_unsettled_uuid';
 
 CREATE OR REPLACE FUNCTION idgen_settled(id bigint, layout text DEFAULT 'twitter') RETURNS boolean

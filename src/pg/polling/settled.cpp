@@ -3,6 +3,7 @@
 
 #include "core/formats/ulid.h"
 #include "pg/generators/clocks.h"
+#include "pg/polling/polled_tables.h"
 #include "pg/polling/prepared_xacts.h"
 #include "pg/polling/uuid_state.h"
 #include "pg/polling/watermark_store.h"
@@ -81,7 +82,7 @@ IDGEN_FUNCTION(idgen_layout_settled_until) {
     const UnixMs earliest = earliest_for_snowflakes();
     return layout_watermarks().poll(layout, snowflake_state(), earliest, Clocks::steady());
   });
-  return until_datum(until);
+  return until_datum(std::min(until, floor_of_tables(fcinfo, 1, snapshot)));
 }
 
 IDGEN_FUNCTION(idgen_all_settled_until) {
@@ -89,12 +90,14 @@ IDGEN_FUNCTION(idgen_all_settled_until) {
   const UnixMs snowflakes = settled_until(
       snapshot, {Question::About::every_layout}, Family::snowflakes,
       [] { return layout_watermarks().poll_all(snowflake_state(), earliest_for_snowflakes()); });
-  return until_datum(std::min(snowflakes, uuids_settled_until(snapshot)));
+  return until_datum(
+      std::min({snowflakes, uuids_settled_until(snapshot), floor_of_tables(fcinfo, 0, snapshot)}));
 }
 
 IDGEN_FUNCTION(idgen_first_unsettled_uuid) {
   Snapshot snapshot = polling_snapshot();
-  return first_id_datum(uuids_settled_until(snapshot));
+  return first_id_datum(
+      std::min(uuids_settled_until(snapshot), floor_of_tables(fcinfo, 0, snapshot)));
 }
 
 }  // namespace idgen::pg

@@ -13,10 +13,10 @@
 namespace idgen::pg {
 
 struct Question {
-  enum class About : uint8_t { layout, every_layout, uuids };
+  enum class About : uint8_t { layout, every_layout, uuids, tables };
 
   About about;
-  // Which layout.
+  // Which layout, or which tables.
   uint64_t key = 0;
 };
 
