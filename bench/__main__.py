@@ -8,8 +8,8 @@ from harness.installation import build_idgen
 from harness.process import ROOT, run_main, scratch_folder
 from harness.server import throwaway_server
 
-from bench import clients, costs, inserts, instructions, latency, online, paths, polling
-from bench import portable, tables
+from bench import clients, costs, index_size, inserts, instructions, latency, online, paths
+from bench import polling, portable, tables
 from bench.chart import chart
 from bench.measure import Bench, Table
 from bench.report import as_json, hardware, markdown, side_by_side
@@ -18,6 +18,7 @@ PARTS = {
     "paths": paths.paths,
     "insert": inserts.insert,
     "copy": inserts.copy,
+    "index-size": index_size.index_size,
     "instructions": instructions.instructions,
     "per-id": costs.per_id,
     "text-ids": costs.text_ids,
