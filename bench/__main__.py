@@ -11,7 +11,7 @@ from harness.server import throwaway_server
 from bench import clients, costs, index_size, inserts, instructions, latency, online, paths
 from bench import polling, portable, tables
 from bench.chart import chart
-from bench.measure import Bench, Table
+from bench.measure import Bench, Table, repay_borrowed_second
 from bench.report import as_json, hardware, markdown, side_by_side
 
 PARTS = {
@@ -80,6 +80,7 @@ def main() -> int:
         server.init().configure(SETTINGS).start().psql("CREATE EXTENSION idgen; CREATE SEQUENCE s")
         caption = f"{server.installation.version}; {hardware()}"
         for part in dict.fromkeys(options.only):
+            repay_borrowed_second()
             results.append(list(PARTS[part](Bench(server, options.rows, options.rounds))))
             print(report(results[-1]), end="")
             save(results, caption, options.out)

@@ -11,6 +11,9 @@ from bench.keys import core_uuid
 from bench.measure import Bench, Table
 
 PAIRS = 3
+# IDs a second: the half of twitter's sequence numbers that a server with idgen.node_id uses.
+# A cluster stream has twice as many, so a pause that is enough for Snowflakes serves it too.
+SNOWFLAKE_RATE = 2_048_000
 # Each statement counts this share of --rows.
 SHARE = 50
 NEXTVAL = "nextval('s')"
@@ -41,7 +44,7 @@ def net_costs(
         )
         # Each burst starts with nothing borrowed.
         if "snowflake(" in call or ordering == "cluster":
-            time.sleep(max(rows * PAIRS / 4_096_000 - sum(times), 0))
+            time.sleep(max(rows * PAIRS / SNOWFLAKE_RATE - sum(times), 0))
         net = [times[i] - (times[i - 1] + times[i + 1]) / 2 for i in range(1, len(times), 2)]
         return statistics.median(net) / rows * 1e9
 

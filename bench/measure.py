@@ -6,6 +6,7 @@ import random
 import re
 import statistics
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -18,6 +19,12 @@ Candidate = TypeVar("Candidate")
 def show_progress(text: str) -> None:
     if sys.stderr.isatty():
         print(f"\r\033[K{text}", end="", file=sys.stderr, flush=True)
+
+
+def repay_borrowed_second() -> None:
+    """Snowflakes lead the clock by a second after a start, or after a long burst. Until the clock
+    has caught up, the next burst would wait for it."""
+    time.sleep(1)
 
 
 @dataclass
@@ -96,5 +103,6 @@ class Bench:
         """Restarts the server with these, for the length of the block."""
         usual = {name: self.server.psql(f"SHOW {name}") for name in settings}
         self.server.configure(settings).restart()
+        repay_borrowed_second()
         yield
         self.server.configure(usual).restart()
