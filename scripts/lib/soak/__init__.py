@@ -1,1 +1,1 @@
-"""Makes IDs under pgbench load and random faults, and checks what clients and a poller saw."""
+"""Makes IDs under pgbench load and random faults, and checks what clients and pollers saw."""
