@@ -23,3 +23,12 @@ SELECT left(id, 40) AS id, idgen_typeid_is_valid(id) AS any, idgen_typeid_is_val
 FROM unnest(ARRAY['user_01fwhe4ydgfk1shh6w1g60eecf', 'user_group_01fwhe4ydgfk1shh6w1g60eecf',
                   '01fwhe4ydgfk1shh6w1g60eecf', 'USER_01FWHE4YDGFK1SHH6W1G60EECF',
                   'user_81fwhe4ydgfk1shh6w1g60eecf', 'user_', '', repeat('é', 5000000), NULL]) AS id;
+
+-- ULIDs with a prefix, whose random bits spell each version in turn. None gets a wrong time.
+SELECT count(*) AS ids, count(idgen_timestamp(id)) AS dated,
+       count(*) FILTER (WHERE idgen_timestamp(id) <> idgen_timestamp(plain)) AS wrong,
+       count(*) FILTER (WHERE idgen_within(id, '(,)')) AS within,
+       count((idgen_inspect(id)).created_at) AS inspected
+FROM generate_series(0, 15) AS version,
+     CAST(format('018b2426-26e1-%sdc2-8fc0-1f1a4a7f051b', to_hex(version)) AS ulid) AS plain,
+     lower('item_' || plain) AS id;

@@ -127,6 +127,9 @@ constexpr Result<std::optional<UnixUs>> pasted_time(PastedId id) {
   if (id.kind == Kind::snowflake) return Error{Fault::needs_layout};
   if (!has_128_bits(id.kind)) return std::optional<UnixUs>{id.time};
   if (id.kind == Kind::ulid) return std::optional<UnixUs>{ulid_time(id.bits)};
+  // A prefixed ULID passes for a TypeID, and its random bits may spell any version. Version 7 has
+  // its time where a ULID does, so that reading alone is right for both.
+  if (id.kind == Kind::type_id && uuid_version(id.bits) != 7) return std::optional<UnixUs>{};
   return has_time(id.bits) ? std::optional{uuid_time(id.bits)} : std::nullopt;
 }
 

@@ -35,6 +35,14 @@ TEST(Inspect, APaddedSnowflakeIsNoOtherKind) {
   }
 }
 
+TEST(Inspect, OnlyVersion7GivesATypeIdATime) {
+  const Id128 ulid = good(recognize("01hcj2c9q1kfe2ny0z3957y18v")).bits;
+  for (uint64_t version = 0; version < 16; ++version) {
+    const auto time = good(pasted_time({Kind::type_id, with_version(ulid, version), 0}));
+    EXPECT_EQ(time, version == 7 ? std::optional<UnixUs>{ulid_time(ulid)} : std::nullopt);
+  }
+}
+
 TEST(Inspect, NamesWhatASpreadsheetDid) {
   const std::pair<const char*, Fault> cases[] = {
       {"1.54182E+18", Fault::rounded_number},
