@@ -24,6 +24,9 @@ CREATE TYPE idgen_plan.kind AS (
     exact_key text,  -- any key of a time, or an error if none has it
     next_key text,   -- a key that the generator could make at a time, or the error that it gives
     key_time text,   -- the time of a partition's bound
+    -- A condition for a step, which is true or raises the generator's error, as for a server with
+    -- no node. %2$L is the layout. NULL if the generator needs nothing.
+    can_generate text,
 
     -- A condition that finds rows whose key holds no real time, besides those dated near the epoch.
     -- %2$I is the column. If the second is not NULL, the condition counts only in a table that also
@@ -31,6 +34,18 @@ CREATE TYPE idgen_plan.kind AS (
     timeless text,
     timeless_beside interval
 );
+
+-- Returns this server's node, or NULL if it has none. A plan can be read without one.
+CREATE FUNCTION idgen_plan.node() RETURNS integer LANGUAGE plpgsql STABLE PARALLEL UNSAFE AS $$
+DECLARE
+    node integer;
+BEGIN
+    EXECUTE format('SELECT %s.idgen_node_id()', idgen_plan.extension_schema()) INTO node;
+    RETURN node;
+EXCEPTION WHEN object_not_in_prerequisite_state THEN
+    RETURN NULL;
+END
+$$;
 
 -- Returns the table of kinds.
 CREATE FUNCTION idgen_plan.kinds(layout text) RETURNS SETOF idgen_plan.kind
@@ -49,6 +64,7 @@ CREATE FUNCTION idgen_plan.kinds(layout text) RETURNS SETOF idgen_plan.kind
            '%1$s.idgen_uuidv7_min($1)' AS next_key,
            -- Read as a ULID, because other tools leave the version out of their bounds.
            '%1$s.idgen_timestamp($1::%1$s.ulid)' AS key_time,
+           NULL AS can_generate,
            'NOT %1$s.idgen_is_uuidv7(%2$I)' AS timeless,
            NULL::interval AS timeless_beside
     UNION ALL
@@ -64,6 +80,7 @@ CREATE FUNCTION idgen_plan.kinds(layout text) RETURNS SETOF idgen_plan.kind
            '%1$s.idgen_ulid_from($1, 0::bigint)' AS exact_key,
            '%1$s.idgen_ulid_min($1)' AS next_key,
            '%1$s.idgen_timestamp($1::%1$s.ulid)' AS key_time,
+           NULL AS can_generate,
            -- A ULID has no version. But random UUIDs that were cast to ULIDs give themselves away,
            -- as 99% of them are dated far in the future.
            '%1$s.idgen_uuid_version(%2$I::uuid) = 4' AS timeless,
@@ -79,9 +96,11 @@ CREATE FUNCTION idgen_plan.kinds(layout text) RETURNS SETOF idgen_plan.kind
            '%1$s.idgen_snowflake_min($1, $2)' AS first_key,
            '%1$s.idgen_snowflake_max($1, $2)' AS last_key,
            '%1$s.idgen_snowflake_from($1, 0, 0, $2)' AS exact_key,
-           '%1$s.idgen_snowflake_from($1, %1$s.idgen_node_id(), 0, $2)' AS next_key,
+           '%1$s.idgen_snowflake_from($1, coalesce(idgen_plan.node(), 0), 0, $2)' AS next_key,
            'CASE WHEN $1::bigint <= %1$s.idgen_snowflake_max(timestamptz ''infinity'', $2) '
            'THEN %1$s.idgen_timestamp($1::bigint, $2) ELSE ''infinity'' END' AS key_time,
+           '%1$s.idgen_snowflake_from(pg_catalog.clock_timestamp(), %1$s.idgen_node_id(), 0, '
+           '%2$L::pg_catalog.text) IS NOT NULL' AS can_generate,
            'false' AS timeless,
            NULL AS timeless_beside
 $$;

@@ -138,12 +138,14 @@ CREATE FUNCTION idgen_plan.wait_for_autovacuum() RETURNS text
             PERFORM set_config('lock_timeout', timeout, true);$before$
 $$;
 
--- Returns the step that takes a plan's locks.
-CREATE FUNCTION idgen_plan.lock_step(relations regclass[])
+-- Returns the step that takes a plan's locks. It first evaluates `test`, for the error that it may
+-- raise, unless that is NULL.
+CREATE FUNCTION idgen_plan.lock_step(relations regclass[], test text)
     RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_plan.exclusive_step(idgen_plan.do_block(block),
         'Takes every lock. While others hold one, it releases the rest and tries again.')
-    FROM idgen_plan.lock_loop(relations, '{}', '''1 hour''', '', '') AS block
+    FROM idgen_plan.lock_loop(relations, '{}', '''1 hour''',
+                              E'\n            PERFORM ' || test || ';', '') AS block
     WHERE block IS NOT NULL
 $$;
 

@@ -59,7 +59,7 @@ $$;
 -- Returns the tables that have no partition for the new keys. Below a table that is itself split by
 -- ranges of the key, most partitions get no new keys.
 CREATE FUNCTION idgen_plan.lacking_partition(job idgen_plan.job)
-    RETURNS SETOF regclass LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    RETURNS SETOF regclass LANGUAGE sql STABLE PARALLEL UNSAFE AS $$
     WITH split AS (
         SELECT tbl, partdefid, CASE WHEN base = 'uuid'::regtype
             THEN idgen_plan.as_uuid(job.kind) ELSE job.kind END AS kind

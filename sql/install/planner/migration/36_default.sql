@@ -46,6 +46,13 @@ CREATE FUNCTION idgen_plan.drop_default(job idgen_plan.job)
         AND (atthasdef OR attidentity <> '')
 $$;
 
+-- Returns a condition that fails on a server where the new default would. NULL if it cannot.
+CREATE FUNCTION idgen_plan.can_generate(job idgen_plan.job) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format((job.kind).can_generate, idgen_plan.extension_schema(), (job.kind).layout)
+    WHERE job.sets_default
+$$;
+
 -- Returns the step that sets the new default.
 CREATE FUNCTION idgen_plan.set_default(job idgen_plan.job)
     RETURNS idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$

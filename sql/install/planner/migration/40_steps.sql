@@ -7,7 +7,8 @@
 --    for the new type (20), refuses what would not survive (21 to 25), and warns (26 to 28).
 --
 -- The plan (30 to 39):
--- 3. Takes every lock, and makes any check of the stored keys that the planner could not.
+-- 3. Checks that the server can make the new keys, takes every lock, and makes any check of the
+--    stored keys that the planner could not.
 -- 4. Drops the old default, and what is in the way of a change of type: triggers, views, foreign
 --    keys and places in publications. Policies are closed instead.
 -- 5. Maps each old key to a new one, if the keys get new values.
@@ -39,7 +40,7 @@ $$;
 -- Returns the step that takes a migration's locks, or none if the work is done.
 CREATE FUNCTION idgen_plan.migration_lock_step(job idgen_plan.job)
     RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_plan.lock_step(idgen_plan.locked_relations(job))
+    SELECT idgen_plan.lock_step(idgen_plan.locked_relations(job), idgen_plan.can_generate(job))
     WHERE job.sets_default OR job.columns <> '{}'
 $$;
 

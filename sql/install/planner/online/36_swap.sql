@@ -133,7 +133,8 @@ $$;
 -- Returns the step that swaps, and saves the work that is left for the finish phase.
 CREATE FUNCTION idgen_plan.swap_step(job idgen_plan.job, after_swap jsonb)
     RETURNS idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE SET TimeZone = 'UTC' AS $$
-    SELECT idgen_plan.guarded_step(idgen_plan.next_step_condition(job),
+    SELECT idgen_plan.guarded_step(
+        concat_ws(' AND ', idgen_plan.can_generate(job), idgen_plan.next_step_condition(job)),
         ARRAY(SELECT idgen_plan.swap_statements(job)) || idgen_plan.save_state(
             job, idgen_plan.job_arguments(job) || jsonb_build_object('swapped', after_swap),
             replaces => true),

@@ -58,8 +58,9 @@ CREATE FUNCTION idgen_plan.prepare_steps(job idgen_plan.job, is_begun boolean)
 BEGIN
     -- A plan that is run twice must not write over what the swap saved.
     RETURN QUERY SELECT * FROM idgen_plan.step(
-        idgen_plan.atomic_block(ARRAY[idgen_plan.save_state(
-            job, idgen_plan.job_arguments(job), replaces => false)]),
+        idgen_plan.atomic_block(ARRAY[
+            'SELECT ' || idgen_plan.can_generate(job),
+            idgen_plan.save_state(job, idgen_plan.job_arguments(job), replaces => false)]),
         'Records that the migration has begun, and with which arguments.')
     WHERE NOT is_begun;
     RETURN QUERY SELECT * FROM idgen_plan.online_key_map(job) WHERE job.method = 'rekey';
@@ -68,6 +69,16 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_plan.backfill_steps(job);
     RETURN QUERY SELECT * FROM idgen_plan.build_shadow_indexes(job);
 END
+$$;
+
+-- Returns a step that fails until the server has a node, if it needs one and has none now. It is
+-- for a migration that has begun, whose next step may be one that can hold no test.
+CREATE FUNCTION idgen_plan.node_step(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL UNSAFE AS $$
+    SELECT idgen_plan.step(idgen_plan.atomic_block(ARRAY['SELECT ' || test]),
+                           'Fails until this server has a node.')
+    FROM idgen_plan.can_generate(job) AS test
+    WHERE test IS NOT NULL AND idgen_plan.node() IS NULL
 $$;
 
 -- Returns an online migration's remaining steps, in order.
@@ -94,6 +105,7 @@ BEGIN
         job.stale := idgen_plan.stale_tables(job);
         steps := ARRAY(SELECT idgen_plan.prepare_steps(job, fields IS NOT NULL));
         steps := steps || ARRAY(SELECT idgen_plan.end_snapshots(job, steps <> '{}'));
+        steps := ARRAY(SELECT idgen_plan.node_step(job) WHERE fields IS NOT NULL) || steps;
         FOR sql, lock, rewrites, note, phase IN SELECT *, 'prepare' FROM unnest(steps) LOOP
             note := note || warnings;
             warnings := '';
