@@ -1,16 +1,16 @@
 #include "pg/optimizer/inlining.h"
 
+#include "pg/optimizer/nodes.h"
+
 namespace idgen::pg {
 namespace {
 
 Node* body_of(Oid function) {
   HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
   if (row == nullptr) elog(ERROR, "cache lookup failed for function %u", function);
-  bool absent = false;
-  const Datum stored = SysCacheGetAttr(PROCOID, row, Anum_pg_proc_prosqlbody, &absent);
-  auto* query = absent ? nullptr : static_cast<Query*>(stringToNode(TextDatumGetCString(stored)));
+  auto* query = node_as<Query>(stored_tree(PROCOID, row, Anum_pg_proc_prosqlbody), T_Query);
   ReleaseSysCache(row);
-  if (query == nullptr || query->type != T_Query) return nullptr;
+  if (query == nullptr) return nullptr;
   return reinterpret_cast<Node*>(static_cast<TargetEntry*>(linitial(query->targetList))->expr);
 }
 
