@@ -21,10 +21,13 @@ extern "C" {
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/objectaddress.h"
+#include "catalog/pg_attrdef.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "commands/dbcommands.h"
@@ -62,6 +65,7 @@ extern "C" {
 #include "storage/spin.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
+#include "utils/array.h"
 #include "utils/backend_status.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -71,6 +75,7 @@ extern "C" {
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rangetypes.h"
+#include "utils/regproc.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
@@ -147,6 +152,15 @@ auto tree_callback(Result (*callback)(Node*, void*)) {
   return callback;
 #else
   return reinterpret_cast<Result (*)()>(reinterpret_cast<void (*)()>(callback));
+#endif
+}
+
+// From 18, a Var of a grouped query refers to these, through an entry of their own.
+inline const List* grouping_expressions([[maybe_unused]] const RangeTblEntry& entry) {
+#if PG_VERSION_NUM >= 180000
+  return entry.groupexprs;
+#else
+  return NIL;
 #endif
 }
 
