@@ -48,3 +48,5 @@ CREATE OR REPLACE FUNCTION idgen_settled(id bigint, layout text DEFAULT 'twitter
     LANGUAGE sql STABLE PARALLEL RESTRICTED
     RETURN id < idgen_snowflake_min(idgen_settled_until(layout), layout);
 DROP FUNCTION idgen_internal.snowflakes_settled_until;
+
+\i 35_column_support.sql

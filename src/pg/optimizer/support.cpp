@@ -1,4 +1,5 @@
 // The functions that the server calls for advice on a plan. Null declines a request.
+#include "pg/optimizer/column_check.h"
 #include "pg/optimizer/copy_batching.h"
 #include "pg/optimizer/default_arguments.h"
 #include "pg/optimizer/inlining.h"
@@ -23,8 +24,17 @@ IDGEN_FUNCTION(idgen_generator_support) {
       stable_wrapper_for(*request->fcall, get_func_namespace(fcinfo->flinfo->fn_oid)));
 }
 
-// For conditions on an ID, such as idgen_within.
-IDGEN_FUNCTION(idgen_inline_support) {
+// For functions that read an ID. It leaves the call as it is.
+IDGEN_FUNCTION(idgen_column_support) {
+  if (auto* request = request_arg<SupportRequestSimplify>(fcinfo, T_SupportRequestSimplify)) {
+    check_column(request->root, *request->fcall);
+  }
+  PG_RETURN_POINTER(nullptr);
+}
+
+// The catalog of 0.2.0 names this symbol for idgen_within too, which must keep its index. It checks
+// no column, so that no query starts to fail before the update.
+IDGEN_FUNCTION(idgen_is_uuidv7_support) {
   if (auto* request = request_arg<SupportRequestSimplify>(fcinfo, T_SupportRequestSimplify)) {
     PG_RETURN_POINTER(inlined(request->root, *request->fcall));
   }
@@ -40,7 +50,10 @@ IDGEN_FUNCTION(idgen_inline_support) {
   PG_RETURN_POINTER(request);
 }
 
-// The catalog of 0.2.0 names this symbol for idgen_within too, which must keep its index.
-IDGEN_FUNCTION(idgen_is_uuidv7_support) { return idgen_inline_support(fcinfo); }
+// For conditions on an ID, such as idgen_within.
+IDGEN_FUNCTION(idgen_inline_support) {
+  idgen_column_support(fcinfo);
+  return idgen_is_uuidv7_support(fcinfo);
+}
 
 }  // namespace idgen::pg
