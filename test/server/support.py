@@ -97,7 +97,7 @@ def lead(session, call):
 
 
 def await_clock(session):
-    """Snowflakes lead it for a second after a start, and after any database has used many."""
+    """Snowflakes lead it for a moment after any database of the server has used many."""
     session.wait_for("SELECT idgen_timestamp(idgen_snowflake()) <= clock_timestamp()")
 
 

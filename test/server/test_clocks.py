@@ -204,7 +204,7 @@ def test_the_layouts_last_day(new_server):
     server = new_server(clock="2080-07-10 17:30:30")
     db = Session(server)
     # The layout has 209 ms left, and the clock stands still.
-    assert db.one("SELECT count(idgen_snowflake()) FROM generate_series(1, 209 * 4096)") == 856064
+    assert db.one("SELECT count(idgen_snowflake()) FROM generate_series(1, 209 * 2048)") == 428032
     last = db.one("SELECT idgen_last_snowflake(), idgen_timestamp(idgen_last_snowflake())")
     assert last == (
         (2**41 - 1 << 22) + (1 << 12) + 4095,

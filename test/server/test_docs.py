@@ -7,7 +7,7 @@ import re
 
 import pytest
 from harness.process import ROOT
-from support import Session
+from support import Session, await_clock
 
 pytestmark = pytest.mark.every_version
 
@@ -49,6 +49,7 @@ def test_the_outbox_consumer(db, key, start):
     tables = re.sub(r"bigint PRIMARY .*\(\)", key, examples(page)[0])
     db.run(tables.replace("bigint", key.split()[0]).replace(", 0)", f", {start})"))
     slow = db.another()
+    await_clock(db)
 
     def write(session, body):
         session.run("SET idgen.ordering = cluster")

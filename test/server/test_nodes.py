@@ -160,12 +160,16 @@ def test_two_databases_of_one_server(two_databases, ahead):
     assert len(ours) == len(theirs) and not ours & theirs
 
 
+def test_a_new_servers_first_snowflake_is_not_ahead(two_databases):
+    assert all(lead(db, "idgen_snowflake()") <= 0 * SECOND for db in two_databases)
+
+
 def test_one_databases_lease_is_not_the_others(two_databases):
     ahead, other = two_databases
     for adopted in (10 * SECOND, 3600 * SECOND):
         ahead.run("SELECT idgen_adopt_lease(now() + %s)", adopted)
         assert lead(ahead, "idgen_snowflake()") > adopted * 0.7
-        assert lead(other, "idgen_snowflake()") < 1.2 * SECOND
+        assert lead(other, "idgen_snowflake()") <= 0 * SECOND
 
 
 @pytest.mark.every_version

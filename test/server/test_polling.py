@@ -84,9 +84,6 @@ def app(db):
 def own_server(new_server):
     server = new_server(SETTINGS, clock="+0")
     server.psql(TABLES)
-    db = Session(server)
-    await_clock(db)
-    db.close()
     return server
 
 

@@ -73,10 +73,10 @@ class alignas(kCacheLine) TakenSlots {
 struct ServerSlots {
   TakenSlots rings[8];
 
-  // The rings do not outlast a restart. IDs from before it may have been borrowed from the time
-  // after it, so all of those count as taken.
-  void skip_start(UnixMs started, UnixMs now) {
-    const UnixMs last = std::min(started, now) + kSoundLead;
+  // The rings do not outlast a restart. So all that a database may have borrowed before it, under a
+  // lease that was last moved at `renewed`, counts as taken.
+  void skip_borrowed(UnixMs renewed, UnixMs now) {
+    const UnixMs last = std::min(renewed, now) + kSoundLead;
     for (TakenSlots& ring : rings) ring.take_all(std::max(now - kLongestTick, UnixMs{}), last);
   }
 };

@@ -54,6 +54,7 @@ extern "C" {
 #include "replication/walsender_private.h"
 #include "storage/bufmgr.h"
 #include "storage/dsm.h"
+#include "storage/fd.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
 #include "storage/lmgr.h"
@@ -66,7 +67,6 @@ extern "C" {
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/array.h"
-#include "utils/backend_status.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
@@ -125,15 +125,6 @@ inline TimeLineID current_timeline() {
   // A session that began before a promotion learns of the new timeline here.
   (void)RecoveryInProgress();
   return ThisTimeLineID;
-#endif
-}
-
-// `n` runs from 1 to pgstat_fetch_stat_numbackends().
-inline TimestampTz process_start(int n) {
-#if PG_VERSION_NUM >= 160000
-  return pgstat_get_local_beentry_by_index(n)->backendStatus.st_proc_start_timestamp;
-#else
-  return pgstat_fetch_stat_local_beentry(n)->backendStatus.st_proc_start_timestamp;
 #endif
 }
 

@@ -4,8 +4,8 @@
 
 #include "pg/generators/clocks.h"
 #include "pg/server/database_row.h"
-#include "pg/server/datum.h"
 #include "pg/server/shared_state.h"
+#include "pg/snowflake/last_renewal.h"
 
 namespace idgen::pg {
 namespace {
@@ -74,18 +74,9 @@ SecondHeader* second_segment(IfFull if_full = IfFull::fail) {
   return second_header;
 }
 
-// When shared memory was last wiped. A crash ends every process but the postmaster, so the
-// postmaster's own start may be much earlier.
-UnixMs server_start() {
-  TimestampTz start = MyStartTimestamp;
-  for (int n = pgstat_fetch_stat_numbackends(); n > 0; --n)
-    start = std::min(start, process_start(n));
-  return std::chrono::floor<Millis>(from_timestamp(start));
-}
-
 void init_third_segment(void* segment) {
   auto* fresh = new (start_of<ServerSlots>(segment)) ServerSlots{};
-  fresh->skip_start(server_start(), Clocks::now().time.ms());
+  fresh->skip_borrowed(read_last_renewal(), Clocks::now().time.ms());
   for (int i = 0; i < slot_count(); ++i) new (slots_after(fresh) + i) ThirdSlot{};
 }
 

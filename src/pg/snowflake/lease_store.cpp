@@ -6,6 +6,7 @@
 #include "pg/server/errors.h"
 #include "pg/server/extension.h"
 #include "pg/snowflake/inplace_row.h"
+#include "pg/snowflake/last_renewal.h"
 #include "pg/snowflake/lease_table.h"
 
 namespace idgen::pg {
@@ -146,8 +147,9 @@ uint64_t LeaseStore::write(const StoredLease& stored) {
   return last_write_;
 }
 
-// Before the update, dumps take the lease from this sequence, and old sessions expect it there.
 void LeaseStore::announce(UnixMs lease) const {
+  write_last_renewal(Clocks::now().time.ms());
+  // Before the update, dumps take the lease from this sequence, and old sessions expect it there.
   if (OidIsValid(relations_.dumped_sequence)) {
     write_inplace(relations_.dumped_sequence, {count(lease), 0});
   }

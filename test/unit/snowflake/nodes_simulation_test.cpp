@@ -60,7 +60,7 @@ class NodesSimulation {
   void restart(Server& server) {
     for (FakeDatabase& db : server) db.crash();
     for (FakeDatabase& db : server) db.server = server[0].server;
-    server[0].server->skip_start(clocks_.wall, clocks_.wall + kMinAdvance);
+    server[0].server->skip_borrowed(clocks_.wall, clocks_.wall + kMinAdvance);
     clocks_.pass(kMinAdvance);
     ++restarts;
   }
