@@ -3,7 +3,15 @@
 import re
 
 import pytest
-from support import SECOND, Session, assert_carries_on, crash_onto_slow_clock, lead, with_table
+from support import (
+    SECOND,
+    Session,
+    assert_carries_on,
+    await_clock,
+    crash_onto_slow_clock,
+    lead,
+    with_table,
+)
 
 SEQUENCES = "SELECT format('%I.%I', schemaname, sequencename) AS name, last_value FROM pg_sequences"
 LEASE = "idgen_internal.lease"
@@ -91,6 +99,15 @@ def test_a_standby_reads_past_an_unlogged_table(new_server, new_copy):
     assert Session(new_copy(primary).start()).one("SELECT lease_until FROM idgen_status()") is None
 
 
+def test_an_unlogged_table_is_refused_until_the_hint_is_followed(db):
+    db.run(f"ALTER TABLE {LEASE} SET UNLOGGED")
+    for call in ("idgen_snowflake()", "idgen_settled(idgen_uuidv7())"):
+        error = db.error(f"SELECT {call}")
+        assert error.sqlstate == "55000"
+    db.another("owner").run(error.message_hint.partition("run: ")[2])
+    assert db.one("SELECT idgen_snowflake() > 0")
+
+
 def test_an_open_script_holds_up_no_snowflake(new_server):
     server = new_server(clock="+0")
     db = owned_database(server)
@@ -143,6 +160,7 @@ def test_another_roles_table_does_not_pass_for_the_lease(new_server):
 
 
 def test_altering_the_database_does_not_move_id_time(db):
+    await_clock(db)
     for limit in range(10, 20):
         db.server.psql(f"ALTER DATABASE {db.database} CONNECTION LIMIT {limit}")
         dated_now = "SELECT idgen_timestamp(idgen_snowflake()) <= clock_timestamp()"

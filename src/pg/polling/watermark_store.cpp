@@ -33,6 +33,7 @@ StoredLease WatermarkStore::read() const {
 
 uint64_t WatermarkStore::write(const StoredLease& stored) {
   if (!OidIsValid(table_)) return InvalidXLogRecPtr;
+  check_is_logged(table_);
   may_roll_back_ = is_uncommitted(table_);
   return write_inplace(table_, {to_timestamp(stored.until), 0}, kPolled);
 }

@@ -45,6 +45,7 @@ UnixMs read_old_dump() {
 }  // namespace
 
 XLogRecPtr write_lease_row(Oid table, const StoredLease& stored) {
+  check_is_logged(table);
   return write_inplace(table, {to_timestamp(stored.until), to_timestamp(stored.clock)});
 }
 

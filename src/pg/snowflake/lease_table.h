@@ -16,6 +16,15 @@ inline Oid find_lease_table() {
   return get_rel_relkind(relation) == RELKIND_RELATION ? relation : InvalidOid;
 }
 
+// A crash would empty it, and no standby would have it.
+inline void check_is_logged(Oid table) {
+  if (get_rel_persistence(table) == RELPERSISTENCE_PERMANENT) return;
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("idgen_internal.lease is unlogged"),
+          errdetail("It keeps IDs from going back after a crash or a failover."),
+          errhint("As the database's owner, run: ALTER TABLE idgen_internal.lease SET LOGGED;"));
+}
+
 inline UnixMs to_lease(TimestampTz time) {
   const UnixUs bounded = std::clamp<UnixUs>(from_timestamp(time), UnixMs{}, kLastMs);
   return std::chrono::floor<Millis>(bounded);
