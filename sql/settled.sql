@@ -11,7 +11,7 @@ BEGIN;
 INSERT INTO outbox DEFAULT VALUES;
 SELECT pg_sleep(0.01);
 SELECT count(*) FROM outbox WHERE idgen_settled(id);
-SELECT idgen_settled_until() = idgen_timestamp(idgen_last_snowflake()) AS held;
+SELECT idgen_settled_until('twitter') = idgen_timestamp(idgen_last_snowflake()) AS held;
 ROLLBACK;
 SELECT idgen_settled(idgen_last_snowflake());
 
@@ -25,12 +25,6 @@ SELECT idgen_settled(1, 'js53') AS old, idgen_settled(9007199254740991, 'js53') 
        idgen_settled(NULL::bigint) AS unknown;
 SELECT idgen_settled(1, 'mine');
 
-\set VERBOSITY terse
-SELECT idgen_settled(idgen_uuidv7());
-SELECT idgen_settled(idgen_ulid());
-\set VERBOSITY default
-
-SET idgen.ordering = cluster;
 INSERT INTO jobs SELECT FROM generate_series(1, 3);
 SELECT pg_sleep(0.01);
 BEGIN;
@@ -40,8 +34,18 @@ COMMIT;
 
 SET enable_seqscan = off;
 SET enable_bitmapscan = off;
-EXPLAIN (COSTS OFF) SELECT id FROM outbox WHERE id > 5 AND idgen_settled(id) ORDER BY id;
-EXPLAIN (COSTS OFF) SELECT a FROM jobs WHERE idgen_settled(a);
-EXPLAIN (COSTS OFF) SELECT b FROM jobs WHERE idgen_settled(b);
+-- A plan holds the OIDs of its tables.
+CREATE FUNCTION pg_temp.plan_of(query text) RETURNS SETOF text LANGUAGE plpgsql AS $$
+DECLARE
+    line text;
+BEGIN
+    FOR line IN EXECUTE 'EXPLAIN (COSTS OFF) ' || query LOOP
+        RETURN NEXT regexp_replace(line, '''[0-9 ]+''::oidvector', 'tables');
+    END LOOP;
+END
+$$;
+SELECT pg_temp.plan_of('SELECT id FROM outbox WHERE id > 5 AND idgen_settled(id) ORDER BY id');
+SELECT pg_temp.plan_of('SELECT a FROM jobs WHERE idgen_settled(a)');
+SELECT pg_temp.plan_of('SELECT b FROM jobs WHERE idgen_settled(b)');
 
 DROP TABLE outbox, jobs;

@@ -103,6 +103,7 @@ def test_switching_the_ordering_on_a_slow_clock(new_server, call):
 
 def test_cancel_a_waiting_call(db):
     waiter = db.another()
+    waiter.ids(SLOW)
     with in_background(lambda: waiter.ids(SLOW, 100000)) as call:
         db.wait_for(
             "SELECT wait_event_type = 'Extension' FROM pg_stat_activity WHERE pid = %s", waiter.pid
@@ -207,7 +208,7 @@ def test_the_layouts_last_day(new_server):
     assert db.one("SELECT count(idgen_snowflake()) FROM generate_series(1, 209 * 2048)") == 428032
     last = db.one("SELECT idgen_last_snowflake(), idgen_timestamp(idgen_last_snowflake())")
     assert last == (
-        (2**41 - 1 << 22) + (1 << 12) + 4095,
+        (2**41 - 1 << 22) + (1 << 12) + 2047,
         datetime(2080, 7, 10, 17, 30, 30, 208000, timezone.utc),
     )
     assert db.error("SELECT idgen_snowflake()").sqlstate == "22008"

@@ -52,7 +52,6 @@ def test_the_outbox_consumer(db, key, start):
     await_clock(db)
 
     def write(session, body):
-        session.run("SET idgen.ordering = cluster")
         session.run("INSERT INTO outbox (body) VALUES (%s)", body)
         session.run("SELECT pg_sleep(0.003)")
 

@@ -8,6 +8,7 @@ from support import (
     SECOND,
     Session,
     assert_carries_on,
+    await_clock,
     crash_onto_slow_clock,
     lead,
     restore,
@@ -174,6 +175,7 @@ def test_an_adopted_lease_outlives_a_rollback_and_a_crash(new_server, layout):
 def test_an_owner_moves_only_its_own_database(db, new_database, raising):
     other = new_database()
     other.run("CREATE EXTENSION idgen")
+    await_clock(other)
     owner, far = db.another("owner"), raising.format("'9999-01-01Z'")
     assert db.another("reader").error(far).sqlstate == "42501"
     assert db.another().error(f"SET TRANSACTION READ ONLY; {far}").sqlstate == "25006"

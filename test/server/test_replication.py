@@ -68,5 +68,4 @@ def test_two_primaries_after_a_bad_failover(new_server, new_copy, node_map):
         merge = f"INSERT INTO t_{kind} TABLE other_{kind} ON CONFLICT DO NOTHING"
         return ROWS - sessions[0].run(merge).rowcount
 
-    # With one idgen.node_id cloned to both, every Snowflake collides: the test can fail.
-    assert [collisions(kind) for kind in GENERATORS] == [0, 0, 0 if node_map else ROWS]
+    assert [collisions(kind) for kind in GENERATORS] == [0, 0, 0]
