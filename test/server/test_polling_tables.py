@@ -19,9 +19,8 @@ POLLS = [
 
 
 def partitioned(db, kind, method, *bounds):
-    db.run(
-        f"CREATE TABLE t (id {GENERATORS[kind]} DEFAULT idgen_{kind}(), n int) PARTITION BY {method}"
-    )
+    key = f"{GENERATORS[kind]} DEFAULT idgen_{kind}()"
+    db.run(f"CREATE TABLE t (id {key}, n int) PARTITION BY {method}")
     for n, bound in enumerate(bounds):
         db.run(f"CREATE TABLE t{n} PARTITION OF t {bound}")
 

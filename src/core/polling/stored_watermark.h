@@ -54,7 +54,7 @@ class StoredWatermark : public UuidWatermark {
     uint64_t position = 0;
     store.locked([&] {
       if (store.read().until > limit + kMaxBorrow) position = store.write({now + kMaxBorrow});
-      for (std::atomic<UnixMs>* value : {&time, &latest, &borrowed}) {
+      for (std::atomic<UnixMs>* value : {&time, &borrowed, &outrun}) {
         if (value->load() > limit) *value = now;
       }
       forget_stored();

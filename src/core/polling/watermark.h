@@ -60,21 +60,23 @@ struct alignas(kCacheLine) Watermark {
 // For UUIDv7s and ULIDs. Their streams are in each session's own memory, so a transaction that has
 // stored some says how far it got.
 struct UuidWatermark : Watermark {
-  std::atomic<UnixMs> latest{UnixMs{}};
-  // The same, but at most kMaxBorrow past a reading of the clock. A session that outruns the clock
-  // waits for nobody, and must not take the others along all the way.
+  // The latest ID's time, but at most kMaxBorrow past a reading of the clock. A session that
+  // outruns the clock waits for nobody, and must not take the others along all the way.
   std::atomic<UnixMs> borrowed{UnixMs{}};
+  // The time of the latest ID beyond that limit.
+  std::atomic<UnixMs> outrun{UnixMs{}};
 
   void note_stored(const Session& session) {
     const UnixMs reached = session.ordered.time();
-    if (reached <= borrowed.load()) return;
-    raise_to(latest, reached);
     const UnixMs limit = std::max(session.watch.highest() + kMaxBorrow, session.in_cluster);
+    if (reached > limit) raise_to(outrun, reached);
     raise_to(borrowed, std::min(reached, limit));
   }
 
   UnixMs poll(UnixMs now, SteadyMs steady) {
-    return raise(std::max(now, borrowed.load()), latest.load() + Millis{1}, steady);
+    const UnixMs free_until = borrowed.load();
+    return raise(std::max(now, free_until), std::max(free_until, outrun.load()) + Millis{1},
+                 steady);
   }
 };
 

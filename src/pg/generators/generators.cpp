@@ -66,7 +66,7 @@ template <class Stream>
   return watermark != nullptr;
 }
 
-// Slow path: publishes the transaction's floor.
+// Publishes the transaction's floor.
 template <class Stream>
 [[gnu::noinline]] Id128 first_of_transaction(Stream OrderedStreams::*kind) {
   XactTracker& tracker = tracker_of(Family::uuids);
@@ -89,7 +89,7 @@ template <class Stream>
 
 Id128 next_uuidv7() { return next_ordered(&OrderedStreams::v7); }
 
-void note_uuids_stored() { watermark->note_stored(session); }
+[[gnu::flatten]] void note_uuids_stored() { watermark->note_stored(session); }
 
 UnixMs latest_stream_time() {
   look_for_reset(session, Clocks::now().time.ms(), find_reset);

@@ -15,25 +15,31 @@ namespace {
 bool has_callbacks = false;
 
 // The server reports a commit only once new snapshots see it.
-[[gnu::noinline]] void follow_event(Family family, XactEvent event) {
-  XactTracker& tracker = tracker_of(family);
-  if (event == XACT_EVENT_ABORT) return tracker.finish(Xid::none);
-  if (event == XACT_EVENT_PRE_PREPARE) return lock_floor_for_prepare(family, tracker.floor());
+template <Family family>
+[[gnu::always_inline]] inline void follow_commit() {
   const Xid xid = own_xid();
   if (family == Family::uuids && xid != Xid::none) note_uuids_stored();
-  event == XACT_EVENT_COMMIT ? tracker.finish(xid) : tracker.prepare(xid);
+  tracker_of(family).finish(xid);
+}
+
+[[gnu::noinline]] void follow_other_end(Family family, XactEvent event) {
+  XactTracker& tracker = tracker_of(family);
+  // A call that failed has left a floor in the slot alone.
+  if (event == XACT_EVENT_ABORT) return tracker.finish(Xid::none);
+  if (tracker.floor() == kNoFloor) return;
+  if (event == XACT_EVENT_PRE_PREPARE) return lock_floor_for_prepare(family, tracker.floor());
+  if (family == Family::uuids) note_uuids_stored();
+  tracker.prepare(own_xid());
 }
 
 void follow_transaction(XactEvent event, void* /*argument*/) {
-  if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PRE_PREPARE &&
-      event != XACT_EVENT_PREPARE) {
-    return;
-  }
-  for (const Family family : {Family::snowflakes, Family::uuids}) {
-    // A call that failed has left a floor in the slot alone.
-    if (tracker_of(family).floor() != kNoFloor || event == XACT_EVENT_ABORT) {
-      follow_event(family, event);
-    }
+  if (event == XACT_EVENT_COMMIT) {
+    if (tracker_of(Family::uuids).floor() != kNoFloor) follow_commit<Family::uuids>();
+    if (tracker_of(Family::snowflakes).floor() != kNoFloor) follow_commit<Family::snowflakes>();
+  } else if (event == XACT_EVENT_ABORT || event == XACT_EVENT_PRE_PREPARE ||
+             event == XACT_EVENT_PREPARE) {
+    follow_other_end(Family::uuids, event);
+    follow_other_end(Family::snowflakes, event);
   }
 }
 

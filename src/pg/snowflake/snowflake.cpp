@@ -113,7 +113,8 @@ Site last_opened;
   return standby_rule() == Standby::wait ? unix_ms(source.renewal->on_standby.load()) : kLastMs;
 }
 
-int64_t next_snowflake(const Source& source) {
+// Slow path: renews the lease. May wait.
+[[gnu::noinline]] int64_t next_snowflake(const Source& source) {
   const SnowflakeStream& stream = source.stream;
   Clocks clocks;
   Now now = watched_now(stream.state().watch);
@@ -144,17 +145,8 @@ int64_t next_snowflake(const Source& source) {
   }
 }
 
-// Slow path: registers the writer and renews the lease. May wait.
-[[gnu::noinline]] int64_t make_snowflake(const Source& source) {
-  XactTracker& tracker = tracker_of(Family::snowflakes);
-  if (unlikely(tracker.writer == nullptr)) claim_writer_slot(Family::snowflakes);
-  return tracker.make_snowflake(source.stream, source.bit, *source.watermark,
-                                [&] { return next_snowflake(source); });
-}
-
-// Fast path: takes no lock. Zero if the transaction, the lease or the clock needs attention.
+// Fast path: takes no lock. Zero if the lease, the clock or another session needs attention.
 [[gnu::always_inline]] inline int64_t try_snowflake(const Source& source) {
-  if (unlikely(!tracker_of(Family::snowflakes).covers(source.bit))) return 0;
   const Now now = Clocks::now();
   ClockWatch& watch = source.stream.state().watch;
   UnixMs wall = watch.highest();
@@ -167,6 +159,19 @@ int64_t next_snowflake(const Source& source) {
   return lease_is_committed(source) ? id : 0;
 }
 
+[[gnu::always_inline]] inline int64_t make_snowflake(const Source& source) {
+  const int64_t id = try_snowflake(source);
+  return likely(id != 0) ? id : next_snowflake(source);
+}
+
+// Publishes the transaction's floor.
+[[gnu::noinline]] int64_t first_of_transaction(const Source& source) {
+  XactTracker& tracker = tracker_of(Family::snowflakes);
+  if (unlikely(tracker.writer == nullptr)) claim_writer_slot(Family::snowflakes);
+  return tracker.make_snowflake(source.stream, source.bit, *source.watermark,
+                                [&] { return make_snowflake(source); });
+}
+
 }  // namespace
 
 IDGEN_FUNCTION(idgen_snowflake) {
@@ -174,8 +179,8 @@ IDGEN_FUNCTION(idgen_snowflake) {
   if (unlikely(XactReadOnly || IsInParallelMode())) refuse_to_write();
 
   const Source& source = source_for(fcinfo);
-  const int64_t id = try_snowflake(source);
-  last_snowflake = likely(id != 0) ? id : make_snowflake(source);
+  const bool tracked = tracker_of(Family::snowflakes).covers(source.bit);
+  last_snowflake = likely(tracked) ? make_snowflake(source) : first_of_transaction(source);
   PG_RETURN_INT64(last_snowflake);
 }
 
