@@ -36,9 +36,7 @@ UuidHeader* attach(IfFull if_full) {
   // The server never frees any of the memory that was lacking.
   static bool is_full = false;
   if (header == nullptr && (!is_full || if_full == IfFull::fail)) {
-    const size_t size = alignof(UuidHeader) + sizeof(UuidHeader) +
-                        writer_count() * sizeof(WriterSlot) + MaxBackends * sizeof(Slot);
-    header = start_of<UuidHeader>(attach_segment({4, size, init_segment}, if_full));
+    header = start_of<UuidHeader>(attach_segment(uuid_segment(), if_full));
     is_full = header == nullptr;
   }
   return header;
@@ -76,6 +74,11 @@ void claim_slot() {
 }
 
 }  // namespace
+
+Segment uuid_segment() {
+  const size_t slots = writer_count() * sizeof(WriterSlot) + max_backends() * sizeof(Slot);
+  return {4, alignof(UuidHeader) + sizeof(UuidHeader) + slots, init_segment};
+}
 
 StoredWatermark* uuid_watermark(IfFull if_full) {
   if (attach(if_full) == nullptr) return nullptr;

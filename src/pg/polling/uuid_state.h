@@ -8,6 +8,8 @@
 
 namespace idgen::pg {
 
+Segment uuid_segment();
+
 // The current database's, raised to the time on disk. Null only under IfFull::give_null. Not for a
 // standby.
 StoredWatermark* uuid_watermark(IfFull if_full = IfFull::fail);

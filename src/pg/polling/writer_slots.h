@@ -9,7 +9,7 @@
 
 namespace idgen::pg {
 
-inline int writer_count() { return MaxBackends + max_prepared_xacts; }
+inline int writer_count() { return max_backends() + max_prepared_xacts; }
 
 // Its layout is frozen: the second segment starts with one.
 struct WritersHeader {

@@ -47,6 +47,7 @@ extern "C" {
 #include "optimizer/planmain.h"
 #include "parser/parser.h"
 #include "partitioning/partdesc.h"
+#include "postmaster/autovacuum.h"
 #include "postmaster/interrupt.h"
 #include "postmaster/postmaster.h"
 #include "replication/syncrep.h"
@@ -174,6 +175,15 @@ inline GucSource setting_source(const char* name) {
     if (pg_strcasecmp(setting->name, name) == 0) return setting->reset_source;
   }
   return PGC_S_DEFAULT;
+#endif
+}
+
+// MaxBackends, which 14 works out only after a preloaded module has asked for its memory.
+inline int max_backends() {
+#if PG_VERSION_NUM >= 150000
+  return MaxBackends;
+#else
+  return MaxConnections + autovacuum_max_workers + 1 + max_worker_processes + max_wal_senders;
 #endif
 }
 

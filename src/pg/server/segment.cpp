@@ -1,5 +1,5 @@
 // Before 17 the server has no registry of dynamic segments, so a segment's handle is kept in the
-// main shared memory. Without preloading, those few bytes come from slack that the lock table also
+// main shared memory. Those few bytes come from slack that the lock table also
 // grows into, and never gives back.
 #include "pg/server/segment.h"
 
@@ -11,6 +11,9 @@ namespace {
 // The server knows a segment by its name. The first one's is released, and has no number.
 const char* name_of(int version) { return version == 1 ? "idgen" : psprintf("idgen %d", version); }
 
+// These three are set only if the module is preloaded.
+AllSegments (*describe_segments)() = nullptr;
+void* reserved[std::tuple_size_v<AllSegments>] = {};
 shmem_startup_hook_type previous_startup_hook = nullptr;
 
 // Null if the main shared memory is full. It starts zeroed, which is DSM_HANDLE_INVALID.
@@ -53,13 +56,27 @@ void* attach_by_handle(dsm_handle& handle, const Segment& wanted) {
   return dsm_segment_address(segment);
 }
 
-void request_handles() {
-  RequestAddinShmemSpace(kNewestSegment * CACHELINEALIGN(sizeof(dsm_handle)));
+void request_segments() {
+  for (const Segment& segment : describe_segments()) {
+    RequestAddinShmemSpace(CACHELINEALIGN(segment.size));
+  }
+}
+
+// The postmaster runs this at each start, and again after a crash.
+void place_segments() {
+  if (previous_startup_hook != nullptr) previous_startup_hook();
+  for (const Segment& segment : describe_segments()) {
+    bool found = false;
+    void* address = ShmemInitStruct(name_of(segment.version), segment.size, &found);
+    if (!found) segment.init(address);
+    reserved[segment.version - 1] = address;
+  }
 }
 
 }  // namespace
 
 void* attach_segment(const Segment& segment, IfFull if_full) {
+  if (describe_segments != nullptr) return reserved[segment.version - 1];
   const char* name = name_of(segment.version);
   if (kHasSegmentRegistry) return registered_segment(name, segment.size, segment.init);
   if (dsm_handle* handle = find_handle(name)) return attach_by_handle(*handle, segment);
@@ -70,14 +87,11 @@ void* attach_segment(const Segment& segment, IfFull if_full) {
                   "reserved."));
 }
 
-void reserve_segments() {
-  if (kHasSegmentRegistry) return;
-  request_shared_memory<request_handles>();
+void reserve_segments(AllSegments (*describe)()) {
+  describe_segments = describe;
+  request_shared_memory<request_segments>();
   previous_startup_hook = shmem_startup_hook;
-  shmem_startup_hook = [] {
-    if (previous_startup_hook != nullptr) previous_startup_hook();
-    for (int version = 1; version <= kNewestSegment; ++version) find_handle(name_of(version));
-  };
+  shmem_startup_hook = place_segments;
 }
 
 }  // namespace idgen::pg

@@ -6,13 +6,11 @@
 // are in shared_state.cpp, and 4 is in polling/uuid_state.cpp.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
 namespace idgen::pg {
-
-// A preloaded module reserves room for every version up to this one.
-inline constexpr int kNewestSegment = 4;
 
 struct Segment {
   int version;
@@ -33,7 +31,10 @@ Start* start_of(void* segment) {
   return reinterpret_cast<Start*>(static_cast<char*>(segment) + gap);
 }
 
-// For a preloaded module: makes sure that attach_segment() will find room.
-void reserve_segments();
+using AllSegments = std::array<Segment, 4>;
+
+// For a preloaded module, whose sessions all have one library. It puts the segments into the main
+// shared memory, where a session finds them with no work. The sizes are known only later.
+void reserve_segments(AllSegments (*describe)());
 
 }  // namespace idgen::pg

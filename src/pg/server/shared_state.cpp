@@ -45,7 +45,7 @@ ServerSlots* third_header = nullptr;
 DatabaseSlot* own_slot = nullptr;
 
 // One for each session that can exist, so there is always one that no session uses.
-int slot_count() { return MaxBackends; }
+int slot_count() { return max_backends(); }
 
 DatabaseSlot* slots_after(Header* start) { return reinterpret_cast<DatabaseSlot*>(start + 1); }
 WriterSlot* writers_after(SecondHeader* start) { return reinterpret_cast<WriterSlot*>(start + 1); }
@@ -65,11 +65,9 @@ void init_second_segment(void* segment) {
   for (int i = 0; i < slot_count(); ++i) new (slots_after(fresh) + i) SecondSlot{};
 }
 
-SecondHeader* second_segment(IfFull if_full = IfFull::fail) {
+SecondHeader* attach_second(IfFull if_full = IfFull::fail) {
   if (second_header == nullptr) {
-    const size_t size = alignof(SecondHeader) + sizeof(SecondHeader) +
-                        writer_count() * sizeof(WriterSlot) + slot_count() * sizeof(SecondSlot);
-    second_header = start_of<SecondHeader>(attach_segment({2, size, init_second_segment}, if_full));
+    second_header = start_of<SecondHeader>(attach_segment(second_segment(), if_full));
   }
   return second_header;
 }
@@ -80,11 +78,9 @@ void init_third_segment(void* segment) {
   for (int i = 0; i < slot_count(); ++i) new (slots_after(fresh) + i) ThirdSlot{};
 }
 
-ServerSlots* third_segment(IfFull if_full = IfFull::fail) {
+ServerSlots* attach_third(IfFull if_full = IfFull::fail) {
   if (third_header == nullptr) {
-    const size_t size =
-        alignof(ServerSlots) + sizeof(ServerSlots) + slot_count() * sizeof(ThirdSlot);
-    third_header = start_of<ServerSlots>(attach_segment({3, size, init_third_segment}, if_full));
+    third_header = start_of<ServerSlots>(attach_segment(third_segment(), if_full));
   }
   return third_header;
 }
@@ -123,8 +119,8 @@ DatabaseSlot* find_slot() {
 
 void claim_slot() {
   cluster_state();
-  second_segment();
-  third_segment();
+  attach_second();
+  attach_third();
   const DatabaseIdentity identity = database_identity();
   before_shmem_exit(
       [](int, Datum) {
@@ -161,32 +157,44 @@ DatabaseSlot* database_slot() {
 
 }  // namespace
 
+Segment first_segment() {
+  return {1, alignof(Header) + sizeof(Header) + slot_count() * sizeof(DatabaseSlot), init_segment};
+}
+
+Segment second_segment() {
+  const size_t slots = writer_count() * sizeof(WriterSlot) + slot_count() * sizeof(SecondSlot);
+  return {2, alignof(SecondHeader) + sizeof(SecondHeader) + slots, init_second_segment};
+}
+
+Segment third_segment() {
+  const size_t slots = slot_count() * sizeof(ThirdSlot);
+  return {3, alignof(ServerSlots) + sizeof(ServerSlots) + slots, init_third_segment};
+}
+
 ClusterState* cluster_state(IfFull if_full) {
   if (header == nullptr) {
-    const size_t size = alignof(Header) + sizeof(Header) + slot_count() * sizeof(DatabaseSlot);
-    header = start_of<Header>(attach_segment({1, size, init_segment}, if_full));
+    header = start_of<Header>(attach_segment(first_segment(), if_full));
   }
   return header != nullptr ? &header->cluster : nullptr;
 }
 
 bool has_shared_state() {
   return IsUnderPostmaster && cluster_state(IfFull::give_null) != nullptr &&
-         second_segment(IfFull::give_null) != nullptr &&
-         third_segment(IfFull::give_null) != nullptr;
+         attach_second(IfFull::give_null) != nullptr && attach_third(IfFull::give_null) != nullptr;
 }
 
-ServerSlots& server_slots() { return *third_segment(); }
+ServerSlots& server_slots() { return *attach_third(); }
 
 SnowflakeState& snowflake_state() { return database_slot()->state; }
 RenewalState& renewal_state() { return second_of(database_slot()).renewal; }
 LayoutWatermarks& layout_watermarks() { return third_of(database_slot()).watermarks; }
 
 WriterSlots snowflake_writers() {
-  SecondHeader& second = *second_segment();
+  SecondHeader& second = *attach_second();
   return {second.writers, writers_after(&second)};
 }
 
 OldPollState& old_poll_state() { return second_of(database_slot()).polls; }
-RateLimit& old_cluster_rate_limit() { return second_segment()->cluster_rate_limit; }
+RateLimit& old_cluster_rate_limit() { return attach_second()->cluster_rate_limit; }
 
 }  // namespace idgen::pg

@@ -10,6 +10,10 @@
 
 namespace idgen::pg {
 
+Segment first_segment();
+Segment second_segment();
+Segment third_segment();
+
 // Null only under IfFull::give_null.
 ClusterState* cluster_state(IfFull if_full = IfFull::fail);
 
