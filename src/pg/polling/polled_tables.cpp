@@ -67,6 +67,11 @@ Const* tables_argument(PlannerInfo* root) {
   for (PlannerInfo* level = root; level != nullptr; level = level->parent_root) {
     levels = lcons(level->parse, levels);
   }
+  // The subqueries that are planned already are no longer in those.
+  for (int n = 0; n < list_length(root->glob->subroots); ++n) {
+    const auto* planned = static_cast<PlannerInfo*>(list_nth(root->glob->subroots, n));
+    if (planned != nullptr) levels = lappend(levels, planned->parse);
+  }
   Found found;
   find_tables(reinterpret_cast<Node*>(levels), &found);
   if (found.tables == NIL) return nullptr;
@@ -86,7 +91,9 @@ bool changed_since(Oid table, Snapshot snapshot) {
   if (!HeapTupleIsValid(row)) return true;
   const TransactionId xmin = HeapTupleHeaderGetXmin(row->t_data);
   ReleaseSysCache(row);
-  return !TransactionIdIsCurrentTransactionId(xmin) && XidInMVCCSnapshot(xmin, snapshot);
+  // A cached row is never frozen, so after 2^31 transactions its xmin seems to be a future one.
+  return !TransactionIdIsCurrentTransactionId(xmin) && XidInMVCCSnapshot(xmin, snapshot) &&
+         TransactionIdPrecedes(xmin, ReadNextTransactionId());
 }
 
 // The statement has locked all that it reads by now, so nothing can be rewritten later.
@@ -94,10 +101,15 @@ bool have_changed(const oidvector& argument, Snapshot snapshot) {
   AcceptInvalidationMessages();
   List* members = NIL;
   for (int n = 1; n < argument.dim1; ++n) members = append_tree(members, argument.values[n]);
+  if (hash_of(members) != argument.values[0]) {
+    // The server keeps a plan if the change came while it was making it.
+    ResetPlanCache();
+    return true;
+  }
   for (int n = 0; n < list_length(members); ++n) {
     if (changed_since(list_nth_oid(members, n), snapshot)) return true;
   }
-  return hash_of(members) != argument.values[0];
+  return false;
 }
 
 }  // namespace

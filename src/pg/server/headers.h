@@ -75,6 +75,7 @@ extern "C" {
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/plancache.h"
 #include "utils/rangetypes.h"
 #include "utils/regproc.h"
 #include "utils/rel.h"
