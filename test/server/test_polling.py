@@ -443,6 +443,28 @@ def test_no_row_is_skipped_after_a_move_onto_a_slow_clock(new_server, new_copy, 
         assert poller.poll() == [2]
 
 
+def test_a_parallel_poll_that_waits_for_a_standby_loses_no_reload(own_server):
+    db, poller = Session(own_server), Session(own_server)
+    db.run("INSERT INTO t_uuidv7 SELECT FROM generate_series(1, 20000); ANALYZE")
+    poller.run(
+        "SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET enable_indexscan = off;"
+        "SET enable_bitmapscan = off; SET min_parallel_table_scan_size = 0"
+    )
+    own_server.configure({"synchronous_standby_names": "gone"}).psql("SELECT pg_reload_conf()")
+    poller.wait_for("SELECT current_setting('synchronous_standby_names') = 'gone'")
+    poll = (
+        "SELECT count(n) FROM t_uuidv7 WHERE id < (SELECT idgen_uuidv7_min(idgen_settled_until()))"
+    )
+    with in_background(lambda: poller.error(poll)) as error:
+        db.wait_for(
+            "SELECT wait_event = 'SyncRep' FROM pg_stat_activity WHERE pid = %s", poller.pid
+        )
+        own_server.configure({"synchronous_standby_names": "", "idgen.node_id": 9})
+        db.run("SELECT pg_reload_conf()")
+    assert error.result().sqlstate == "40001"
+    assert poller.one("SELECT idgen_node_id()") == 9 and poller.one(poll) == 0
+
+
 def test_only_a_polled_database_dates_uuids_ahead_of_a_slow_clock(own_server):
     own_server.psql("CREATE DATABASE unpolled TEMPLATE postgres", database="template1")
     Session(own_server, "unpolled").run("INSERT INTO t_uuidv7 DEFAULT VALUES")

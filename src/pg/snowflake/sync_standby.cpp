@@ -14,6 +14,18 @@ XLogRecPtr flushed_on_standby() {
   return position;
 }
 
+// A poll may wait in a parallel query, where no setting can change.
+void follow_reload(Millis waited) {
+  if (!IsInParallelMode()) {
+    ConfigReloadPending = 0;
+    ProcessConfigFile(PGC_SIGHUP);
+  } else if (waited > Millis{1000}) {
+    ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+            errmsg("the configuration was reloaded while a parallel query waited for a standby"),
+            errhint("Run the query again."));
+  }
+}
+
 }  // namespace
 
 // Not SyncRepWaitForLSN(). A cancel makes that return as if all were well, and tell the client that
@@ -23,10 +35,7 @@ bool wait_for_standby(XLogRecPtr position) {
   while (flushed_on_standby() < position) {
     // A reload may have emptied synchronous_standby_names. The server has a shared flag for that,
     // but its meaning changed in minor releases, so this reads the configuration itself.
-    if (ConfigReloadPending != 0) {
-      ConfigReloadPending = 0;
-      ProcessConfigFile(PGC_SIGHUP);
-    }
+    if (ConfigReloadPending != 0) follow_reload(Clocks::steady() - start);
     if (standby_rule() == Standby::ignore) return false;
     // Looks often at first, and ten times a second once the standby seems to be down.
     const Millis pause = std::clamp((Clocks::steady() - start) / 8, Millis{1}, Millis{100});
