@@ -465,6 +465,17 @@ def test_a_parallel_poll_that_waits_for_a_standby_loses_no_reload(own_server):
     assert poller.one("SELECT idgen_node_id()") == 9 and poller.one(poll) == 0
 
 
+@pytest.mark.parametrize("version", ["VERSION '0.2.0'", ""])
+def test_a_long_tick_is_closed_on_a_slow_clock(new_server, version):
+    server = new_server(clock="+0")
+    db = Session(server)
+    db.run(f"DROP EXTENSION idgen; CREATE EXTENSION idgen {version}")
+    db.run("SELECT idgen_snowflake(layout => 'sonyflake')")
+    server.clock.set("-1h")
+    id = db.one("SELECT idgen_snowflake(layout => 'sonyflake')")
+    db.wait_for(f"SELECT idgen_settled({id}, 'sonyflake')")
+
+
 def test_only_a_polled_database_dates_uuids_ahead_of_a_slow_clock(own_server):
     own_server.psql("CREATE DATABASE unpolled TEMPLATE postgres", database="template1")
     Session(own_server, "unpolled").run("INSERT INTO t_uuidv7 DEFAULT VALUES")

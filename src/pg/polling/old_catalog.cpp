@@ -45,6 +45,8 @@ void hold_old_pollers(UnixMs floor) {
   tracker.hold(floor);
 }
 
+void tell_old_pollers(UnixMs tick_end) { raise_to(old_poll_state().tick_end, tick_end); }
+
 // The catalog of 0.2.0 names these three.
 IDGEN_FUNCTION(idgen_settled_until) {
   Snapshot snapshot = polling_snapshot();

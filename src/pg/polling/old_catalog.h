@@ -11,4 +11,7 @@ namespace idgen::pg {
 // Call it before each ID under cluster ordering, which will not lie before `floor`.
 void hold_old_pollers(UnixMs floor);
 
+// Call it with each Snowflake whose tick is over a millisecond long. A counter does not show that.
+void tell_old_pollers(UnixMs tick_end);
+
 }  // namespace idgen::pg

@@ -36,7 +36,7 @@ WriterSlots snowflake_writers();
 // For polls in a database that has not been updated: see polling/old_catalog.h.
 struct OldPollState {
   RateLimit rate_limit;
-  // The end of the latest tick that holds a Snowflake of a session on 0.2.0.
+  // The end of the latest tick that holds a Snowflake.
   std::atomic<UnixMs> tick_end{UnixMs{}};
 };
 OldPollState& old_poll_state();

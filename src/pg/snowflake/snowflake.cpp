@@ -2,6 +2,7 @@
 #include "core/snowflake/lease.h"
 #include "core/snowflake/stream.h"
 #include "pg/generators/clocks.h"
+#include "pg/polling/old_catalog.h"
 #include "pg/polling/xact_tracking.h"
 #include "pg/server/call_site.h"
 #include "pg/server/datum.h"
@@ -133,6 +134,9 @@ Site last_opened;
     }
     if (id.ok() && source.renewal->is_due(now.time.ms())) {
       with_lease([&](auto lease) { lease.renew_early(now.time.ms()); });
+    }
+    if (const Layout& layout = stream.layout(); id.ok() && layout.timeline.tick > Millis{1}) {
+      tell_old_pollers(layout.timeline.start_of((id.value >> layout.time_shift) + 1));
     }
     if (id.error.fault != Fault::past_horizon) return unwrap(id);
 
