@@ -91,6 +91,15 @@ void follow_watermark(Session& session, Stream& stream, UnixMs watermark, Clocks
   session.highest_at = clocks.steady();
 }
 
+// Layouts that put a time into the same bits can be polled in one column, so they share a
+// watermark.
+constexpr uint64_t watermark_key(const Layout& layout) {
+  const Timeline& line = layout.timeline;
+  // An epoch has 48 bits, a tick 10 and a shift 6.
+  return static_cast<uint64_t>(count(line.epoch)) << 16 |
+         static_cast<uint64_t>(line.tick.count() << 6 | layout.time_shift);
+}
+
 // One database's watermarks for Snowflakes.
 class LayoutWatermarks {
  public:
@@ -143,7 +152,7 @@ class LayoutWatermarks {
     std::atomic<uint32_t> counters{0};
   };
 
-  Place& place_of(const Layout& layout) { return place_for(places_, stream_key(layout, NodeId{})); }
+  Place& place_of(const Layout& layout) { return place_for(places_, watermark_key(layout)); }
 
   // A start or a restore moves every counter, also those that no stream has opened yet.
   static UnixMs behind_all(const SnowflakeState& state, UnixMs earliest) {

@@ -77,7 +77,7 @@ Datum first_id_datum(UnixMs until) { return id_datum(UlidFormat::first_id(count(
 IDGEN_FUNCTION(idgen_layout_settled_until) {
   const Layout& layout = layout_arg(fcinfo, 0);
   Snapshot snapshot = polling_snapshot();
-  const Question question{Question::About::layout, stream_key(layout, NodeId{})};
+  const Question question{Question::About::layout, watermark_key(layout)};
   const UnixMs until = settled_until(snapshot, question, Family::snowflakes, [&] {
     const UnixMs earliest = earliest_for_snowflakes();
     return layout_watermarks().poll(layout, snowflake_state(), earliest, Clocks::steady());

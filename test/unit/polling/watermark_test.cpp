@@ -35,6 +35,12 @@ TEST_F(WatermarkTest, OneLayoutsLeadIsNotAnothers) {
   }
 }
 
+TEST_F(WatermarkTest, HoldsForALayoutThatOnlySplitsTheLowBitsOtherwise) {
+  const UnixMs watermark = poll("twitter, node=8, sequence=14");
+  db.clocks.wall -= kHour;
+  EXPECT_GE(next(), watermark);
+}
+
 TEST_F(WatermarkTest, StandsAtTheClockAndCostsNoIdItsTime) {
   for (int i = 0; i < 3000; ++i) {
     EXPECT_EQ(poll(), db.clocks.wall);
