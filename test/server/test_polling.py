@@ -481,8 +481,9 @@ def test_only_a_polled_database_dates_uuids_ahead_of_a_slow_clock(own_server):
     Session(own_server, "unpolled").run("INSERT INTO t_uuidv7 DEFAULT VALUES")
     Poller(Session(own_server), "uuidv7").db.run("SELECT idgen_settled(idgen_uuid_nil())")
     db = crash_onto_slow_clock(own_server)
+    assert db.one("SELECT clock_lead FROM idgen_status()") > 3500 * SECOND
     assert lead(db, "idgen_uuidv7()") > 3500 * SECOND
-    assert db.notices == [] and db.ids("idgen_ulid()") and "stepped back" in db.notices[0]
+    assert db.notices == ["the system clock has stepped back"]
     assert lead(Session(own_server, "unpolled"), "idgen_uuidv7()") <= 0 * SECOND
 
     db.run("SELECT idgen_reset_clock()")

@@ -74,8 +74,11 @@ template <class Stream>
   const Now now = session_now();
   if (!tracked) return next_at(kind, now);
   Clocks clocks;
-  return tracker.make_uuid(session, kind, now.time.ms(), *watermark, clocks,
-                           [&] { return next_at(kind, now); });
+  const Id128 id = tracker.make_uuid(session, kind, now.time.ms(), *watermark, clocks,
+                                     [&] { return next_at(kind, now); });
+  // A watermark that is far ahead counts as a step back of the clock.
+  if (unlikely(session.watch.highest() > now.time.ms())) note_session_clock(now.time.ms());
+  return id;
 }
 
 template <class Stream>

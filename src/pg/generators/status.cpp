@@ -30,7 +30,10 @@ IDGEN_FUNCTION(idgen_status) {
   if (lease > UnixMs{}) row.set(kLeaseUntil, time_datum(lease));
 
   const UnixMs snowflake = std::max(start, state.latest_time());
-  const UnixMs latest = std::max(snowflake, latest_stream_time());
+  // A standby's UUIDs follow no watermark.
+  const Watermark* polled = RecoveryInProgress() ? nullptr : uuid_watermark();
+  const UnixMs watermark = polled != nullptr ? polled->time.load() : UnixMs{};
+  const UnixMs latest = std::max({snowflake, watermark, latest_stream_time()});
   row.set(kClockLead, interval_datum(std::max(latest - Clocks::now().time.ms(), Millis{0})));
   return row.datum(fcinfo);
 }
