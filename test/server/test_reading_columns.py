@@ -223,3 +223,19 @@ def test_an_old_database_works_until_the_update_and_restores_after_it(new_databa
         assert db.rows("TABLE m") == rows
         db.run("INSERT INTO js DEFAULT VALUES; ANALYZE js; SET constraint_exclusion = on")
         assert db.one("SELECT count(*) FROM js WHERE n = 1") == 2
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "DELETE FROM {t} WHERE id < idgen_snowflake_min(now() - interval '30 days'{layout})",
+        "SELECT FROM {t} WHERE idgen_snowflake_max(current_date - 1{layout}) >= id",
+        "SELECT FROM tw AS o, {t} AS t WHERE o.id > idgen_snowflake_min(current_date - 1) "
+        "AND t.id BETWEEN 0 AND idgen_snowflake_max(current_date - 1{layout})",
+        "SELECT FROM {t} WHERE id < (SELECT idgen_snowflake_min(now() - interval '1 day'{layout}))",
+    ],
+)
+def test_a_bound_that_is_compared_with_a_column_needs_its_layout(keys, query):
+    assert "(at, layout => 'js53')" in refusal(keys, query.format(t="js", layout=""))
+    assert keys.run(query.format(t="js", layout=", layout => 'js53'")).rowcount == 0
+    assert keys.run(query.format(t="tw", layout="")).rowcount == 0

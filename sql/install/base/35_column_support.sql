@@ -8,5 +8,7 @@ ALTER FUNCTION idgen_timestamp_us(uuid) SUPPORT idgen_internal.column_support;
 ALTER FUNCTION idgen_timestamp(bigint, text) SUPPORT idgen_internal.column_support;
 ALTER FUNCTION idgen_snowflake_node(bigint, text) SUPPORT idgen_internal.column_support;
 ALTER FUNCTION idgen_snowflake_sequence(bigint, text) SUPPORT idgen_internal.column_support;
+ALTER FUNCTION idgen_snowflake_min(timestamptz, text) SUPPORT idgen_internal.column_support;
+ALTER FUNCTION idgen_snowflake_max(timestamptz, text) SUPPORT idgen_internal.column_support;
 ALTER FUNCTION idgen_settled(uuid) SUPPORT idgen_internal.column_support;
 ALTER FUNCTION idgen_settled(bigint, text) SUPPORT idgen_internal.column_support;

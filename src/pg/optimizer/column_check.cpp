@@ -2,6 +2,7 @@
 
 #include "core/formats/layout_parser.h"
 #include "pg/optimizer/column_contents.h"
+#include "pg/optimizer/compared_columns.h"
 #include "pg/optimizer/nodes.h"
 
 namespace idgen::pg {
@@ -38,13 +39,17 @@ const char* full_name(const Contents& column) {
   return quote_qualified_identifier(column.table, column.name);
 }
 
+bool is_bound(const char* name) {
+  return strcmp(name, "idgen_snowflake_min") == 0 || strcmp(name, "idgen_snowflake_max") == 0;
+}
+
 // The call as it should be, with `cast` after the ID and `added` after the last argument.
 const char* right_call(const FuncExpr& call, const char* name, const List* columns,
                        const char* cast, const char* added) {
   const char* schema = FunctionIsVisible(call.funcid)
                            ? nullptr
                            : get_namespace_name(get_func_namespace(call.funcid));
-  const char* id = quote_identifier(item_at<Contents>(columns, 1)->name);
+  const char* id = is_bound(name) ? "at" : quote_identifier(item_at<Contents>(columns, 1)->name);
   const char* during = strcmp(name, "idgen_within") == 0 ? ", during" : "";
   return psprintf("%s(%s%s%s%s)", quote_qualified_identifier(schema, name), id, cast, during,
                   added);
@@ -113,6 +118,10 @@ void check_column(PlannerInfo* root, const FuncExpr& call) {
   if (root == nullptr || !check_function_bodies) return;
   auto* id = item_at<Node>(call.args, 1);
   const char* name = get_func_name(call.funcid);
+  if (is_bound(name)) {
+    if (!leaves_layout_out(call)) return;
+    return check_layout(call, name, contents_of(*root, columns_compared_with(*root, call.funcid)));
+  }
   const bool polls = strcmp(name, "idgen_settled") == 0;
   const bool assumes_twitter = exprType(id) == INT8OID && leaves_layout_out(call);
   // idgen_settled compares a uuid's bits, which is right for a ULID too.

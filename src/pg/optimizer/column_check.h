@@ -13,8 +13,8 @@
 
 namespace idgen::pg {
 
-// `call` takes an ID first. `root` is null outside a query, as for an index or a constraint, and
-// then nothing is checked.
+// `call` takes an ID first, or gives a bound to compare one with. `root` is null outside a query,
+// as for an index or a constraint, and then nothing is checked.
 void check_column(PlannerInfo* root, const FuncExpr& call);
 
 }  // namespace idgen::pg
