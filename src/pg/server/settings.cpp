@@ -57,14 +57,13 @@ bool accept_node_map(char** value, void** /*extra*/, GucSource /*source*/) {
         errhint("Add \"%s:%d=N\" to the map, with a node of its own, and reload.", host_name(),
                 PostPortNumber));
   }
-  ereport(
-      ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-      errmsg("this server has no Snowflake node"),
-      errdetail("Neither idgen.node_id nor idgen.node_map is set."),
-      // Any number here would be copied to every server that shows the error.
-      errhint("Choose a number N that no other server has, counting standbys and Citus workers. "
-              "As a superuser, run one by one: LOAD 'idgen'; ALTER SYSTEM SET idgen.node_id = "
-              "N; SELECT pg_reload_conf();"));
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("this server has no Snowflake node"),
+          errdetail("Neither idgen.node_id nor idgen.node_map is set."),
+          // Any number here would be copied to every server that shows the error.
+          errhint("Choose a number N that no other primary or Citus worker has. "
+                  "As a superuser, run one by one: LOAD 'idgen'; ALTER SYSTEM SET idgen.node_id = "
+                  "N; SELECT pg_reload_conf();"));
 }
 
 }  // namespace
