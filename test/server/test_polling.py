@@ -294,6 +294,16 @@ def test_a_killed_backend_lets_go(own_server):
     assert poller.poll() == [4]
 
 
+def test_a_recovered_transaction_holds_back_only_its_own_family(own_server):
+    db = Session(own_server)
+    db.run("BEGIN; INSERT INTO t_uuidv7 DEFAULT VALUES; PREPARE TRANSACTION 'uuid'")
+    own_server.restart("immediate")
+    db = Session(own_server)
+    for kind in GENERATORS:
+        insert(db, kind, 1)
+        assert Poller(db, kind).poll() == ([1] if kind == "snowflake" else [])
+
+
 def test_transactions_prepared_before_a_restart(own_server, new_copy):
     db = Session(own_server)
     for kind in GENERATORS:

@@ -28,8 +28,9 @@ def test_exhausted_shared_memory(new_server, hog):
     assert increasing(ids + db.ids("idgen_uuidv7()", 10))
 
     if server.installation.major < 17:
-        for _ in range(2):
-            error = db.error("SELECT idgen_snowflake()")
+        # Nothing tracks those UUIDs, so no poll may answer.
+        for call in 2 * ["idgen_snowflake()", "idgen_settled(idgen_ulid())"]:
+            error = db.error(f"SELECT {call}")
             assert error.sqlstate == "53200"
             assert "shared_preload_libraries" in error.message_hint
         server.configure({"shared_preload_libraries": "idgen"}).restart()
