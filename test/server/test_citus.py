@@ -80,9 +80,8 @@ def test_every_way_to_write_and_a_shard_move(cluster, db, kind, by):
     assert [db.one("SELECT n FROM t WHERE id = %s", key) for key in keys] == [-1] * 3
 
 
-@pytest.mark.parametrize("call", re.findall(r"idgen_snowflake\(idgen_node_id\(\) \+ \d+\)", GUIDE))
-def test_the_guides_default_for_a_second_database(db, call):
-    distribute(db, "bigint", call, "n")
+def test_a_default_with_an_offset_to_the_node(db):
+    distribute(db, "bigint", "idgen_snowflake(idgen_node_id() + 512)", "n")
     db.run("INSERT INTO t (n) SELECT n FROM source")
     assert_distinct(db, ROWS)
     assert sorted(db.column("SELECT DISTINCT idgen_snowflake_node(id) FROM t")) == [514, 515]

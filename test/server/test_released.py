@@ -220,6 +220,13 @@ def as_changed(line):
     return line.replace("DEFAULT 'twitter'", "DEFAULT NULL").replace("|s|t|s", "|s|f|s")
 
 
+def without_old_polling(lines):
+    """From 0.3.0, a poll of UUIDs needs no setting, and a plan shows other internal calls."""
+    refusals = lines.index(r"\set VERBOSITY terse")
+    rest = lines.index(r"\set VERBOSITY default")
+    return lines[:refusals] + lines[rest : lines.index("SET enable_seqscan = off;")]
+
+
 @pytest.mark.parametrize("update", [False, True], ids=["old catalog", "updated"])
 def test_the_released_regression_suite(installation, blank_server, release, update):
     with scratch_folder() as folder:
@@ -241,6 +248,8 @@ def test_the_released_regression_suite(installation, blank_server, release, upda
         for file in expected_files:
             expected = results(file.read_text())
             found = results((tree / "results" / file.name).read_text())
+            if update and file.stem == "settled":
+                expected, found = map(without_old_polling, (expected, found))
             if update and file.stem == "catalog":
                 # The catalog may have grown, but every line that the release listed is still there.
                 listed = [

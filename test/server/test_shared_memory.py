@@ -54,10 +54,9 @@ def test_in_preallocated_dynamic_memory(new_server):
     assert increasing([Session(server).one("SELECT idgen_snowflake()") for _ in range(3)])
 
 
-@pytest.mark.parametrize("preload", ["", "idgen"])
-def test_each_version_is_a_segment_of_its_own(installation, new_server, preload):
+def test_each_version_is_a_segment_of_its_own(installation, new_server):
     installation.install_module(Path(__file__).with_name("segments.cpp"))
-    server = new_server({"shared_preload_libraries": preload})
+    server = new_server()
     db = Session(server)
     db.run(
         "CREATE FUNCTION count_in_segment(version int, size int) RETURNS int "

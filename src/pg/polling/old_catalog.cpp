@@ -63,9 +63,8 @@ IDGEN_FUNCTION(idgen_first_unsettled) {
   Snapshot snapshot = polling_snapshot();
   if (settings.ordering != kClusterOrdering) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-            errmsg("this version of idgen_settled() needs idgen.ordering = cluster for a UUID or a "
-                   "ULID"),
-            errhint("Run ALTER EXTENSION idgen UPDATE."));
+            errmsg("idgen_settled() needs idgen.ordering = cluster for a UUID or a ULID"),
+            errhint("After ALTER EXTENSION idgen UPDATE, it needs no setting."));
   }
   return first_id_datum(cluster_until(snapshot));
 }

@@ -1,6 +1,6 @@
 // Before 17 the server has no registry of dynamic segments, so a segment's handle is kept in the
-// main shared memory. Those few bytes come from slack that the lock table also
-// grows into, and never gives back.
+// main shared memory. Those few bytes come from slack that the lock table also grows into, and
+// never gives back.
 #include "pg/server/segment.h"
 
 #include "pg/server/headers.h"
