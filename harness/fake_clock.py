@@ -28,5 +28,6 @@ class FakeClock:
         )
 
     def set(self, setting: str) -> None:
-        """An offset such as "+0", "-1h" or "+365d", or a UTC date and time to freeze at."""
+        """An offset such as "-1h" or "+365d", one with a pace such as "+0 x10", or a UTC date and
+        time to freeze at."""
         replace_text(self._file, setting + "\n")

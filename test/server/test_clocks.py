@@ -28,6 +28,18 @@ def test_back_and_forth_with_one_warning_per_episode(new_server, call):
     assert server.log().count(WARNING) == 2
 
 
+@pytest.mark.parametrize("ordering", ["backend", "cluster"])
+def test_no_warning_if_a_millisecond_ends_within_a_call(new_server, ordering):
+    server = new_server(clock="+0")
+    db = Session(server)
+    db.run(f"SET idgen.ordering = {ordering}")
+    # At this pace no two readings fall in one millisecond.
+    server.clock.set("+0 x5000")
+    for call in CALLS * 5:
+        db.ids(call)
+    assert db.notices == []
+
+
 def test_step_back_under_load(new_server):
     server = new_server(clock="+0")
     Session(server).run("CREATE TABLE t (id bigint PRIMARY KEY DEFAULT idgen_snowflake())")

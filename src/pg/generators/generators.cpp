@@ -76,8 +76,9 @@ template <class Stream>
   Clocks clocks;
   const Id128 id = tracker.make_uuid(session, kind, now.time.ms(), *watermark, clocks,
                                      [&] { return next_at(kind, now); });
-  // A watermark that is far ahead counts as a step back of the clock.
-  if (unlikely(session.watch.highest() > now.time.ms())) note_session_clock(now.time.ms());
+  // A watermark that is far ahead counts as a step back of the clock. Only a new reading can tell,
+  // since cluster ordering may have taken a later one than `now`.
+  if (unlikely(session.watch.highest() > now.time.ms())) session_now();
   return id;
 }
 
