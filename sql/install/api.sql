@@ -59,14 +59,18 @@ CREATE OR REPLACE FUNCTION idgen_migration_plan(
     layout text DEFAULT 'twitter')
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
     LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
-    SELECT ordinality::integer, sql, lock, rewrites, note
-    FROM idgen_plan.migration_steps(
-        idgen_plan.read_job(tbl, col, target, created_at, layout), is_local => false)
-        WITH ORDINALITY
-    ORDER BY ordinality
+    SELECT * FROM idgen_plan.plan_migration(
+        idgen_plan.short_spec(tbl, col, target, created_at, layout), '{}')
 $$;
 COMMENT ON FUNCTION idgen_migration_plan(regclass, name, text, name, text) IS
-    'the SQL that moves a key column to Snowflake, UUIDv7 or ULID';
+    'the SQL that moves a key column to bigint, Snowflake, UUIDv7 or ULID';
+
+CREATE OR REPLACE FUNCTION idgen_migration_plan(spec jsonb)
+    RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
+    LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT * FROM idgen_plan.plan_migration(spec, pg_catalog.current_schemas(true))
+$$;
+COMMENT ON FUNCTION idgen_migration_plan(jsonb) IS 'the SQL that moves the keys of a spec';
 
 CREATE OR REPLACE FUNCTION idgen_migrate(
     tbl regclass,
@@ -77,12 +81,23 @@ CREATE OR REPLACE FUNCTION idgen_migrate(
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 BEGIN
-    RETURN QUERY SELECT * FROM idgen_plan.run_steps(
-        idgen_plan.lock_and_plan_migration(tbl, col, target, created_at, layout));
+    RETURN QUERY SELECT * FROM idgen_plan.run_steps(idgen_plan.lock_and_plan_migration(
+        idgen_plan.short_spec(tbl, col, target, created_at, layout), '{}'));
 END
 $$;
 COMMENT ON FUNCTION idgen_migrate(regclass, name, text, name, text) IS
-    'moves a key column to Snowflake, UUIDv7 or ULID, and returns the steps that it ran';
+    'moves a key column to bigint, Snowflake, UUIDv7 or ULID, and returns the steps that it ran';
+
+CREATE OR REPLACE FUNCTION idgen_migrate(spec jsonb)
+    RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
+    LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM idgen_plan.run_steps(
+        idgen_plan.lock_and_plan_migration(spec, pg_catalog.current_schemas(true)));
+END
+$$;
+COMMENT ON FUNCTION idgen_migrate(jsonb) IS
+    'moves the keys of a spec, and returns the steps that it ran';
 
 CREATE OR REPLACE FUNCTION idgen_online_migration_plan(
     tbl regclass,
@@ -92,13 +107,19 @@ CREATE OR REPLACE FUNCTION idgen_online_migration_plan(
     layout text DEFAULT 'twitter')
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text, phase text)
     LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
-    SELECT ordinality::integer, sql, lock, rewrites, note, phase
-    FROM idgen_plan.online_steps(
-        idgen_plan.read_job(tbl, col, target, created_at, layout)) WITH ORDINALITY
-    ORDER BY ordinality
+    SELECT * FROM idgen_plan.plan_online(
+        idgen_plan.short_spec(tbl, col, target, created_at, layout), '{}')
 $$;
 COMMENT ON FUNCTION idgen_online_migration_plan(regclass, name, text, name, text) IS
-    'the remaining steps that move an integer key to Snowflake, UUIDv7 or ULID while it is in use';
+    'the remaining steps that move an integer key while it is in use';
+
+CREATE OR REPLACE FUNCTION idgen_online_migration_plan(spec jsonb)
+    RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text, phase text)
+    LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT * FROM idgen_plan.plan_online(spec, pg_catalog.current_schemas(true))
+$$;
+COMMENT ON FUNCTION idgen_online_migration_plan(jsonb) IS
+    'the remaining steps that move the key of a spec while it is in use';
 
 CREATE OR REPLACE FUNCTION idgen_online_undo_plan(tbl regclass, col name)
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
@@ -110,16 +131,27 @@ $$;
 COMMENT ON FUNCTION idgen_online_undo_plan(regclass, name) IS
     'the SQL that takes an online migration back, before its swap';
 
--- All that plans a migration has the same settings.
+CREATE OR REPLACE FUNCTION idgen_online_undo_plan(spec jsonb)
+    RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
+    LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT * FROM idgen_plan.plan_undo(spec, pg_catalog.current_schemas(true))
+$$;
+COMMENT ON FUNCTION idgen_online_undo_plan(jsonb) IS
+    'the SQL that takes the online migration of a spec back, before its swap';
+
+-- All that plans a migration has the same settings. A function that takes a spec has none, because
+-- the names in it are looked up on the caller's search path.
 DO $$
 DECLARE
     planner pg_catalog.regprocedure;
 BEGIN
     FOREACH planner IN ARRAY ARRAY[
-        'idgen_migration_plan(regclass, name, text, name, text)',
-        'idgen_online_migration_plan(regclass, name, text, name, text)',
         'idgen_online_undo_plan(regclass, name)',
-        'idgen_plan.lock_and_plan_migration(regclass, name, text, name, text)']
+        'idgen_plan.short_spec(regclass, name, text, name, text)',
+        'idgen_plan.plan_migration(jsonb, name[])',
+        'idgen_plan.lock_and_plan_migration(jsonb, name[])',
+        'idgen_plan.plan_online(jsonb, name[])',
+        'idgen_plan.plan_undo(jsonb, name[])']
     LOOP
         EXECUTE pg_catalog.format(
             'ALTER FUNCTION %s SET search_path = pg_catalog, pg_temp '

@@ -20,7 +20,7 @@ ALWAYS = [
     "CREATE RULE culprit AS ON DELETE TO p DO ALSO DELETE FROM c WHERE c.p = old.id",
     "CREATE FUNCTION culprit() RETURNS int RETURN (SELECT max(id) FROM p)",
     "CREATE FUNCTION culprit() RETURNS SETOF v LANGUAGE sql AS 'TABLE v'",
-    "CREATE TABLE culprit () INHERITS (p)",
+    "CREATE TABLE o (p int); CREATE TABLE culprit () INHERITS (c, o)",
     "CREATE TABLE culprit (whole p)",
     "CREATE TABLE o (p int REFERENCES p) PARTITION BY HASH (p);"
     "ALTER TABLE o ADD CONSTRAINT culprit CHECK (p IS NOT NULL) NOT VALID",
@@ -53,7 +53,6 @@ WHEN_REKEYING = [
     "CREATE VIEW culprit AS SELECT sum(id) FROM old.p",
     "CREATE VIEW culprit AS SELECT name FROM p JOIN c ON c.n = p.id",
     "ALTER TABLE c ADD culprit int DEFAULT 1 REFERENCES p",
-    "ALTER TABLE c ADD culprit serial REFERENCES p",
     "CREATE TABLE o AS SELECT 404 AS culprit;"
     "ALTER TABLE o ADD FOREIGN KEY (culprit) REFERENCES p NOT VALID",
     "CREATE TABLE o (p int, n int) PARTITION BY LIST (n);"
@@ -63,7 +62,6 @@ WHEN_REKEYING = [
     "ALTER TABLE culprit ADD FOREIGN KEY (p, name) REFERENCES p (id, name)",
     "CREATE TABLE o (id int PRIMARY KEY);"
     "ALTER TABLE c ADD CONSTRAINT culprit FOREIGN KEY (p) REFERENCES o",
-    "ALTER TABLE p DROP CONSTRAINT p_pkey CASCADE, ADD CONSTRAINT culprit PRIMARY KEY (id, name)",
 ]
 
 

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import run_plan, schema_of
+from support import run_plan
 
 USERS = """
     CREATE TABLE users (id {} PRIMARY KEY, name text, updated_at timestamptz);
@@ -32,50 +32,6 @@ def mend(db, hint):
 
 def migrate(db, target="snowflake"):
     run_plan(db, f"idgen_migration_plan('users', 'id', '{target}')")
-
-
-USES = [
-    "",
-    "; CREATE VIEW v AS SELECT user_id, user_ids, name FROM posts JOIN users ON id = user_id;"
-    "CREATE MATERIALIZED VIEW m AS TABLE v; GRANT SELECT ON v TO reader",
-    "; CREATE POLICY p ON posts USING (user_id = ANY (user_ids))",
-    "; CREATE TRIGGER t BEFORE UPDATE OF user_id, user_ids ON posts FOR EACH ROW "
-    "EXECUTE FUNCTION suppress_redundant_updates_trigger()",
-    " PARTITION BY HASH (user_id);"
-    "CREATE TABLE posts_0 PARTITION OF posts FOR VALUES WITH (MODULUS 1, REMAINDER 0)",
-]
-
-
-@pytest.mark.parametrize("type, use", [("bigint", ""), *(("int", use) for use in USES)])
-def test_a_narrow_column_with_no_foreign_key(db, type, use):
-    found = warnings(db, f"CREATE TABLE posts (user_id int, user_ids int[]){use}", type=type)
-    kept = [line for line in schema_of(db) if re.match("CREATE|GRANT|ALTER.*ATTACH", line)]
-    assert [message.split()[0] for message in found] == [
-        "public.posts.user_id",
-        "public.posts.user_ids",
-    ]
-    for hint in found.values():
-        mend(db, hint)
-    migrate(db)
-    db.run(
-        "WITH new AS (INSERT INTO users DEFAULT VALUES RETURNING id) "
-        "INSERT INTO posts SELECT id, ARRAY[id] FROM new"
-    )
-    assert db.one("SELECT count(*) FROM posts JOIN users ON id = user_id") == 1
-    assert set(kept) <= set(schema_of(db))
-
-
-def test_no_statement_is_offered_that_would_fail(db):
-    setup = "CREATE TABLE posts (user_id int); CREATE VIEW v AS SELECT chr(user_id) FROM posts"
-    (hint,) = warnings(db, setup).values()
-    assert "no statement to widen it, because view public.v relies on the old type" in hint
-
-
-def test_a_column_with_no_foreign_key_can_be_made_to_follow(db):
-    (hint,) = warnings(db, "CREATE TABLE posts AS SELECT 1::bigint AS user_id", "uuidv7").values()
-    mend(db, hint)
-    migrate(db, "uuidv7")
-    assert db.one("SELECT name FROM posts JOIN users ON id = user_id") == "first"
 
 
 def test_which_columns_look_like_references(db):

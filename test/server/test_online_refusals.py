@@ -1,7 +1,5 @@
 """What an online plan refuses or warns of, beyond what the blocking plan does."""
 
-import re
-
 import pytest
 from online import LINKED, call, prepare, run, steps, tag_of, undo
 from support import schema_of
@@ -181,14 +179,10 @@ def test_undo_needs_a_column(family, arguments):
     assert family.error(f"SELECT * FROM idgen_online_undo_plan({arguments})").sqlstate == "22023"
 
 
-@pytest.mark.parametrize("target", ["snowflake", "uuidv7"])
-def test_the_hint_makes_a_lookalike_follow_with_no_scan(family, target):
-    family.run("CREATE TABLE events AS SELECT id AS parent_id, n FROM parent")
-    note = family.one(f"SELECT note FROM {call('parent', target)} WHERE step = 1")
-    family.run(re.search(r"ALTER TABLE public.events .* NOT VALID;", note)[0])
-    run(family, call("parent", target))
-    query = "SELECT count(*) FROM events JOIN parent USING (n) WHERE parent_id = id"
-    assert family.one(f"{query} AND pg_typeof(parent_id) = pg_typeof(id)") == 300
+def test_a_child_table_is_refused(family):
+    family.run("CREATE TABLE heir () INHERITS (child)")
+    error = family.error(f"SELECT * FROM {call('parent', 'snowflake')}")
+    assert "table public.heir inherits from a table" in error.message_detail
 
 
 def test_what_writers_will_feel_is_named(family):

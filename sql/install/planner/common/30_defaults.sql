@@ -41,6 +41,7 @@ CREATE FUNCTION idgen_plan.has_layout(kind idgen_plan.kind, layout text)
     RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_plan.key_at(kind.last_key, now(), kind.layout)
         = idgen_plan.key_at(kind.last_key, now(), layout)
+    WHERE kind.generator IS NOT NULL
 $$;
 
 -- Refuses a layout that is not that of a column's default. In another layout, today's keys could

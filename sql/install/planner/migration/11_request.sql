@@ -1,23 +1,40 @@
--- Turns a planner's arguments into a job.
+-- Turns a spec into a job.
 
--- Refuses a column that is no key.
-CREATE FUNCTION idgen_plan.check_key(tbl regclass, col name, created_at name) RETURNS void
+-- Returns the kind of key that a migration's target names. bigint has no generator, because the
+-- key keeps its own.
+CREATE FUNCTION idgen_plan.target_kind(target text, layout text) RETURNS idgen_plan.kind
     LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
-    key constant idgen_plan.table_column := idgen_plan.column_of(tbl, col);
-    source record;
+    kind idgen_plan.kind;
 BEGIN
-    PERFORM idgen_plan.require(
-        (SELECT relkind IN ('r', 'p') FROM pg_class WHERE oid = tbl),
-        format('%s is not a table', tbl));
-    PERFORM idgen_plan.require(coalesce(pg_partition_root(tbl), tbl) = tbl,
-        format('%s is a partition', tbl), format('Migrate %s.', pg_partition_root(tbl)));
-    PERFORM idgen_plan.require(key.attnum IS NOT NULL, format('%s has no column %I', tbl, col));
-    PERFORM idgen_plan.require(
-        (SELECT attgenerated = '' FROM pg_attribute WHERE attrelid = tbl AND attnum = key.attnum),
-        format('column %I of %s is generated', col, tbl));
+    SELECT * INTO kind FROM idgen_plan.kinds(coalesce(layout, 'twitter')) WHERE name = target;
+    IF target = 'bigint' THEN
+        SELECT target, 'bigint' INTO kind.name, kind.type;
+    END IF;
+    PERFORM idgen_plan.require(kind.name IS NOT NULL,
+        format('unknown target %L', left(target, 100)),
+        format('The targets are bigint, %s.', string_agg(name, ', ' ORDER BY name)))
+    FROM idgen_plan.kinds('twitter');
+    PERFORM idgen_plan.check_layout(kind, layout);
+    RETURN kind;
+END
+$$;
 
-    -- The last column in a chain of foreign keys.
+-- Refuses a column that a spec cannot name, as a key or as a reference.
+CREATE FUNCTION idgen_plan.check_column(tbl regclass, col name) RETURNS void
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_plan.require(relkind IN ('r', 'p'), format('%s is not a table', tbl)),
+           idgen_plan.require(NOT relispartition, format('%s is a partition', tbl),
+                              format('Name %s in its place.', pg_partition_root(tbl))),
+           idgen_plan.require(attinhcount = 0, format('column %I of %s is inherited', col, tbl),
+                              'Name the column of the parent, and this one will follow.'),
+           idgen_plan.require(attgenerated = '', format('column %I of %s is generated', col, tbl))
+    FROM pg_class JOIN pg_attribute ON (attrelid, attname) = (oid, col) WHERE oid = tbl
+$$;
+
+-- Refuses a key that is a foreign key, and names the last column in their chain.
+CREATE FUNCTION idgen_plan.check_not_foreign(tbl regclass, col name) RETURNS void
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH RECURSIVE chain (rel, attnum, depth) AS (
         SELECT member, (idgen_plan.column_of(member, col)).attnum, 0
         FROM idgen_plan.partition_tree(tbl)
@@ -25,80 +42,135 @@ BEGIN
         SELECT parent, parent_att, depth + 1
         FROM chain JOIN idgen_plan.foreign_key_columns() ON (child, child_att) = (rel, attnum)
     ) CYCLE rel, attnum SET is_cycle USING path
-    SELECT rel, attname INTO source
-    FROM chain JOIN pg_attribute AS a ON (attrelid, a.attnum) = (rel, chain.attnum)
-    WHERE depth > 0 ORDER BY depth DESC, rel LIMIT 1;
-    PERFORM idgen_plan.require(NOT FOUND,
-        format('column %I of %s references %s', col, tbl, source.rel),
-        format('Migrate column %s of %s, and this column will follow.',
-               quote_ident(source.attname), source.rel));
-
-    IF created_at IS NOT NULL THEN
-        PERFORM idgen_plan.require(
-            (idgen_plan.column_of(tbl, created_at)).base
-                = ANY ('{timestamptz, timestamp, date}'::regtype[]),
-            format('%s has no column %I of type timestamptz, timestamp or date', tbl, created_at));
-    END IF;
-END
+    SELECT idgen_plan.require(false, format('column %I of %s references %s', col, tbl, rel),
+        format('Migrate column %I of %s, and this column will follow.', attname, rel))
+    FROM (SELECT rel, attname
+          FROM chain JOIN pg_attribute AS a ON (attrelid, a.attnum) = (rel, chain.attnum)
+          WHERE depth > 0 ORDER BY depth DESC, rel LIMIT 1) AS source
 $$;
 
--- Returns a job, with the columns and views that follow from its key.
-CREATE FUNCTION idgen_plan.with_scope(job idgen_plan.job)
-    RETURNS idgen_plan.job LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
-BEGIN
-    job.related := ARRAY(SELECT idgen_plan.related_columns(job.key));
-    job.columns := ARRAY(SELECT c FROM unnest(job.related) AS c WHERE c.base <> (job.kind).type);
-    job.views := idgen_plan.dependent_views(
-        job.columns, ARRAY(SELECT p.tbl FROM idgen_plan.changed_parents(job) AS p));
-    RETURN job;
-END
-$$;
-
--- Checks a planner's arguments, and returns them as a job.
-CREATE FUNCTION idgen_plan.read_job(
-    tbl regclass, col name, target text, created_at name, layout text)
-    RETURNS idgen_plan.job LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+-- Checks one entry of a spec's keys, and returns it.
+CREATE FUNCTION idgen_plan.read_key(entry jsonb, number integer, kind idgen_plan.kind)
+    RETURNS idgen_plan.key LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
-    job idgen_plan.job;
+    key idgen_plan.key;
 BEGIN
-    PERFORM idgen_plan.require(num_nulls(tbl, col, target, layout) = 0,
-        'only created_at may be NULL');
-    PERFORM idgen_plan.require(bool_or(name = target),
-        format('unknown target %L', left(target, 100)),
-        format('The targets are %s.', string_agg(name, ', ' ORDER BY name)))
-    FROM idgen_plan.kinds(layout);
-    PERFORM idgen_plan.check_key(tbl, col, created_at);
+    SELECT c.*, number INTO key
+    FROM idgen_plan.split_name(entry ->> 'key') AS s, idgen_plan.column_of(s.tbl, s.col) AS c;
+    PERFORM idgen_plan.check_column(key.tbl, key.col);
+    PERFORM idgen_plan.check_not_foreign(key.tbl, key.col);
 
-    job.key := idgen_plan.column_of(tbl, col);
-    job.kind := (SELECT kind FROM idgen_plan.kinds(layout) AS kind WHERE name = target);
-    PERFORM idgen_plan.check_layout(job.kind, layout);
-    job.created_at := created_at;
-    job.method := idgen_plan.migration_method((job.key).base, job.kind);
-    IF job.method IS NULL THEN
+    key.created_at := idgen_plan.column_named(key.tbl, entry ->> 'created_at');
+    PERFORM idgen_plan.require(
+        key.created_at IS NULL OR (idgen_plan.column_of(key.tbl, key.created_at)).base
+            = ANY ('{timestamptz, timestamp, date}'::regtype[]),
+        format('%s has no column %s of type timestamptz, timestamp or date',
+               key.tbl, quote_ident(key.created_at)));
+
+    key.method := idgen_plan.migration_method(key.base, kind);
+    IF key.method IS NULL THEN
         RAISE invalid_parameter_value USING
-            MESSAGE = format('cannot migrate column %I of type %s to %s',
-                             col, (job.key).type, target),
+            MESSAGE = format('cannot migrate %s of type %s to %s',
+                             entry ->> 'key', key.type, kind.name),
             HINT = format('That target takes a column of one of these types: %s.', (
                 SELECT string_agg(oid::regtype::text, ', ' ORDER BY oid) FROM pg_type
                 WHERE typtype = 'b' AND typelem = 0
-                    AND idgen_plan.migration_method(oid, job.kind) IS NOT NULL));
+                    AND idgen_plan.migration_method(oid, kind) IS NOT NULL));
     END IF;
 
     -- Whoever wrote a layout into a default of idgen's may also change it.
-    PERFORM idgen_plan.check_default_layout(tbl, col, job.kind)
-    FROM idgen_plan.default_layout(tbl, col, job.kind) WHERE NOT is_ours;
+    PERFORM idgen_plan.check_default_layout(key.tbl, key.col, kind)
+    FROM idgen_plan.default_layout(key.tbl, key.col, kind) WHERE NOT is_ours;
 
     -- A default of ulid values can already be there on a text or uuid column.
-    job.sets_default := (job.key).base <> (job.kind).type
-        OR NOT idgen_plan.default_generates(tbl, col, job.kind);
-    job.keeps_values := job.method = 'widen' OR (job.key).base = 'uuid'::regtype;
-    job := idgen_plan.with_scope(job);
+    key.sets_default := kind.generator IS NOT NULL
+        AND (key.base <> kind.type OR NOT idgen_plan.default_generates(key.tbl, key.col, kind));
     -- Once a re-key is done its key has the new type, and the same call must still work.
     PERFORM idgen_plan.require(
-        created_at IS NULL OR job.method = 'rekey'
-            OR ((job.kind).rekeyer IS NOT NULL AND NOT job.sets_default AND job.columns = '{}'),
-        format('created_at would have no effect, because the keys of %s keep their values', tbl),
+        key.created_at IS NULL OR key.method = 'rekey'
+            OR (kind.rekeyer IS NOT NULL AND NOT key.sets_default),
+        format('created_at would have no effect, because the keys of %s keep their values',
+               key.tbl),
         'Leave it out. It dates the new keys when an integer key moves to uuidv7 or ulid.');
+    RETURN key;
+END
+$$;
+
+-- Refuses a "when" that cannot be compared. Only a built-in or an extension's operator will do.
+CREATE FUNCTION idgen_plan.check_conditions(tbl regclass, conditions jsonb) RETURNS void
+    LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+BEGIN
+    PERFORM idgen_plan.require(typtype IN ('b', 'e') AND typcategory <> 'A',
+        format('"when" cannot compare %s, of type %s', idgen_plan.column_name(tbl, col), c.type))
+    FROM jsonb_object_keys(conditions) AS name, idgen_plan.column_of($1, name::name) AS c (rel)
+    JOIN pg_type ON oid = base;
+    PERFORM idgen_plan.require(error IS NULL,
+        format('"when" cannot compare the rows of %s with %s: %s', tbl, conditions, error))
+    FROM idgen_plan.expression_error(
+        (SELECT ROW(tbl, array_agg(atttypid::regtype ORDER BY attnum), NULL)::idgen_plan.row_type
+         FROM pg_attribute WHERE attrelid = tbl AND attnum > 0),
+        idgen_plan.link_condition(tbl, conditions), 'idgen_stub') AS error;
+END
+$$;
+
+-- Refuses a spec that says two things of one column, or leaves one open.
+CREATE FUNCTION idgen_plan.check_listed_columns(job idgen_plan.job) RETURNS void
+    LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    unsure constant text := (
+        SELECT string_agg(DISTINCT idgen_plan.column_name(tbl, col), ', ')
+        FROM idgen_plan.elements(job.spec, 'keys'),
+             idgen_plan.listed_references(element, 'unsure'));
+BEGIN
+    PERFORM idgen_plan.require(count(*) = 1,
+        format('the spec names the key %s twice', idgen_plan.column_name(tbl, col)),
+        'List a key once, and not among the references.')
+    FROM unnest(job.links) GROUP BY tbl, col HAVING bool_or(is_key);
+
+    PERFORM idgen_plan.require(false,
+        format('%s cannot be ignored, because it follows a key', idgen_plan.column_name(tbl, col)),
+        'Take it out of "ignore". Or take it out of the spec, and drop any foreign key on it.')
+    FROM idgen_plan.listed_references(job.spec, 'ignore') AS i
+    JOIN unnest(job.links) AS l USING (tbl, col)
+    WHERE idgen_plan.conditions_overlap(i.conditions, l.conditions);
+
+    IF unsure IS NOT NULL THEN
+        RAISE feature_not_supported USING
+            MESSAGE = format('the spec is still unsure of %s', unsure),
+            HINT = 'Move each entry of "unsure" into its key''s "references" if the column holds '
+                'that key, and into the spec''s "ignore" if it does not.';
+    END IF;
+END
+$$;
+
+-- Checks a spec, and returns it as a job. `schemas` is the caller's search path.
+CREATE FUNCTION idgen_plan.read_job(spec jsonb, schemas name[])
+    RETURNS idgen_plan.job LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+DECLARE
+    job idgen_plan.job;
+    declared idgen_plan.link[];
+BEGIN
+    job.spec := idgen_plan.qualified_spec(spec, schemas);
+    job.kind := idgen_plan.target_kind(spec ->> 'target', spec ->> 'layout');
+    PERFORM idgen_plan.require(spec ->> 'layout' IS NULL OR (job.kind).layout IS NOT NULL,
+        format('layout would have no effect on keys of kind %s', (job.kind).name),
+        'Leave it out. Only Snowflakes have a layout.');
+    job.keys := ARRAY(SELECT idgen_plan.read_key(element, place::integer, job.kind)
+                      FROM idgen_plan.elements(job.spec, 'keys') ORDER BY place);
+    job.key := job.keys[1];
+
+    declared := ARRAY(
+        SELECT ROW(tbl, col, place, conditions, false)::idgen_plan.link
+        FROM idgen_plan.elements(job.spec, 'keys'),
+             idgen_plan.listed_references(element, 'references'));
+    PERFORM idgen_plan.check_column(tbl, col) FROM unnest(declared);
+    -- A finished re-key may have changed the type of a column that "when" names.
+    PERFORM idgen_plan.check_conditions(l.tbl, conditions)
+    FROM unnest(declared) AS l JOIN unnest(job.keys) AS k ON number = key
+    WHERE conditions IS NOT NULL AND method <> 'keep';
+
+    job := idgen_plan.with_scope(job, declared);
+    PERFORM idgen_plan.check_listed_columns(job);
     RETURN job;
 END
 $$;

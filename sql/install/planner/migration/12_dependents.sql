@@ -20,7 +20,7 @@ CREATE FUNCTION idgen_plan.view_dependencies() RETURNS TABLE (view oid, used oid
 $$;
 
 -- Returns the views that lead to some columns or tables, each after those that it uses.
-CREATE FUNCTION idgen_plan.dependent_views(columns idgen_plan.table_column[], tables regclass[])
+CREATE FUNCTION idgen_plan.dependent_views(columns idgen_plan.linked_column[], tables regclass[])
     RETURNS regclass[] LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH RECURSIVE uses AS MATERIALIZED (
         SELECT * FROM idgen_plan.view_dependencies()
@@ -74,10 +74,11 @@ CREATE FUNCTION idgen_plan.describe_object(catalog regclass, object oid, attnum 
         pg_describe_object(catalog, object, attnum))
 $$;
 
--- Returns the tables and views that a migration alters in any way.
+-- Returns the tables, views and sequences that a migration alters in any way.
 CREATE FUNCTION idgen_plan.altered_relations(job idgen_plan.job) RETURNS SETOF oid
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT member::oid FROM idgen_plan.partition_tree((job.key).tbl)
+    SELECT tbl::oid FROM unnest(job.related) WHERE loses_default OR (is_key AND job.tag IS NOT NULL)
+    UNION SELECT unnest(job.sequences)
     UNION SELECT idgen_plan.changed_tables(job)
     UNION SELECT unnest(job.views)::oid
     UNION SELECT conrelid FROM pg_constraint

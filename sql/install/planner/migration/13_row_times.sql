@@ -3,13 +3,13 @@
 
 -- Returns the expression for a row's time. A time without a zone is read in the planning session's,
 -- which the plan then states.
-CREATE FUNCTION idgen_plan.row_time(job idgen_plan.job) RETURNS text
+CREATE FUNCTION idgen_plan.row_time(key idgen_plan.key) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT CASE
-        WHEN job.created_at IS NULL THEN 'NULL::timestamptz'
-        WHEN (idgen_plan.column_of((job.key).tbl, job.created_at)).base
-            = 'timestamptz'::regtype THEN quote_ident(job.created_at)
-        ELSE format('%I::timestamp AT TIME ZONE %L', job.created_at, current_setting('TimeZone'))
+        WHEN key.created_at IS NULL THEN 'NULL::timestamptz'
+        WHEN (idgen_plan.column_of(key.tbl, key.created_at)).base
+            = 'timestamptz'::regtype THEN quote_ident(key.created_at)
+        ELSE format('%I::timestamp AT TIME ZONE %L', key.created_at, current_setting('TimeZone'))
     END
 $$;
 
@@ -52,7 +52,7 @@ $$;
 -- If no row has a time, each gets a millisecond of its own, and the last gets now. Rows of one
 -- millisecond would have to show their order in the bits that idgen_conceal() leaves visible.
 CREATE FUNCTION idgen_plan.row_times_cte(
-    job idgen_plan.job, in_order text, now text DEFAULT 'clock_timestamp()',
+    key idgen_plan.key, in_order text, now text DEFAULT 'clock_timestamp()',
     wanted text DEFAULT 'old_key IS NOT NULL')
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format($sql$
@@ -78,5 +78,5 @@ WITH now AS (
         (SELECT at FROM kept WHERE at IS NOT NULL ORDER BY old_key LIMIT 1),
         (TABLE now) - (row_number() OVER (ORDER BY old_key DESC) - 1) * interval '1 ms') AS at
     FROM kept
-)$sql$, now, (job.key).col, idgen_plan.row_time(job), (job.key).tbl, wanted, in_order)
+)$sql$, now, key.col, idgen_plan.row_time(key), key.tbl, wanted, in_order)
 $$;

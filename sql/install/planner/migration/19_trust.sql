@@ -11,6 +11,7 @@ CREATE FUNCTION idgen_plan.untrusted_overloads(job idgen_plan.job, relations reg
         UNION SELECT casttarget FROM pg_cast
               WHERE (castsource, castcontext) = ((job.kind).type, 'i')
         UNION SELECT oid FROM pg_type WHERE typtype = 'p'
+        UNION SELECT new_type FROM unnest(job.columns) WHERE new_type <> type
         UNION SELECT type FROM unnest(job.columns) WHERE type <> base
     ), trees AS MATERIALIZED (
         -- The checks and triggers of an online migration are dropped, and never parsed again.

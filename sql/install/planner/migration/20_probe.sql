@@ -70,13 +70,14 @@ $$;
 -- one probe that runs an expression, so untrusted_migration_code() must have passed it. Only one
 -- that uses this column alone can be tried.
 CREATE FUNCTION idgen_plan.rejects_key(
-    c idgen_plan.table_column, new_type regtype, key text, expression pg_node_tree,
-    is_check boolean)
+    c idgen_plan.linked_column, key text, expression pg_node_tree, is_check boolean)
     RETURNS boolean LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     SELECT error IS NOT NULL OR (is_check AND result = '(f)')
     FROM idgen_plan.probe(NULL, format(
         'SELECT ROW(%s)::text FROM (SELECT %L::%s AS %I) AS t',
-        coalesce(pg_get_expr(expression, c.tbl), quote_ident(c.col)), key, new_type, c.col))
+        coalesce(pg_get_expr(expression, c.tbl), quote_ident(c.col)),
+        CASE c.element WHEN c.base THEN key ELSE ARRAY[key]::text END,
+        format_type(c.new_type, -1), c.col))
 $$;
 
 -- Returns a WITH clause that puts stubs in the place of some relations. A WITH query hides a
@@ -129,12 +130,11 @@ CREATE FUNCTION idgen_plan.new_row_types(job idgen_plan.job)
     RETURNS idgen_plan.row_type[] LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     row_types idgen_plan.row_type[] := ARRAY(
-        SELECT ROW(t, array_agg(coalesce(new.type, atttypid::regtype) ORDER BY a.attnum), NULL)
+        SELECT ROW(t, array_agg(coalesce(new_type, atttypid::regtype) ORDER BY a.attnum), NULL)
             ::idgen_plan.row_type
         FROM idgen_plan.changed_tables(job) AS t
         JOIN pg_attribute AS a ON attrelid = t AND a.attnum > 0
-        LEFT JOIN (SELECT tbl, attnum, (job.kind).type FROM unnest(job.columns)) AS new
-            ON (new.tbl, new.attnum) = (t, a.attnum)
+        LEFT JOIN unnest(job.columns) AS c ON (c.tbl::oid, c.attnum) = (t, a.attnum)
         GROUP BY t);
     v record;
 BEGIN

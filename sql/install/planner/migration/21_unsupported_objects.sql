@@ -25,10 +25,6 @@ CREATE FUNCTION idgen_plan.unsupported_tables(job idgen_plan.job)
         UNION ALL
         SELECT 'pg_class', t, 0, 'takes its columns from a type' WHERE c.reloftype <> 0
         UNION ALL
-        SELECT 'pg_class', heir.oid, 0, format('inherits from %s', inhparent::regclass)
-        FROM pg_inherits JOIN pg_class AS heir ON heir.oid = inhrelid
-        WHERE t IN (inhrelid, inhparent) AND NOT heir.relispartition
-        UNION ALL
         SELECT 'pg_class', objid, objsubid, format('holds whole rows of %s', t::regclass)
         FROM pg_type AS row_type
         JOIN pg_depend ON refclassid = row_type.tableoid AND refobjid IN (row_type.oid, typarray)
@@ -55,9 +51,7 @@ CREATE FUNCTION idgen_plan.unsupported_columns(job idgen_plan.job)
     FROM unnest(job.columns) AS c
     JOIN pg_attribute AS a ON a.attrelid = c.tbl AND a.attnum = c.attnum,
     LATERAL (
-        SELECT format('has type %s, which this migration does not convert', c.type)
-        WHERE c.base <> (job.key).base
-            AND idgen_plan.migration_method(c.base, job.kind) IS DISTINCT FROM job.method
+        SELECT 'is inherited from several tables' WHERE a.attinhcount > 1
         UNION ALL
         SELECT 'is generated' WHERE a.attgenerated <> ''
         UNION ALL
@@ -78,71 +72,16 @@ CREATE FUNCTION idgen_plan.unsupported_columns(job idgen_plan.job)
         SELECT tableoid, oid, 0 FROM pg_attrdef WHERE i.objid::regclass IN (
             SELECT idgen_plan.sequences_in(tableoid, oid, pg_get_expr(adbin, adrelid)))
     ) AS users
-    WHERE job.sets_default AND (i.refclassid, i.refobjid, i.refobjsubid, i.deptype)
-        = ('pg_class'::regclass, (job.key).tbl, (job.key).attnum, 'i')
+    WHERE (i.refclassid, i.deptype) = ('pg_class'::regclass, 'i') AND (i.refobjid, i.refobjsubid)
+        IN (SELECT tbl::oid, attnum FROM unnest(job.related) WHERE loses_default)
     UNION ALL
     SELECT 'pg_class', c.tbl, c.attnum, 'has a default of the old type'
-    FROM idgen_plan.changed_references(job) AS c
+    FROM unnest(job.columns) AS c
     JOIN pg_attribute AS a ON a.attrelid = c.tbl AND a.attnum = c.attnum
-    WHERE CASE WHEN a.atthasdef OR a.attidentity <> ''
-        THEN job.method <> 'widen'
+    WHERE NOT loses_default AND NOT stays_text
+        AND CASE WHEN a.atthasdef OR a.attidentity <> '' THEN method <> 'widen'
             AND (c.tbl, c.col) NOT IN (SELECT tbl, col FROM idgen_plan.constant_defaults(job))
         ELSE (SELECT typdefault IS NOT NULL FROM pg_type WHERE oid = c.type) END
-$$;
-
--- Returns the foreign keys and primary keys that rule out new values.
-CREATE FUNCTION idgen_plan.unsupported_keys(job idgen_plan.job)
-    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT 'pg_constraint'::regclass, l.fk, 0,
-           format('takes the column''s values from %s', l.parent)
-    FROM idgen_plan.foreign_key_columns() AS l
-    WHERE job.method <> 'widen'
-        AND NOT idgen_plan.is_changed_column(job, l.parent::oid, l.parent_att::integer)
-        AND (l.child, l.child_att) IN (SELECT tbl, attnum FROM unnest(job.columns))
-    UNION ALL
-    -- PostgreSQL forces the partition key into every primary key, so that much does not count.
-    SELECT 'pg_constraint', k.oid, 0, 'is a composite key'
-    FROM pg_constraint AS k
-    WHERE job.method = 'rekey' AND k.conrelid = (job.key).tbl AND k.contype = 'p'
-        AND (job.key).attnum = ANY (k.conkey)
-        AND NOT k.conkey <@ ((job.key).attnum || ARRAY(
-            SELECT a.attnum
-            FROM idgen_plan.partition_tree(k.conrelid::regclass)
-            JOIN pg_partitioned_table ON partrelid = member
-            JOIN pg_attribute AS part ON part.attrelid = member AND part.attnum = ANY (partattrs)
-            JOIN pg_attribute AS a ON a.attrelid = k.conrelid AND a.attname = part.attname))
-$$;
-
--- Returns the references that would have no new key to follow. A foreign key proves nothing unless
--- it is validated, and of one column: a NULL in another column lets any value through. Where the
--- planner may not read, the step that meets such a value fails.
-CREATE FUNCTION idgen_plan.orphaned_references(job idgen_plan.job)
-    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
-DECLARE
-    c record;
-    orphan bigint;
-BEGIN
-    FOR c IN
-        SELECT tbl, attnum, 'holds' AS verb, format('SELECT %I FROM ONLY %s', col, tbl) AS query
-        FROM idgen_plan.changed_references(job) JOIN pg_class ON oid = tbl AND relkind = 'r'
-        WHERE job.method = 'rekey' AND idgen_plan.migration_method(base, job.kind) = 'rekey'
-            AND idgen_plan.can_read(tbl) AND NOT EXISTS (
-                SELECT FROM pg_constraint
-                WHERE (conrelid, conkey, contype) = (tbl, ARRAY[attnum], 'f') AND convalidated)
-        UNION ALL
-        SELECT tbl, attnum, 'has the default', format('SELECT %L::bigint', old_key)
-        FROM idgen_plan.constant_defaults(job)
-    LOOP
-        EXIT WHEN NOT idgen_plan.can_read((job.key).tbl);
-        EXECUTE format('SELECT min(c.key) FROM (%s) AS c (key) '
-                       'WHERE NOT EXISTS (SELECT FROM %s AS p WHERE p.%I = c.key)',
-                       c.query, (job.key).tbl, (job.key).col)
-        INTO orphan;
-        RETURN QUERY SELECT 'pg_class'::regclass, c.tbl::oid, c.attnum::integer,
-                            format('%s %s, which is no key of %s', c.verb, orphan, (job.key).tbl)
-        WHERE orphan IS NOT NULL;
-    END LOOP;
-END
 $$;
 
 -- Returns what stops the change of a partition key.
@@ -206,7 +145,8 @@ CREATE FUNCTION idgen_plan.unsupported_for_recreate(job idgen_plan.job)
         SELECT attnum, 'is an identity column of a table that has to be made anew'
         FROM pg_attribute
         WHERE attrelid = v.oid AND attidentity <> '' AND NOT v.relispartition
-            AND (attrelid, attnum) <> ((job.key).tbl, (job.key).attnum)
+            AND (attrelid, attnum)
+                NOT IN (SELECT tbl::oid, attnum FROM unnest(job.related) WHERE loses_default)
         UNION ALL
         SELECT 0, format('has a grant made by %s, not by its owner', grantor::regrole)
         FROM (SELECT v.relacl UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = v.oid)

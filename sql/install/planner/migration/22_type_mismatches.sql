@@ -12,6 +12,7 @@ CREATE FUNCTION idgen_plan.mismatched_indexes(job idgen_plan.job)
     JOIN pg_opclass AS old ON old.oid = k.class,
     pg_attribute AS a
     WHERE (a.attrelid, a.attnum) = (rel, k.attnum) AND types[k.attnum] <> a.atttypid
+        AND old.opcintype NOT IN (types[k.attnum], 'anyarray'::regtype)
         AND NOT (old.opcdefault AND k.coll = a.attcollation AND EXISTS (
             SELECT FROM pg_opclass
             WHERE opcmethod = old.opcmethod AND opcintype = types[k.attnum] AND opcdefault))

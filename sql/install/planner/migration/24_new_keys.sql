@@ -2,24 +2,24 @@
 
 -- Runs PL/pgSQL that checks the stored keys. Where row security hides keys from the planner, it
 -- returns the check as a step instead.
-CREATE FUNCTION idgen_plan.check_stored_keys(job idgen_plan.job, block text)
+CREATE FUNCTION idgen_plan.check_stored_keys(key idgen_plan.key, block text)
     RETURNS SETOF idgen_plan.step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 BEGIN
-    IF idgen_plan.can_read((job.key).tbl) THEN
+    IF idgen_plan.can_read(key.tbl) THEN
         EXECUTE idgen_plan.do_block(block);
     ELSE
         RETURN NEXT idgen_plan.without_forced_rls(idgen_plan.step(
             idgen_plan.do_block(block),
             'Checks the stored keys, which row security hid from the planner.', 'ACCESS SHARE'),
-            ARRAY[(job.key).tbl]);
+            ARRAY[key.tbl]);
     END IF;
 END
 $$;
 
 -- Refuses new keys that would not exceed the stored integers.
-CREATE FUNCTION idgen_plan.check_keys_increase(job idgen_plan.job, next_id text)
+CREATE FUNCTION idgen_plan.check_keys_increase(key idgen_plan.key, next_id text)
     RETURNS SETOF idgen_plan.step LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
-    SELECT idgen_plan.check_stored_keys(job, format($body$
+    SELECT idgen_plan.check_stored_keys(key, format($body$
 DECLARE
     largest constant bigint := (SELECT max(t.%1$I) FROM %2$s AS t);
 BEGIN
@@ -29,14 +29,15 @@ BEGIN
             USING ERRCODE = 'invalid_parameter_value',
                 HINT = 'Choose the layout that made those keys, or one with an earlier epoch.';
     END IF;
-END$body$, (job.key).col, (job.key).tbl, next_id))
+END$body$, key.col, key.tbl, next_id))
+    WHERE key.method = 'widen' AND key.sets_default
 $$;
 
 -- Refuses to turn random UUIDs into ULIDs. A ULID has no version. But a UUID that does not begin
 -- with its time gives itself away, because as a ULID it is dated far ahead in 99 cases of 100.
-CREATE FUNCTION idgen_plan.check_no_random_uuids(job idgen_plan.job)
+CREATE FUNCTION idgen_plan.check_no_random_uuids(key idgen_plan.key, kind idgen_plan.kind)
     RETURNS SETOF idgen_plan.step LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
-    SELECT idgen_plan.check_stored_keys(job, format($body$
+    SELECT idgen_plan.check_stored_keys(key, format($body$
 DECLARE
     far constant uuid := %3$s.idgen_ulid_min(now() + interval %4$L)::uuid;
     stray constant uuid := (
@@ -51,9 +52,53 @@ BEGIN
                 HINT = 'Keep them in a uuid column: there the target uuidv7 can tell them from its '
                     'own keys.';
     END IF;
-END$body$, (job.key).col, (job.key).tbl, idgen_plan.extension_schema(), (job.kind).timeless_beside,
-        idgen_plan.key_name(job)))
-    WHERE job.method = 'convert' AND (job.kind).timeless_beside IS NOT NULL
+END$body$, key.col, key.tbl, idgen_plan.extension_schema(), kind.timeless_beside,
+        idgen_plan.column_name(key.tbl, key.col)))
+    WHERE key.method = 'convert' AND kind.timeless_beside IS NOT NULL
+$$;
+
+-- Refuses to re-key a column that is one of several in a primary key, or is shared with child
+-- tables, if two rows have the same value. They would share their new key.
+CREATE FUNCTION idgen_plan.check_unique_keys(key idgen_plan.key)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT idgen_plan.check_stored_keys(key, format($body$
+DECLARE
+    twice constant bigint := (
+        SELECT t.%1$I FROM %2$s AS t WHERE t.%1$I IS NOT NULL GROUP BY 1 HAVING count(*) > 1
+        LIMIT 1);
+BEGIN
+    IF twice IS NOT NULL THEN
+        RAISE 'cannot migrate %%: it is not unique, and several rows have the value %%', %3$L, twice
+            USING ERRCODE = 'feature_not_supported',
+                HINT = 'Give those rows different values, or migrate to bigint or snowflake.';
+    END IF;
+END$body$, key.col, key.tbl, idgen_plan.column_name(key.tbl, key.col)))
+    WHERE key.method = 'rekey' AND EXISTS (
+        SELECT FROM pg_constraint
+        WHERE (conrelid, contype) = (key.tbl, 'p') AND key.attnum = ANY (conkey)
+            AND cardinality(conkey) > 1
+        UNION ALL
+        SELECT FROM pg_inherits JOIN pg_class ON oid = inhrelid AND NOT relispartition
+        WHERE inhparent = key.tbl)
+$$;
+
+-- Checks the stored values of every key. It returns the checks that it could not make, as steps.
+CREATE FUNCTION idgen_plan.check_keys(job idgen_plan.job, next_key text)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT step.* FROM unnest(job.keys) AS key,
+    LATERAL (
+        SELECT * FROM idgen_plan.check_keys_increase(key, next_key)
+        UNION ALL SELECT * FROM idgen_plan.check_no_random_uuids(key, job.kind)
+        UNION ALL SELECT * FROM idgen_plan.check_unique_keys(key)
+    ) AS step
+$$;
+
+-- Returns the columns that will get keys from a new default.
+CREATE FUNCTION idgen_plan.columns_for_new_keys(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.linked_column LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT * FROM unnest(job.related) WHERE (tbl, col) IN (
+        SELECT l.tbl, l.col FROM unnest(job.links) AS l JOIN unnest(job.keys) ON number = key
+        WHERE sets_default)
 $$;
 
 -- Returns the tables that have no partition for the new keys. Below a table that is itself split by
@@ -63,7 +108,7 @@ CREATE FUNCTION idgen_plan.lacking_partition(job idgen_plan.job)
     WITH split AS (
         SELECT tbl, partdefid, CASE WHEN base = 'uuid'::regtype
             THEN idgen_plan.as_uuid(job.kind) ELSE job.kind END AS kind
-        FROM unnest(job.related) JOIN pg_partitioned_table ON partrelid = tbl
+        FROM idgen_plan.columns_for_new_keys(job) JOIN pg_partitioned_table ON partrelid = tbl
         WHERE partnatts = 1 AND partattrs[0] = attnum AND partstrat <> 'h'
     )
     SELECT s.tbl
@@ -80,7 +125,7 @@ $$;
 CREATE FUNCTION idgen_plan.objects_rejecting_key(job idgen_plan.job, next_key text)
     RETURNS SETOF text LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     SELECT DISTINCT description
-    FROM unnest(job.related) AS c,
+    FROM idgen_plan.columns_for_new_keys(job) AS c,
     LATERAL (
         SELECT pg_describe_object('pg_constraint'::regclass, oid, 0), conbin, true
         FROM pg_constraint WHERE conrelid = c.tbl AND contype = 'c' AND conkey = ARRAY[c.attnum]
@@ -92,13 +137,11 @@ CREATE FUNCTION idgen_plan.objects_rejecting_key(job idgen_plan.job, next_key te
         SELECT format('domain %s', c.type), NULL, false
         FROM pg_type WHERE oid = c.type AND typtype = 'd'
     ) AS tests (description, expression, is_check)
-    WHERE idgen_plan.rejects_key(
-        c, CASE WHEN c = ANY (job.columns) THEN (job.kind).type ELSE c.type END,
-        next_key, expression, is_check)
+    WHERE idgen_plan.rejects_key(c, next_key, expression, is_check)
 $$;
 
 -- Refuses text that would not convert to distinct keys.
-CREATE FUNCTION idgen_plan.check_distinct_keys(job idgen_plan.job) RETURNS void
+CREATE FUNCTION idgen_plan.check_distinct_keys(key idgen_plan.key, kind idgen_plan.kind) RETURNS void
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     twice text;
@@ -106,9 +149,9 @@ BEGIN
     -- The cast fails for a value that is no key of the new type, and names it.
     EXECUTE format('SELECT min(%1$I::text) FROM %2$s GROUP BY %1$I::%3$s '
                    'HAVING count(DISTINCT %1$I) > 1 LIMIT 1',
-                   (job.key).col, (job.key).tbl, (job.kind).type)
+                   key.col, key.tbl, kind.type)
     INTO twice;
     PERFORM idgen_plan.require(twice IS NULL,
-        format('%s holds the key %L in two spellings', (job.key).tbl, twice));
+        format('%s holds the key %L in two spellings', key.tbl, twice));
 END
 $$;

@@ -18,40 +18,47 @@ BEGIN
 END
 $$;
 
--- Returns the key's name, as table.column.
+-- Returns what a message calls a job's keys.
 CREATE FUNCTION idgen_plan.key_name(job idgen_plan.job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT format('%s.%I', (job.key).tbl, (job.key).col)
+    SELECT CASE cardinality(job.keys)
+        WHEN 1 THEN idgen_plan.column_name((job.key).tbl, (job.key).col)
+        ELSE format('the spec''s %s keys', cardinality(job.keys)) END
 $$;
 
 -- Returns warnings of what is lost with the old default and the old type.
 CREATE FUNCTION idgen_plan.default_warnings(job idgen_plan.job)
     RETURNS SETOF idgen_plan.warning LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT format('sequence %s will no longer make the keys of %s',
-                  sequence, idgen_plan.key_name(job)),
+    SELECT format('%s %s will no longer make the keys of %s',
+                  CASE count(DISTINCT sequence) WHEN 1 THEN 'sequence' ELSE 'sequences' END,
+                  string_agg(DISTINCT sequence::text, ', '),
+                  string_agg(DISTINCT idgen_plan.column_name(tbl, col), ', ')),
            format('Use INSERT ... RETURNING in place of currval() and lastval(), which would give '
-                  'another row''s key. After you migrate, if nothing else uses the sequence, run: '
-                  'DROP SEQUENCE %s;', sequence)
-    FROM (
-        SELECT tableoid, oid, pg_get_expr(adbin, adrelid) FROM pg_attrdef
-        WHERE (adrelid, adnum) = ((job.key).tbl, (job.key).attnum)
-        UNION ALL
-        SELECT tableoid, oid, pg_get_expr(typdefaultbin, 0) FROM pg_type WHERE oid = (job.key).type
-    ) AS defaults (catalog, object, printed),
-    idgen_plan.sequences_in(catalog, object, printed) AS sequence
-    WHERE job.sets_default
+                  'another row''s key. After you migrate, drop each sequence that nothing else '
+                  'uses: DROP SEQUENCE %s;', string_agg(DISTINCT sequence::text, ', '))
+    FROM unnest(job.related) AS c JOIN pg_attribute AS a ON (attrelid, a.attnum) = (tbl, c.attnum),
+         idgen_plan.column_sequences(tbl, c.attnum) AS sequence
+    WHERE loses_default AND attidentity = '' AND attinhcount = 0
+    HAVING count(*) > 0
     UNION ALL
     SELECT format('the stored keys of %s have layout %L, and new ones will have %L',
-                  (job.key).tbl, layout, (job.kind).layout),
+                  tbl, layout, (job.kind).layout),
            format('To keep their times readable in one way, pass layout => %L.', layout)
-    FROM idgen_plan.default_layout((job.key).tbl, (job.key).col, job.kind)
+    FROM unnest(job.keys), idgen_plan.default_layout(tbl, col, job.kind)
     WHERE NOT idgen_plan.has_layout(job.kind, layout)
+    UNION ALL
+    SELECT format('sequence %s will still stop at %s', sequence, seqmax),
+           format('To lift that, run: ALTER SEQUENCE %s NO MAXVALUE;', sequence)
+    FROM unnest(job.related) AS c, idgen_plan.column_sequences(tbl, attnum) AS sequence
+    JOIN pg_sequence ON seqrelid = sequence
+    WHERE is_key AND NOT loses_default AND seqincrement > 0 AND seqmax < 2147483647
+        AND seqmax <> 32767
     UNION ALL
     SELECT format('column %I of %s will leave domain %s, whose checks will no longer apply',
                   col, tbl, type),
            'Add to the table those that still make sense.'
     FROM unnest(job.columns) JOIN pg_class ON oid = tbl AND NOT relispartition
-    WHERE type <> base AND EXISTS (
+    WHERE type NOT IN (base, new_type) AND EXISTS (
         SELECT FROM pg_constraint WHERE contype = 'c'
             AND contypid = ANY (ARRAY(SELECT idgen_plan.type_and_bases(type))))
 $$;
@@ -63,9 +70,11 @@ CREATE FUNCTION idgen_plan.subscriber_warnings(job idgen_plan.job)
            'Its subscribers will stop until they have that type too. On each, first repeat what '
            'you did about the other warnings, and run the same migration.'
            || CASE WHEN job.method = 'widen' THEN ' If one lacks idgen, run: ' || string_agg(
-               DISTINCT format('ALTER TABLE %s ALTER COLUMN %I TYPE bigint;',
-                               coalesce(pg_partition_root(tbl), tbl), col), ' ') ELSE '' END
+               DISTINCT format('ALTER TABLE %s ALTER COLUMN %I TYPE %s;',
+                               coalesce(pg_partition_root(tbl), tbl), col, new_type), ' ')
+               ELSE '' END
     FROM idgen_plan.published_columns(job) JOIN pg_publication ON oid = publication
+    JOIN unnest(job.columns) USING (tbl, col)
     GROUP BY pubname
 $$;
 
@@ -100,10 +109,14 @@ $$;
 -- millisecond, so a smaller shift does not count.
 CREATE FUNCTION idgen_plan.row_time_warnings(job idgen_plan.job)
     RETURNS SETOF idgen_plan.warning LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+DECLARE
+    key idgen_plan.key;
 BEGIN
-    IF job.method = 'rekey' AND job.created_at IS NOT NULL
-        AND idgen_plan.can_read((job.key).tbl) THEN
-        RETURN QUERY EXECUTE idgen_plan.row_times_cte(job, 'idgen_plan.keys_in_order')
+    FOR key IN
+        SELECT * FROM idgen_plan.replaced_keys(job)
+        WHERE created_at IS NOT NULL AND idgen_plan.can_read(tbl)
+    LOOP
+        RETURN QUERY EXECUTE idgen_plan.row_times_cte(key, 'idgen_plan.keys_in_order')
         || $sql$
             SELECT format('%s row%s of %s cannot be dated from %I, such as the one with key %s',
                           count(*), CASE WHEN count(*) > 1 THEN 's' END, $1, $2, min(old_key)),
@@ -112,7 +125,7 @@ BEGIN
             FROM dated
             WHERE date_trunc('milliseconds', own) IS DISTINCT FROM date_trunc('milliseconds', at)
             HAVING count(*) > 0
-        $sql$ USING (job.key).tbl, job.created_at;
-    END IF;
+        $sql$ USING key.tbl, key.created_at;
+    END LOOP;
 END
 $$;

@@ -62,48 +62,6 @@ CREATE FUNCTION idgen_plan.has_foreign_key(tbl regclass, attnum smallint)
         SELECT FROM pg_constraint WHERE (conrelid, contype) = (tbl, 'f') AND attnum = ANY (conkey))
 $$;
 
--- Returns a hint with the statement that widens a column which is no key. A plain ALTER would fail
--- on a view or a policy that uses the column, and break the sessions that have fired the table's
--- triggers. So unless there is nothing of the kind, this is a migration of its own, with no new
--- default.
-CREATE FUNCTION idgen_plan.widen_hint(kind idgen_plan.kind, tbl regclass, col name, type regtype)
-    RETURNS text LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
-DECLARE
-    job idgen_plan.job;
-    problem text;
-BEGIN
-    kind.type := type;
-    job.kind := kind;
-    job.key := idgen_plan.column_of(tbl, col);
-    job.method := 'widen';
-    job.sets_default := false;
-    job.keeps_values := true;
-    job := idgen_plan.with_scope(job);
-    IF cardinality(job.columns) = 1 AND NOT EXISTS (
-        SELECT FROM idgen_plan.dependents(job) AS d
-        WHERE d.catalog NOT IN ('pg_class'::regclass, 'pg_constraint'::regclass)
-        UNION ALL SELECT FROM idgen_plan.recreated_triggers(job)
-        UNION ALL SELECT FROM idgen_plan.cached_functions(job) WHERE is_alterable
-        UNION ALL SELECT FROM idgen_plan.changed_parents(job)
-        UNION ALL SELECT FROM pg_inherits WHERE inhrelid = tbl)
-    THEN
-        RETURN format('This widens it, and blocks the table meanwhile. Run: '
-                      'ALTER TABLE %s ALTER COLUMN %I TYPE %s;', tbl, col, type);
-    END IF;
-
-    problem := (SELECT min(p) FROM idgen_plan.untrusted_migration_code(job) AS p);
-    IF problem IS NULL THEN
-        job.row_types := idgen_plan.new_row_types(job);
-        problem := (
-            SELECT min(idgen_plan.describe_object(catalog, object, attnum) || ' ' || reason)
-            FROM idgen_plan.unsupported_objects(job));
-    END IF;
-    RETURN coalesce('This plan has no statement to widen it, because ' || problem || '.',
-        'This widens it, and blocks the table meanwhile. Run: ' || idgen_plan.atomic_block(
-            ARRAY(SELECT sql FROM idgen_plan.change_steps(job, is_local => true))) || ';');
-END
-$$;
-
 -- Returns warnings of the columns that look like references. A pair such as owner_id and owner_type
 -- can refer to any table.
 CREATE FUNCTION idgen_plan.undeclared_reference_warnings(job idgen_plan.job)
@@ -127,20 +85,7 @@ CREATE FUNCTION idgen_plan.undeclared_reference_warnings(job idgen_plan.job)
                   idgen_plan.key_name(job)),
            CASE job.method WHEN 'widen' THEN 'If so, it is too narrow for the new keys.'
                ELSE 'If so, it will keep the old keys.' END
-           || CASE WHEN EXISTS (SELECT FROM idgen_plan.untrusted_code(ARRAY[tbl]))
-               THEN ' Have its owner change it.'
-               WHEN is_named AND brackets = ''
-                   AND (job.method <> 'widen' OR job.tag IS NOT NULL)
-               THEN format(' To have it follow, run this before you migrate: ALTER TABLE %s '
-                           'ADD FOREIGN KEY (%I) REFERENCES %s (%I)%s;', tbl, col, (job.key).tbl,
-                           (job.key).col, CASE WHEN job.tag IS NOT NULL THEN ' NOT VALID' END)
-               WHEN job.method <> 'widen' THEN ''
-               WHEN EXISTS (
-                   SELECT FROM pg_type AS d WHERE d.oid IN (t.oid, t.typelem) AND d.typtype = 'd')
-               THEN ' Give it a domain over bigint.'
-               ELSE ' ' || idgen_plan.widen_hint(
-                   job.kind, tbl, col, ('bigint' || brackets)::regtype)
-           END
+           || ' To have it follow, list it under "references" in a spec.'
     FROM found JOIN pg_type AS t ON t.oid = atttypid,
          repeat('[]', (typcategory = 'A')::integer) AS brackets
     WHERE (tbl, col) NOT IN (SELECT tbl, col FROM unnest(job.related))

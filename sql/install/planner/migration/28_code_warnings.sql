@@ -50,9 +50,9 @@ CREATE FUNCTION idgen_plan.function_warnings(job idgen_plan.job)
             OR prosrc ~* '\m(new|old)\s*(\.\s*\*|[,)]|::)'
             OR num_nonnulls(tgoldtable, tgnewtable) > 0)
     )
-    SELECT format('%s may rely on the old keys of %s', pg_describe_object(catalog, object, 0),
-                  (job.key).tbl),
-           format('Check that its arguments, its variables and the columns that it writes take '
+    SELECT format('%s may rely on the old values or type of %s',
+                  string_agg(name, ', ' ORDER BY name), idgen_plan.key_name(job)),
+           format('Check that the arguments, the variables and the columns that each writes take '
                   'type %s. Otherwise it will fail.', (job.kind).type)
     FROM (
         SELECT 'pg_trigger'::regclass, oid FROM triggers
@@ -68,18 +68,19 @@ CREATE FUNCTION idgen_plan.function_warnings(job idgen_plan.job)
                     WHERE name ~ (SELECT idgen_plan.reference_pattern(job)))
             OR EXISTS (SELECT FROM (SELECT code FROM readers UNION SELECT code FROM triggers) AS c
                        WHERE idgen_plan.mentions(c.code, proname)))
-    ) AS found (catalog, object)
+    ) AS found (catalog, object), pg_describe_object(catalog, object, 0) AS name
+    HAVING count(*) > 0
     UNION ALL
     SELECT format('function %s returns rows of %s, which gains a column',
-                  f.oid::regprocedure, (job.key).tbl),
-           format('If it lists the columns, add %I.', idgen_plan.old_key_name(job.key))
+                  f.oid::regprocedure, key.tbl),
+           format('If it lists the columns, add %I.', idgen_plan.old_key_name(key))
     FROM functions AS f JOIN pg_class AS t ON reltype = prorettype
-    WHERE job.method = 'rekey' AND t.oid = (job.key).tbl
+    JOIN idgen_plan.replaced_keys(job) AS key ON key.tbl = t.oid
 $$;
 
 -- Returns the parts of views, policies, conditions and defaults that use the key. The server prints
 -- each of a view's columns and clauses on a line of its own, so a view is taken line by line. A
--- reference's default counts as using its column.
+-- default that stays counts as using its column.
 CREATE FUNCTION idgen_plan.key_expressions(job idgen_plan.job)
     RETURNS TABLE (catalog regclass, object oid, col name, printed text)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
@@ -93,7 +94,8 @@ CREATE FUNCTION idgen_plan.key_expressions(job idgen_plan.job)
         WHEN 'pg_constraint'::regclass THEN ARRAY[pg_get_constraintdef(objid)]
         WHEN 'pg_attrdef'::regclass THEN ARRAY(
             SELECT format('%I = %s', col, pg_get_expr(adbin, adrelid)) FROM pg_attrdef
-            WHERE oid = objid AND NOT idgen_plan.is_key(job, tbl, col))
+            WHERE oid = objid AND (tbl, col) NOT IN (
+                SELECT c.tbl, c.col FROM unnest(job.related) AS c WHERE loses_default))
     END) AS printed
     WHERE idgen_plan.mentions(printed, col) AND coalesce(strpos(printed, job.tag), 0) = 0
 $$;

@@ -59,7 +59,7 @@ CREATE FUNCTION idgen_plan.changed_partitions(job idgen_plan.job)
     SELECT inhparent::regclass, c.oid::regclass, pg_get_expr(c.relpartbound, c.oid),
            (SELECT count(*) FROM pg_partition_ancestors(c.oid))
     FROM pg_inherits JOIN pg_class AS c ON c.oid = inhrelid
-    WHERE c.oid IN (SELECT idgen_plan.changed_tables(job))
+    WHERE c.relispartition AND c.oid IN (SELECT idgen_plan.changed_tables(job))
 $$;
 
 -- Returns steps that detach partitions. Changing the type through the parent would rebuild the

@@ -2,7 +2,7 @@
 
 -- Returns a free name for the column that keeps the old key. The series is read in its order. An
 -- ORDER BY would try all 1,600 names.
-CREATE FUNCTION idgen_plan.old_key_name(key idgen_plan.table_column) RETURNS text
+CREATE FUNCTION idgen_plan.old_key_name(key idgen_plan.key) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT candidate
     FROM generate_series(1, 1600) AS n,
@@ -28,12 +28,13 @@ $$;
 
 -- Returns the statement that gives each old key its new one. Rows of the same microsecond share out
 -- the 62 bits below the time: each gets an equal range, in the old order, and a random number in
--- it.
-CREATE FUNCTION idgen_plan.fill_key_map(job idgen_plan.job, map text, row_times text)
+-- it. `number` fills the third column of a map that has several keys.
+CREATE FUNCTION idgen_plan.fill_key_map(
+    job idgen_plan.job, map text, row_times text, number integer DEFAULT NULL)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_plan.do_block(format($sql$
 INSERT INTO %s%s
-SELECT old_key, %s.%s(at, (place - 1) * width + random %% width) AS new_key
+SELECT old_key, %s.%s(at, (place - 1) * width + random %% width) AS new_key%s
 FROM (
     SELECT old_key, at, row_number() OVER (PARTITION BY at ORDER BY old_key) AS place,
            (1::bigint << 62) / count(*) OVER (PARTITION BY at) AS width,
@@ -41,54 +42,65 @@ FROM (
     FROM dated
 ) AS shared$sql$,
         map, row_times, idgen_plan.extension_schema(), (job.kind).rekeyer,
-        idgen_plan.random_bits()))
+        ', ' || number, idgen_plan.random_bits()))
 $$;
 
 -- Returns the note for the statement of fill_key_map().
-CREATE FUNCTION idgen_plan.new_keys_note(job idgen_plan.job) RETURNS text
+CREATE FUNCTION idgen_plan.new_keys_note(key idgen_plan.key) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('Gives each row a new key with random bits, in the old order, dated %s.',
-                  coalesce('from ' || quote_ident(job.created_at),
+                  coalesce('from ' || quote_ident(key.created_at),
                            'a millisecond apart, up to now'))
 $$;
 
 -- Returns steps that map old keys to new ones.
 CREATE FUNCTION idgen_plan.make_key_map(job idgen_plan.job)
     RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    key idgen_plan.key;
 BEGIN
-    RETURN NEXT idgen_plan.exclusive_step(
-        format('ALTER TABLE %s ADD COLUMN %I %s', (job.key).tbl,
-               idgen_plan.old_key_name(job.key), (job.key).base),
-        'Will keep the old key. New rows leave it NULL. Index it if you look rows up by it.');
-
     RETURN NEXT idgen_plan.step(
         idgen_plan.copy_keys_in_order(), 'Finds the rows that can keep their own time.');
-
     RETURN NEXT idgen_plan.step(
-        format('CREATE TEMPORARY TABLE idgen_key_map (old_key bigint, new_key %s)',
+        format('CREATE TEMPORARY TABLE idgen_key_map (old_key bigint, new_key %s, number integer)',
                (job.kind).type),
         'The map of old and new keys. It is private to this session.');
 
-    RETURN NEXT idgen_plan.without_forced_rls(idgen_plan.step(
-        idgen_plan.fill_key_map(job, 'pg_temp.idgen_key_map',
-            idgen_plan.row_times_cte(job, 'pg_temp.idgen_in_order')),
-        idgen_plan.new_keys_note(job), 'ACCESS SHARE'), ARRAY[(job.key).tbl]);
+    FOR key IN SELECT * FROM idgen_plan.replaced_keys(job) LOOP
+        RETURN NEXT idgen_plan.exclusive_step(
+            format('ALTER TABLE %s ADD COLUMN %I %s',
+                   key.tbl, idgen_plan.old_key_name(key), key.base),
+            'Will keep the old key. New rows leave it NULL. Index it if you look rows up by it.');
+        RETURN NEXT idgen_plan.without_forced_rls(idgen_plan.step(
+            idgen_plan.fill_key_map(job, 'pg_temp.idgen_key_map',
+                idgen_plan.row_times_cte(key, 'pg_temp.idgen_in_order'), key.number),
+            idgen_plan.new_keys_note(key), 'ACCESS SHARE'), ARRAY[key.tbl]);
+    END LOOP;
 
     RETURN NEXT idgen_plan.step(
-        'ALTER TABLE pg_temp.idgen_key_map ADD PRIMARY KEY (old_key)', 'Indexes the map.');
-
+        'ALTER TABLE pg_temp.idgen_key_map ADD PRIMARY KEY (number, old_key)', 'Indexes the map.');
     RETURN NEXT idgen_plan.step(format(
-        'CREATE FUNCTION pg_temp.idgen_new_key(bigint) RETURNS %s '
+        'CREATE FUNCTION pg_temp.idgen_new_key(integer, bigint) RETURNS %s '
         'LANGUAGE plpgsql STABLE STRICT AS %s', (job.kind).type,
         idgen_plan.quote_body(format($body$
 DECLARE
-    found_key %s := (SELECT new_key FROM pg_temp.idgen_key_map WHERE old_key = $1);
+    found_key %s := (SELECT new_key FROM pg_temp.idgen_key_map WHERE number = $1 AND old_key = $2);
 BEGIN
     IF found_key IS NULL THEN
-        RAISE 'no row has the referenced key %%', $1 USING ERRCODE = 'foreign_key_violation';
+        RAISE 'no row has the referenced key %%', $2 USING ERRCODE = 'foreign_key_violation';
     END IF;
     RETURN found_key;
 END$body$, (job.kind).type))), 'Looks up a new key, and fails rather than lose a link.');
+
+    -- It works on the array's text, which has its shape, its bounds and its NULLs.
+    RETURN NEXT idgen_plan.step(format(
+        'CREATE FUNCTION pg_temp.idgen_new_keys(integer, bigint[]) RETURNS %s[] '
+        'LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS %s', (job.kind).type,
+        idgen_plan.quote_body(format($body$
+SELECT string_agg(coalesce(part[1], pg_temp.idgen_new_key($1, part[2]::bigint)::text), ''
+                  ORDER BY place)::%s[]
+FROM regexp_matches($2::text, '(^.*=|[^-0-9]+)|([-0-9]+)', 'g') WITH ORDINALITY AS p (part, place)
+$body$, (job.kind).type))), 'Does the same for an array.');
 END
 $$;
 
@@ -97,7 +109,8 @@ CREATE FUNCTION idgen_plan.drop_key_map() RETURNS SETOF idgen_plan.step
     LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 BEGIN
     RETURN NEXT idgen_plan.step(
-        'DROP FUNCTION pg_temp.idgen_new_key, pg_temp.idgen_in_order', 'Made above.');
+        'DROP FUNCTION pg_temp.idgen_new_keys, pg_temp.idgen_new_key, pg_temp.idgen_in_order',
+        'Made above.');
     RETURN NEXT idgen_plan.step('DROP TABLE pg_temp.idgen_key_map', 'Made above.');
 END
 $$;

@@ -1,10 +1,35 @@
 -- The steps that change the columns' type.
 
--- Returns the expression for a changing column's new value.
-CREATE FUNCTION idgen_plan.new_value(job idgen_plan.job, col name) RETURNS text
-    LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT format(CASE job.method WHEN 'rekey' THEN 'pg_temp.idgen_new_key(%I)' ELSE '%I::%s' END,
-                  col, (job.kind).type)
+-- Returns the expression that looks up the new keys for a value, or for an array of them.
+CREATE FUNCTION idgen_plan.new_key_call(number integer, value text, is_array boolean) RETURNS text
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+    SELECT format(CASE WHEN is_array THEN 'pg_temp.idgen_new_keys(%s, %s::bigint[])'
+                      ELSE 'pg_temp.idgen_new_key(%s, %s::bigint)' END, number, value)
+$$;
+
+-- Returns the expression for each changing column's new value. In a row that meets none of its
+-- links' conditions, text stays as it is. An integer cannot, so it is looked up in no key's map,
+-- which fails.
+CREATE FUNCTION idgen_plan.new_values(job idgen_plan.job)
+    RETURNS TABLE (tbl regclass, col name, value text) LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT c.tbl, c.col, CASE
+        WHEN c.method = 'widen' THEN format('%I::%s', c.col, new_type)
+        WHEN bool_or(conditions IS NULL) THEN min(value) FILTER (WHERE conditions IS NULL)
+        ELSE format('CASE %s ELSE %s END', string_agg(
+                 format('WHEN %s THEN %s', idgen_plan.link_condition(c.tbl, conditions), value), ' '
+                 ORDER BY number, conditions),
+             CASE WHEN c.method = 'rekey' AND NOT stays_text
+                 THEN idgen_plan.new_key_call(0, quote_ident(c.col), element <> c.base)
+                 ELSE format('%I::%s', c.col, format_type(new_type, -1)) END) END
+    FROM unnest(job.columns) AS c JOIN unnest(job.links) USING (tbl, col)
+    JOIN unnest(job.keys) AS k ON number = key,
+    concat(CASE k.method
+               WHEN 'rekey' THEN
+                   idgen_plan.new_key_call(number, quote_ident(c.col), element <> c.base)
+               ELSE format('%I::%s%s', c.col, (job.kind).type,
+                           CASE WHEN element <> c.base THEN '[]' END) END,
+           CASE WHEN stays_text THEN '::' || format_type(new_type, -1) END) AS value
+    GROUP BY c.tbl, c.col, c.method, c.base, element, new_type, stays_text
 $$;
 
 -- Returns each table's ALTER COLUMN clauses. ALTER COLUMN TYPE keeps a column's place, indexes,
@@ -14,35 +39,43 @@ CREATE FUNCTION idgen_plan.type_changes(job idgen_plan.job)
     RETURNS TABLE (tbl regclass, changes text, rewrites boolean)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH changes AS (
-        SELECT c.tbl, c.attnum, c.base <> 'uuid'::regtype AND r.relkind = 'r' AS rewrites,
-               format('ALTER COLUMN %I TYPE %s USING %s',
-                      c.col, (job.kind).type, idgen_plan.new_value(job, c.col))
-               || CASE WHEN (SELECT bool_or(typnotnull) FROM pg_type
-                             WHERE oid IN (SELECT idgen_plan.type_and_bases(c.type)))
-                       THEN format(', ALTER COLUMN %I SET NOT NULL', c.col) ELSE '' END AS change
-        FROM unnest(job.columns) AS c JOIN pg_class AS r ON r.oid = c.tbl
+        SELECT c.tbl, c.attnum, c.base <> 'uuid'::regtype AND r.relkind = 'r' AS rewrites, concat(
+            format('ALTER COLUMN %I TYPE ', c.col),
+            format_type(new_type, CASE new_type WHEN c.type THEN atttypmod ELSE -1 END),
+            CASE WHEN stays_text THEN ' COLLATE ' || attcollation::regcollation END,
+            ' USING ' || value,
+            CASE WHEN (SELECT bool_or(typnotnull) FROM pg_type
+                       WHERE oid IN (SELECT idgen_plan.type_and_bases(c.type)))
+                THEN format(', ALTER COLUMN %I SET NOT NULL', c.col) END) AS change
+        FROM unnest(job.columns) AS c JOIN idgen_plan.new_values(job) USING (tbl, col)
+        JOIN pg_class AS r ON r.oid = c.tbl
+        JOIN pg_attribute AS a ON (attrelid, a.attnum) = (r.oid, c.attnum)
+        -- A child table changes with its parent. A partition is detached by then.
+        WHERE attinhcount = 0 OR relispartition
         UNION ALL
         SELECT member, 0, false, format('ALTER COLUMN %I TYPE %s USING %I',
-            idgen_plan.old_key_name(job.key), (job.key).base, (job.key).col)
-        FROM idgen_plan.partition_tree((job.key).tbl) WHERE job.method = 'rekey'
+            idgen_plan.old_key_name(key), key.base, key.col)
+        FROM idgen_plan.replaced_keys(job) AS key, idgen_plan.partition_tree(key.tbl)
     )
-    SELECT tbl, string_agg(change, ', ' ORDER BY attnum), bool_or(rewrites) FROM changes
-    GROUP BY tbl
+    SELECT tbl, string_agg(change, ', ' ORDER BY attnum, change), bool_or(rewrites)
+    FROM changes GROUP BY tbl
 $$;
 
--- Returns steps that change types.
+-- Returns steps that change types. A child table's own columns come before its parent's, which a
+-- condition may read.
 CREATE FUNCTION idgen_plan.alter_types(job idgen_plan.job)
     RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_plan.exclusive_step(
         format('ALTER TABLE %s %s', tbl, changes),
         CASE job.method
-            WHEN 'widen' THEN 'Keeps the values, and makes room for Snowflakes.'
+            WHEN 'widen' THEN 'Keeps the values, and makes room for larger ones.'
             WHEN 'rekey' THEN 'Puts the new keys in place.'
             ELSE 'Keeps the values.'
         END, rewrites)
     FROM idgen_plan.type_changes(job)
     WHERE tbl NOT IN (SELECT p.tbl FROM idgen_plan.changed_parents(job) AS p)
-    ORDER BY tbl <> (job.key).tbl, tbl::text
+    ORDER BY (SELECT count(*) FROM pg_attribute WHERE attrelid = tbl AND attinhcount > 0) DESC,
+             tbl::text
 $$;
 
 -- Returns steps that gather statistics.

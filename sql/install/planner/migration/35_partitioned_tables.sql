@@ -26,7 +26,7 @@ $$;
 CREATE FUNCTION idgen_plan.kept_sequences(job idgen_plan.job, tbl regclass)
     RETURNS TABLE (sequence regclass, col name) LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT * FROM idgen_plan.owned_sequences(tbl)
-    WHERE NOT (job.sets_default AND idgen_plan.is_key(job, tbl, col))
+    WHERE col NOT IN (SELECT c.col FROM unnest(job.related) AS c WHERE c.tbl = $2 AND loses_default)
 $$;
 
 -- Returns steps that recreate one partitioned table.
@@ -93,17 +93,16 @@ CREATE FUNCTION idgen_plan.move_rows_in(job idgen_plan.job)
     SELECT step
     FROM idgen_plan.repartitioned_tables(job),
     LATERAL (
-        SELECT string_agg(quote_ident(col), ', ' ORDER BY attnum NULLS LAST),
-               string_agg(value, ', ' ORDER BY attnum NULLS LAST)
+        SELECT string_agg(quote_ident(col), ', ' ORDER BY attnum, col),
+               string_agg(value, ', ' ORDER BY attnum, col)
         FROM (
-            SELECT attnum, attname::text, CASE
-                WHEN idgen_plan.is_changed_column(job, attrelid, attnum::integer)
-                THEN idgen_plan.new_value(job, attname) ELSE quote_ident(attname) END
+            SELECT attnum, attname::text, coalesce(value, quote_ident(attname))
             FROM pg_attribute
+            LEFT JOIN idgen_plan.new_values(job) ON (tbl::oid, col) = (attrelid, attname)
             WHERE attrelid = root AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
             UNION ALL
-            SELECT NULL, idgen_plan.old_key_name(job.key), quote_ident((job.key).col)
-            WHERE job.method = 'rekey' AND root = (job.key).tbl
+            SELECT NULL, idgen_plan.old_key_name(key), quote_ident(key.col)
+            FROM idgen_plan.replaced_keys(job) AS key WHERE key.tbl = root
         ) AS pairs (attnum, col, value)
     ) AS lists (columns, row_values),
     LATERAL (VALUES

@@ -1,19 +1,19 @@
 -- The order of a migration's steps. The numbers in brackets are those of this folder's files.
 --
 -- The planner:
--- 1. Reads the arguments and the catalog into a *job*: the key, the columns that reference it, and
---    what depends on them (10 to 13).
+-- 1. Reads a spec and the catalog into a *job*: the keys, the columns that reference them, and what
+--    depends on those (09 to 13).
 -- 2. Refuses to run another role's code (19). Then it has the server parse each view and expression
 --    for the new type (20), refuses what would not survive (21 to 25), and warns (26 to 28).
 --
 -- The plan (30 to 39):
 -- 3. Checks that the server can make the new keys, takes every lock, and makes any check of the
 --    stored keys that the planner could not.
--- 4. Drops the old default, and what is in the way of a change of type: triggers, views, foreign
+-- 4. Drops the old defaults, and what is in the way of a change of type: triggers, views, foreign
 --    keys and places in publications. Policies are closed instead.
 -- 5. Maps each old key to a new one, if the keys get new values.
--- 6. Changes the columns' type, while partitions are detached.
--- 7. Sets the new default, restores what 4 took away, and analyzes the tables.
+-- 6. Changes the columns' type, with one statement for each table, while partitions are detached.
+-- 7. Sets the new defaults or widens the sequences, restores what 4 took away, and analyzes.
 
 -- Returns the relations that a migration locks. To drop a foreign key locks the table that it
 -- references.
@@ -33,7 +33,8 @@ CREATE FUNCTION idgen_plan.locked_relations(job idgen_plan.job) RETURNS regclass
         UNION
         SELECT s.oid FROM pg_depend JOIN pg_class AS s ON s.oid = objid AND relkind = 'S'
         WHERE (classid, refclassid) = (s.tableoid, s.tableoid) AND (
-            (refobjid, refobjsubid) IN (SELECT tbl, attnum FROM unnest(job.key || job.columns))
+            (refobjid, refobjsubid) IN (SELECT tbl::oid, attnum FROM unnest(job.related)
+                                        WHERE loses_default OR method IS NOT NULL)
             OR refobjid IN (SELECT idgen_plan.recreated_relations(job))))
 $$;
 
@@ -41,7 +42,7 @@ $$;
 CREATE FUNCTION idgen_plan.migration_lock_step(job idgen_plan.job)
     RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_plan.lock_step(idgen_plan.locked_relations(job), idgen_plan.can_generate(job))
-    WHERE job.sets_default OR job.columns <> '{}'
+    WHERE idgen_plan.has_work(job)
 $$;
 
 -- Checks a migration, and refuses it or raises its warnings. It also returns those as lines for a
@@ -55,8 +56,8 @@ DECLARE
         idgen_plan.raise_warnings(ARRAY(SELECT idgen_plan.undeclared_reference_warnings(job)));
 BEGIN
     PERFORM idgen_plan.refuse_unsupported(job, next_key, others);
-    PERFORM idgen_plan.check_distinct_keys(job)
-    WHERE job.method = 'convert' AND NOT job.keeps_values AND idgen_plan.can_read((job.key).tbl);
+    PERFORM idgen_plan.check_distinct_keys(key, job.kind) FROM unnest(job.keys) AS key
+    WHERE method = 'convert' AND base <> 'uuid'::regtype AND idgen_plan.can_read(tbl);
     RETURN undeclared || idgen_plan.raise_warnings(ARRAY(
         SELECT idgen_plan.function_warnings(job)
         UNION ALL SELECT idgen_plan.cached_function_warnings(job)
@@ -85,8 +86,8 @@ DECLARE
     triggers constant oid[] := ARRAY(SELECT idgen_plan.recreated_triggers(job));
     foreign_keys constant oid[] := ARRAY(SELECT idgen_plan.changed_foreign_keys(job));
 BEGIN
-    RETURN QUERY SELECT * FROM idgen_plan.drop_default(job) WHERE job.sets_default;
-    RETURN QUERY SELECT * FROM idgen_plan.disown_sequences(job) WHERE job.sets_default;
+    RETURN QUERY SELECT * FROM idgen_plan.drop_defaults(job);
+    RETURN QUERY SELECT * FROM idgen_plan.disown_sequences(job);
     RETURN QUERY SELECT * FROM idgen_plan.search_path_step(job.kind, true, is_local) WHERE retypes;
     RETURN QUERY SELECT * FROM idgen_plan.alter_policies(job, closed => true);
     RETURN QUERY SELECT * FROM idgen_plan.drop_from_publications(job);
@@ -103,7 +104,8 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_plan.move_rows_in(job);
     RETURN QUERY SELECT * FROM idgen_plan.set_constant_defaults(job);
     RETURN QUERY SELECT * FROM idgen_plan.drop_key_map() WHERE rekeys;
-    RETURN QUERY SELECT * FROM idgen_plan.set_default(job) WHERE job.sets_default;
+    RETURN QUERY SELECT * FROM idgen_plan.set_defaults(job);
+    RETURN QUERY SELECT * FROM idgen_plan.widen_sequences(job);
     RETURN QUERY SELECT * FROM idgen_plan.add_foreign_keys(foreign_keys, false);
     RETURN QUERY SELECT * FROM idgen_plan.create_views(job);
     RETURN QUERY SELECT * FROM idgen_plan.restore_settings(job);
@@ -125,7 +127,7 @@ DECLARE
     next_key constant text := idgen_plan.next_key(job);
     warnings text;
 BEGIN
-    IF NOT job.sets_default AND job.columns = '{}' THEN
+    IF NOT idgen_plan.has_work(job) THEN
         RETURN;
     END IF;
     PERFORM idgen_plan.check_trust(job, ARRAY(SELECT idgen_plan.untrusted_migration_code(job)));
@@ -134,17 +136,24 @@ BEGIN
 
     RETURN QUERY SELECT sql, lock, rewrites, note || warnings
     FROM idgen_plan.migration_lock_step(job);
-    RETURN QUERY SELECT * FROM idgen_plan.check_keys_increase(job, next_key)
-    WHERE job.sets_default AND job.method = 'widen';
-    RETURN QUERY SELECT * FROM idgen_plan.check_no_random_uuids(job);
+    RETURN QUERY SELECT * FROM idgen_plan.check_keys(job, next_key);
     RETURN QUERY SELECT * FROM idgen_plan.change_steps(job, is_local);
 END
 $$;
 
+-- Returns the steps for a spec. api.sql gives this the planners' settings.
+CREATE FUNCTION idgen_plan.plan_migration(spec jsonb, schemas name[])
+    RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
+    LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT ordinality::integer, sql, lock, rewrites, note
+    FROM idgen_plan.migration_steps(idgen_plan.read_job(spec, schemas), is_local => false)
+        WITH ORDINALITY
+    ORDER BY ordinality
+$$;
+
 -- Takes a migration's locks, and gives its steps. The plan is made under the locks, so that it fits
 -- the schema and the rows that it meets. api.sql gives this the planners' settings.
-CREATE FUNCTION idgen_plan.lock_and_plan_migration(
-    tbl regclass, col name, target text, created_at name, layout text)
+CREATE FUNCTION idgen_plan.lock_and_plan_migration(spec jsonb, schemas name[])
     RETURNS idgen_plan.step[] LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 BEGIN
     IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
@@ -155,8 +164,8 @@ BEGIN
             HINT = 'Begin the transaction with ISOLATION LEVEL READ COMMITTED.';
     END IF;
     PERFORM idgen_plan.run_lock_step(ARRAY(SELECT idgen_plan.migration_lock_step(
-        idgen_plan.read_job(tbl, col, target, created_at, layout))));
+        idgen_plan.read_job(spec, schemas))));
     RETURN ARRAY(SELECT idgen_plan.migration_steps(
-        idgen_plan.read_job(tbl, col, target, created_at, layout), is_local => true));
+        idgen_plan.read_job(spec, schemas), is_local => true));
 END
 $$;

@@ -46,7 +46,7 @@ $$;
 CREATE FUNCTION idgen_plan.job_arguments(job idgen_plan.job) RETURNS jsonb
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT jsonb_build_object('col', (job.key).col, 'target', (job.kind).name,
-                              'layout', (job.kind).layout, 'created_at', job.created_at)
+                              'layout', (job.kind).layout, 'created_at', (job.key).created_at)
 $$;
 
 -- Returns a name for a piece of scaffolding. A name that has to be cut gets a hash, so that it
@@ -117,20 +117,22 @@ $$;
 CREATE FUNCTION idgen_plan.resume_job(job idgen_plan.job)
     RETURNS idgen_plan.job LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
+    key idgen_plan.key := job.key;
     begun record;
 BEGIN
     SELECT * INTO begun FROM idgen_plan.saved_state((job.key).tbl, (job.key).col);
     job.tag := coalesce(
         begun.tag, 'idgen_' || left(md5((job.key).tbl::oid || (job.key).col::text), 6));
-    job.created_at := coalesce(job.created_at, begun.fields ->> 'created_at');
+    key.created_at := coalesce(key.created_at, begun.fields ->> 'created_at');
+    job.key := key;
     PERFORM idgen_plan.require(
         begun.tag IS NULL OR begun.fields @> idgen_plan.job_arguments(job),
         format('an online migration of %s has begun with other arguments',
                idgen_plan.key_name(job)),
         format('To go on, pass %s. To start again before the swap, run idgen_online_undo_plan().',
-               string_agg(format('%s => %L', key, value), ', ')))
-    FROM jsonb_each_text(jsonb_strip_nulls(begun.fields))
-    WHERE key IN ('target', 'created_at', 'layout');
+               string_agg(format('%s => %L', f.key, value), ', ')))
+    FROM jsonb_each_text(jsonb_strip_nulls(begun.fields)) AS f
+    WHERE f.key IN ('target', 'created_at', 'layout');
     RETURN job;
 END
 $$;

@@ -15,13 +15,13 @@ CREATE FUNCTION idgen_plan.shadows(job idgen_plan.job, of_table regclass DEFAULT
                WHERE typnotnull AND oid IN (SELECT idgen_plan.type_and_bases(c.type)))),
            (idgen_plan.column_of(c.tbl, shadow)).attnum IS NOT NULL,
            row_number() OVER (ORDER BY c.tbl <> (job.key).tbl, c.tbl::text, NOT is_copy,
-                                       c = job.key, c.attnum)
+                                       c.is_key, c.attnum)
     FROM unnest(job.columns) AS c
     JOIN pg_attribute AS a ON (attrelid, a.attnum) = (c.tbl, c.attnum),
     (VALUES (false, ''), (true, '_old')) AS kinds (is_copy, suffix),
     idgen_plan.tagged_name(job, c.col || suffix) AS shadow
     WHERE c.tbl = coalesce(of_table, c.tbl)
-        AND (NOT is_copy OR (job.method = 'rekey' AND c = job.key))
+        AND (NOT is_copy OR (job.method = 'rekey' AND c.is_key))
 $$;
 
 -- Returns the checks on the shadows; is_valid is NULL for one that has to be added. The first check
@@ -107,7 +107,7 @@ CREATE FUNCTION idgen_plan.own_columns(job idgen_plan.job)
     SELECT attrelid::regclass, attname, attnum FROM pg_attribute
     WHERE idgen_plan.tag_of(attname) = job.tag AND attrelid IN (
         SELECT tgrelid FROM idgen_plan.own_triggers(job)
-        UNION SELECT tbl FROM unnest(job.related))
+        UNION SELECT tbl FROM unnest(job.links))
 $$;
 
 -- Returns whether an index is built, or NULL if there is none of that name.

@@ -8,12 +8,20 @@ CREATE FUNCTION idgen_plan.unsupported_for_backfill(job idgen_plan.job)
     LATERAL (VALUES
         (relkind = 'p' OR relispartition,
          'is partitioned or a partition, whose indexes and keys cannot be replaced online'),
+        (relkind = 'r' AND NOT relispartition
+             AND oid IN (SELECT unnest(ARRAY[inhrelid, inhparent]) FROM pg_inherits)
+             AND oid IN (SELECT idgen_plan.changed_tables(job)),
+         'inherits from a table or has a child, and cannot be changed online'),
         (relpersistence = 't', 'is temporary'),
         -- To lift it locks the table, and checking a foreign key takes too long for that.
         (relforcerowsecurity AND row_security_active(oid),
          format('forces row security on %I, which lacks BYPASSRLS', current_user))
     ) AS reasons (applies, reason)
     WHERE applies AND oid IN (SELECT idgen_plan.linked_tables(job))
+    UNION ALL
+    SELECT 'pg_class', tbl, attnum, 'is an array, is text or needs "when", and cannot follow online'
+    FROM unnest(job.columns) AS c JOIN unnest(job.links) USING (tbl, col)
+    WHERE new_type <> (job.kind).type OR (method = 'rekey' AND conditions IS NOT NULL)
     UNION ALL
     SELECT unsupported.*
     FROM idgen_plan.changed_tables(job) AS t JOIN pg_class AS c ON c.oid = t,

@@ -15,7 +15,7 @@ CREATE FUNCTION idgen_plan.unsupported_for_swap(job idgen_plan.job)
     JOIN pg_attribute AS a ON (attrelid, a.attnum) = (c.tbl, c.attnum),
     LATERAL (
         SELECT 'is an identity column'
-        WHERE attidentity <> '' AND NOT (c = job.key AND job.sets_default)
+        WHERE attidentity <> '' AND NOT loses_default
         UNION ALL
         SELECT format('has a grant made by %s, not by its owner', grantor::regrole)
         FROM aclexplode(attacl) WHERE grantor <> relowner

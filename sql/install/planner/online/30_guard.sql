@@ -14,9 +14,8 @@ $$;
 -- Returns first_step_condition() for a migration's own plan.
 CREATE FUNCTION idgen_plan.next_step_condition(job idgen_plan.job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_plan.first_step_condition(format(
-        'idgen_online_migration_plan(%L::regclass, %L::name, %L::text, NULL::name, %L::text)',
-        (job.key).tbl, (job.key).col, (job.kind).name, coalesce((job.kind).layout, 'twitter')))
+    SELECT idgen_plan.first_step_condition(
+        format('idgen_online_migration_plan(%L::jsonb)', job.spec))
 $$;
 
 -- Returns the condition that a migration has begun, has its map of keys, and has not swapped. To

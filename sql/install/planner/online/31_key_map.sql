@@ -156,14 +156,15 @@ BEGIN
         'SET LOCAL row_security = off',
         idgen_plan.copy_keys_in_order(),
         idgen_plan.fill_key_map(job, old_rows, idgen_plan.row_times_cte(
-            job, 'pg_temp.idgen_in_order', format('began FROM %s WHERE old_key IS NULL', new_rows),
+            job.key, 'pg_temp.idgen_in_order',
+            format('began FROM %s WHERE old_key IS NULL', new_rows),
             format('old_key IS NOT NULL AND NOT EXISTS (SELECT FROM %s AS n '
                    'WHERE n.old_key = source.old_key)', new_rows))),
         'DROP FUNCTION pg_temp.idgen_in_order',
         idgen_plan.create_function(
             job, new_key, format('RETURNS %s LANGUAGE plpgsql STRICT', (job.kind).type),
             idgen_plan.new_key_body(job))],
-        idgen_plan.new_keys_note(job) || ' Keeps them in a table of old and new keys.')
+        idgen_plan.new_keys_note(job.key) || ' Keeps them in a table of old and new keys.')
     WHERE to_regprocedure(new_key) IS NULL;
 
     -- A concurrent build waits for older snapshots, so a later trigger sees the whole map.

@@ -35,7 +35,8 @@ BEGIN
         SELECT 4, format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT %s', tbl, col, expression)
         FROM idgen_plan.column_default(tbl, col) AS expression
         WHERE expression IS NOT NULL AND job.method = 'widen'
-            AND NOT (job.sets_default AND idgen_plan.is_key(job, tbl, col))
+            AND (tbl, col) NOT IN (
+                SELECT c.tbl, c.col FROM unnest(job.columns) AS c WHERE loses_default)
     ) AS statements (turn, statement)
     ORDER BY place, turn, statement;
 
@@ -105,8 +106,8 @@ DECLARE
     triggers constant oid[] := ARRAY(SELECT idgen_plan.recreated_triggers(job));
     foreign_keys constant oid[] := ARRAY(SELECT idgen_plan.changed_foreign_keys(job));
 BEGIN
-    RETURN QUERY SELECT sql FROM idgen_plan.drop_default(job) WHERE job.sets_default;
-    RETURN QUERY SELECT sql FROM idgen_plan.disown_sequences(job) WHERE job.sets_default;
+    RETURN QUERY SELECT sql FROM idgen_plan.drop_defaults(job);
+    RETURN QUERY SELECT sql FROM idgen_plan.disown_sequences(job);
     RETURN QUERY SELECT sql FROM idgen_plan.search_path_step(job.kind, true, is_local => true);
     RETURN QUERY SELECT sql FROM idgen_plan.alter_policies(job, closed => true);
     RETURN QUERY SELECT sql FROM idgen_plan.drop_from_publications(job);
@@ -119,7 +120,8 @@ BEGIN
         ARRAY(SELECT idgen_plan.dependents_in(job, 'pg_statistic_ext') INTERSECT
               SELECT oid FROM pg_statistic_ext WHERE stxrelid <> ALL (job.views)));
     RETURN QUERY SELECT sql FROM idgen_plan.set_constant_defaults(job);
-    RETURN QUERY SELECT sql FROM idgen_plan.set_default(job) WHERE job.sets_default;
+    RETURN QUERY SELECT sql FROM idgen_plan.set_defaults(job);
+    RETURN QUERY SELECT sql FROM idgen_plan.widen_sequences(job);
     RETURN QUERY SELECT sql FROM idgen_plan.add_foreign_keys(foreign_keys, true);
     RETURN QUERY SELECT sql FROM idgen_plan.create_views(job);
     RETURN QUERY SELECT sql FROM idgen_plan.restore_settings(job);
@@ -142,6 +144,6 @@ CREATE FUNCTION idgen_plan.swap_step(job idgen_plan.job, after_swap jsonb)
             CASE WHEN job.columns <> '{}' THEN format(
                 'The application must be ready for type %s, and for the key and its references to '
                 'be the last columns of their tables.', (job.kind).type) END,
-            (idgen_plan.set_default(job)).note),
+            (SELECT note FROM idgen_plan.set_defaults(job))),
         idgen_plan.locked_relations(job))
 $$;

@@ -80,6 +80,7 @@ CREATE FUNCTION idgen_plan.undo_steps(tbl regclass, col name)
     RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     job idgen_plan.job;
+    key idgen_plan.key;
     fields jsonb;
 BEGIN
     PERFORM idgen_plan.require(num_nulls(tbl, col) = 0, 'no argument may be NULL');
@@ -95,8 +96,9 @@ BEGIN
             HINT = 'Run the steps that idgen_online_migration_plan() still gives.';
     END IF;
     -- The column may have been renamed, and then has only its name here.
-    job.key := ROW(tbl, col, NULL, NULL, NULL);
-    job.related := ARRAY(SELECT idgen_plan.related_columns(job.key));
+    SELECT tbl, col INTO key;
+    job.key := key;
+    job.links := ARRAY(SELECT idgen_plan.follow_links(idgen_plan.own_links(ARRAY[key])));
 
     RETURN NEXT idgen_plan.guarded_step(
         idgen_plan.first_step_condition(
@@ -110,4 +112,14 @@ BEGIN
         ARRAY(SELECT tgrelid::regclass FROM idgen_plan.own_triggers(job)
               UNION SELECT c.tbl FROM idgen_plan.own_columns(job) AS c));
 END
+$$;
+
+-- Returns the steps that undo a spec's online migration. api.sql gives this the planners' settings.
+CREATE FUNCTION idgen_plan.plan_undo(spec jsonb, schemas name[])
+    RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
+    LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT (row_number() OVER (ORDER BY place, ordinality))::integer, sql, lock, rewrites, note
+    FROM idgen_plan.elements(idgen_plan.qualified_spec(spec, schemas), 'keys'),
+         idgen_plan.split_name(element ->> 'key'), idgen_plan.undo_steps(tbl, col) WITH ORDINALITY
+    ORDER BY 1
 $$;

@@ -22,6 +22,7 @@ CREATE FUNCTION idgen_plan.check_and_warn_online(job idgen_plan.job, is_begun bo
     RETURNS text LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     next_key constant text := idgen_plan.next_key(job);
+    key idgen_plan.key := job.key;
     warnings text;
 BEGIN
     IF job.method NOT IN ('widen', 'rekey') AND job.columns <> '{}' THEN
@@ -31,7 +32,8 @@ BEGIN
             HINT = 'Use idgen_migrate(), which blocks the tables while it converts them.';
     END IF;
     -- To count the rows that cannot be dated reads them all, and several steps plan again.
-    job.created_at := CASE WHEN NOT is_begun THEN job.created_at END;
+    key.created_at := CASE WHEN NOT is_begun THEN key.created_at END;
+    job.keys := ARRAY[key];
     warnings := idgen_plan.check_and_warn(job, next_key, ARRAY(
         SELECT idgen_plan.unsupported_for_backfill(job)
         UNION ALL SELECT idgen_plan.unsupported_published_tables(job)
@@ -41,8 +43,7 @@ BEGIN
         UNION ALL SELECT idgen_plan.damaged_scaffolding(job)));
     -- This gives a step only if row security hides keys, and then the step would need the same
     -- locks as the swap.
-    IF EXISTS (SELECT FROM idgen_plan.check_keys_increase(job, next_key)
-               WHERE job.sets_default AND job.method = 'widen') THEN
+    IF EXISTS (SELECT FROM idgen_plan.check_keys(job, next_key)) THEN
         RAISE feature_not_supported USING
             MESSAGE = format('cannot migrate %s online: %I cannot read all its rows',
                              idgen_plan.key_name(job), current_user),
@@ -89,7 +90,7 @@ DECLARE
     fields constant jsonb := (
         SELECT r.fields FROM idgen_plan.saved_state((job.key).tbl, (job.key).col) AS r);
     is_swapped constant boolean :=
-        coalesce(fields ? 'swapped', false) OR NOT (job.sets_default OR job.columns <> '{}');
+        coalesce(fields ? 'swapped', false) OR NOT idgen_plan.has_work(job);
     after_swap jsonb := fields -> 'swapped';
     steps idgen_plan.step[];
     warnings text;
@@ -116,5 +117,24 @@ BEGIN
     END IF;
     RETURN QUERY SELECT *, 'finish' FROM idgen_plan.finish_steps(job, after_swap, is_swapped)
     WHERE fields IS NOT NULL OR NOT is_swapped;
+END
+$$;
+
+-- Returns the remaining steps for a spec. api.sql gives this the planners' settings.
+CREATE FUNCTION idgen_plan.plan_online(spec jsonb, schemas name[])
+    RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text, phase text)
+    LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+DECLARE
+    job constant idgen_plan.job := idgen_plan.read_job(spec, schemas);
+BEGIN
+    IF cardinality(job.keys) > 1 THEN
+        RAISE feature_not_supported USING
+            MESSAGE = format('cannot migrate %s online at once', idgen_plan.key_name(job)),
+            HINT = 'Give each key a spec of its own, or use idgen_migrate().';
+    END IF;
+    RETURN QUERY SELECT ordinality::integer, s.sql, s.lock, s.rewrites, s.note, s.phase
+    FROM idgen_plan.online_steps(job) WITH ORDINALITY AS s
+    WHERE cardinality(job.keys) = 1
+    ORDER BY ordinality;
 END
 $$;

@@ -1,38 +1,4 @@
--- What a migration touches: the columns that change type, and what has to make way for that.
--- 40_steps.sql has the algorithm.
-
--- A column in a migration. The base is the type under any domains.
-CREATE TYPE idgen_plan.table_column AS (
-    tbl regclass, col name, attnum smallint, type regtype, base regtype);
-
--- The types that a relation will have, by column number. They are NULL for a view that could not be
--- probed, and the error says why if the view does not fit.
-CREATE TYPE idgen_plan.row_type AS (rel regclass, types regtype[], error text);
-
--- One migration: its arguments, and all that it changes.
-CREATE TYPE idgen_plan.job AS (
-    key idgen_plan.table_column,
-    kind idgen_plan.kind,
-    -- widen keeps integer values, rekey replaces them, convert casts them, keep does nothing.
-    method text,
-    -- Whether the key gets a new default.
-    sets_default boolean,
-    -- A value that is widened, or goes from uuid to ulid, keeps its hash and its place in a range.
-    keeps_values boolean,
-    -- The key and all that references it, partitions included, and those of them that change type.
-    related idgen_plan.table_column[],
-    columns idgen_plan.table_column[],
-    -- The views to drop and create again, each after those that it uses.
-    views regclass[],
-    -- One for each table that changes, and one for each of those views. Probing takes locks, so
-    -- these are added once the steps are wanted.
-    row_types idgen_plan.row_type[],
-    created_at name,
-    -- NULL unless the migration is online. Then it ends the name of all that is made for the work.
-    tag text,
-    -- Online: the tables whose backfill is complete, but has to be done again.
-    stale regclass[]
-);
+-- What a migration touches: the columns that change, and what has to make way for that.
 
 -- Returns the tag of the online migration that made an object, or NULL.
 CREATE FUNCTION idgen_plan.tag_of(name name) RETURNS text
@@ -49,6 +15,14 @@ CREATE FUNCTION idgen_plan.migration_method(type regtype, kind idgen_plan.kind) 
         WHEN type = kind.type THEN 'keep'
         WHEN type = ANY (kind.converts) THEN 'convert'
     END
+$$;
+
+-- Returns the one of some methods that changes the most.
+CREATE FUNCTION idgen_plan.chief_method(methods text[]) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT ('{rekey, convert, widen, keep}'::text[])[
+        min(array_position('{rekey, convert, widen, keep}', method))]
+    FROM unnest(methods) AS method
 $$;
 
 -- Returns a type and, if it is a domain, the types under it.
@@ -80,27 +54,29 @@ CREATE FUNCTION idgen_plan.foreign_key_columns()
     WHERE contype = 'f' AND conparentid = 0
 $$;
 
--- Returns a key and every column that leads to it, in partitions too. A column has one type in a
--- whole partitioned table, even if only one partition has the foreign key.
-CREATE FUNCTION idgen_plan.related_columns(key idgen_plan.table_column)
-    RETURNS SETOF idgen_plan.table_column LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
-    WITH RECURSIVE related (tbl, col) AS (
-        SELECT key.tbl, key.col
-        UNION
-        SELECT next.*
-        FROM related AS f,
-        LATERAL (
-            SELECT child, c.attname FROM idgen_plan.foreign_key_columns()
-            JOIN pg_attribute AS c ON (c.attrelid, c.attnum) = (child, child_att)
-            JOIN pg_attribute AS p ON (p.attrelid, p.attnum) = (parent, parent_att)
-            WHERE parent = f.tbl AND p.attname = f.col
-            UNION ALL
-            SELECT unnest(ARRAY[inhrelid, inhparent])::regclass, f.col
-            FROM pg_inherits JOIN pg_class AS c ON c.oid = inhrelid AND c.relispartition
-            WHERE f.tbl IN (inhrelid, inhparent)
-        ) AS next
-    )
-    SELECT c.* FROM related, idgen_plan.column_of(tbl, col) AS c
+-- Returns a job, with all that follows from its keys and from the references that its spec declares.
+CREATE FUNCTION idgen_plan.with_scope(job idgen_plan.job, declared idgen_plan.link[])
+    RETURNS idgen_plan.job LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+BEGIN
+    SELECT idgen_plan.chief_method(array_agg(method)), count(*) FILTER (WHERE sets_default) > 0,
+           count(*) FILTER (WHERE method IN ('rekey', 'convert') AND base <> 'uuid'::regtype) = 0
+    INTO job.method, job.sets_default, job.keeps_values FROM unnest(job.keys);
+    job.links := ARRAY(SELECT idgen_plan.follow_links(idgen_plan.own_links(job.keys) || declared));
+    job.related := ARRAY(SELECT idgen_plan.linked_columns(job));
+    job.columns := ARRAY(SELECT c FROM unnest(job.related) AS c WHERE method IS NOT NULL);
+    job.keeps_values := job.keeps_values AND NOT EXISTS (
+        SELECT FROM unnest(job.columns) WHERE method = 'convert' AND element <> 'uuid'::regtype);
+    job.sequences := ARRAY(SELECT idgen_plan.narrow_sequences(job));
+    job.views := idgen_plan.dependent_views(
+        job.columns, ARRAY(SELECT p.tbl FROM idgen_plan.changed_parents(job) AS p));
+    RETURN job;
+END
+$$;
+
+-- Returns whether any of a job's work is left.
+CREATE FUNCTION idgen_plan.has_work(job idgen_plan.job) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT job.sets_default OR cardinality(job.columns) + cardinality(job.sequences) > 0
 $$;
 
 -- Returns the tables that change.
@@ -109,22 +85,16 @@ CREATE FUNCTION idgen_plan.changed_tables(job idgen_plan.job) RETURNS SETOF oid
     SELECT DISTINCT tbl::oid FROM unnest(job.columns)
 $$;
 
--- Returns whether a column is the key, in its table or in a partition.
-CREATE FUNCTION idgen_plan.is_key(job idgen_plan.job, tbl regclass, col name)
-    RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT (coalesce(pg_partition_root(tbl), tbl), col) = ((job.key).tbl, (job.key).col)
-$$;
-
--- Returns the columns that change besides the key itself.
+-- Returns the columns that change besides the keys themselves.
 CREATE FUNCTION idgen_plan.changed_references(job idgen_plan.job)
-    RETURNS SETOF idgen_plan.table_column LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT * FROM unnest(job.columns) WHERE NOT idgen_plan.is_key(job, tbl, col)
+    RETURNS SETOF idgen_plan.linked_column LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT * FROM unnest(job.columns) WHERE NOT is_key
 $$;
 
--- Returns whether a column changes type.
-CREATE FUNCTION idgen_plan.is_changed_column(job idgen_plan.job, tbl oid, attnum integer)
-    RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT EXISTS (SELECT FROM unnest(job.columns) AS c WHERE c.tbl = $2 AND c.attnum = $3)
+-- Returns the keys that get new values.
+CREATE FUNCTION idgen_plan.replaced_keys(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.key LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT * FROM unnest(job.keys) WHERE method = 'rekey'
 $$;
 
 -- Returns the tables whose partition key changes type.
