@@ -12,7 +12,8 @@ OBJS := $(patsubst $(root)/%.cpp,%.o,$(sort $(wildcard $(root)/src/pg/*/*.cpp)))
 # The install script is the base and the planner. The upgrade to this version is its handwritten
 # delta of the base, then the same planner in place of the old one.
 sources_in = $(sort $(wildcard $(root)/sql/install/$(1)/*.sql))
-planner := $(foreach part,common partitions migration online,$(call sources_in,planner/$(part))) \
+planner := $(foreach part,common partitions migration discovery online, \
+	$(call sources_in,planner/$(part))) \
 	$(root)/sql/install/api.sql
 install_script := idgen--$(EXTVERSION).sql
 upgrade_scripts := $(notdir $(wildcard $(root)/sql/upgrade/idgen--*--$(EXTVERSION).sql))

@@ -51,6 +51,22 @@ $$;
 COMMENT ON FUNCTION idgen_retention_plan(regclass, timestamptz, text) IS
     'the SQL that detaches the partitions wholly older than a time';
 
+CREATE OR REPLACE FUNCTION idgen_keys()
+    RETURNS TABLE (tbl regclass, col name, type regtype, generator text, used numeric,
+                   limited_by text)
+    LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT * FROM idgen_plan.key_usage()
+$$;
+COMMENT ON FUNCTION idgen_keys() IS
+    'the keys in this database, and how much of its range each has used';
+
+CREATE OR REPLACE FUNCTION idgen_migration_spec(target text, tables regclass[] DEFAULT NULL)
+    RETURNS jsonb LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT idgen_plan.draft_spec(target, tables)
+$$;
+COMMENT ON FUNCTION idgen_migration_spec(text, regclass[]) IS
+    'a draft spec for the integer keys of some tables, or of all that the caller owns';
+
 CREATE OR REPLACE FUNCTION idgen_migration_plan(
     tbl regclass,
     col name,
@@ -146,6 +162,8 @@ DECLARE
     planner pg_catalog.regprocedure;
 BEGIN
     FOREACH planner IN ARRAY ARRAY[
+        'idgen_keys()',
+        'idgen_migration_spec(text, regclass[])',
         'idgen_online_undo_plan(regclass, name)',
         'idgen_plan.short_spec(regclass, name, text, name, text)',
         'idgen_plan.plan_migration(jsonb, name[])',

@@ -37,7 +37,9 @@ def test_the_sequence_goes_on_past_the_old_limit(owner, planner, key):
     owner.run(write)
     assert owner.column("TABLE v ORDER BY id") == [LAST, LAST + 1]
     assert owner.one("SELECT pg_get_serial_sequence('p', 'id')") == owned
-    assert owner.one("SELECT seqmax FROM pg_sequence WHERE seqrelid = 'p_id_seq'::regclass") > 2**62
+    assert (
+        owner.one("SELECT seqmax FROM pg_sequence WHERE seqrelid = 'p_id_seq'::regclass") > 2**62
+    )
     assert plan(owner, WIDEN, planner) == []
     assert not any("sequence" in notice for notice in owner.notices)
 

@@ -107,7 +107,9 @@ def test_when_compares_a_column_in_its_own_type(shop, type, user, order):
     ]
     migrate(shop, spec("uuidv7", "kinds.id", *keys))
     both = "SELECT id, name FROM users UNION ALL SELECT id, name FROM orders"
-    assert shop.one(f"SELECT count(*) FROM t JOIN ({both}) k ON id = about AND k.name = t.name") == 2
+    assert (
+        shop.one(f"SELECT count(*) FROM t JOIN ({both}) k ON id = about AND k.name = t.name") == 2
+    )
 
 
 @pytest.mark.parametrize("forced", [False, True])

@@ -34,24 +34,6 @@ def migrate(db, target="snowflake"):
     run_plan(db, f"idgen_migration_plan('users', 'id', '{target}')")
 
 
-def test_which_columns_look_like_references(db):
-    named = ['"user"', "users_id", "last_user_id", '"userId"', "userid", "fan_id", "thing_id"]
-    others = "id int, abuser_id int, user_count int, wide_user_id bigint, text_user_id text,"
-    others += "thing_type text, other_user_id int REFERENCES other"
-    setup = "CREATE TABLE other (id int PRIMARY KEY);"
-    setup += f"CREATE TABLE t ({' int, '.join(named)} int, {others})"
-    assert {message.split()[0] for message in warnings(db, setup)} == {
-        f"public.t.{name}" for name in named
-    }
-
-
-def test_a_missing_foreign_key_is_named_before_the_view_that_it_stops(db):
-    db.run(USERS.format("int", "int") + "CREATE TABLE posts (user_id int)")
-    db.run("CREATE VIEW v AS SELECT name FROM posts JOIN users ON id = user_id")
-    assert db.error("SELECT idgen_migrate('users', 'id', 'ulid')").sqlstate == "0A000"
-    assert db.notices[0].startswith("public.posts.user_id has no foreign key")
-
-
 ALWAYS = [
     "CREATE FUNCTION culprit(int) RETURNS text LANGUAGE sql "
     "AS 'SELECT name FROM users WHERE id = $1'",

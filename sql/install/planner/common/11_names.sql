@@ -28,3 +28,17 @@ CREATE FUNCTION idgen_plan.free_name(tbl regclass, label text, nth bigint) RETUR
     WHERE to_regclass(candidate) IS NULL AND to_regtype(candidate) IS NULL
     OFFSET nth - 1 LIMIT 1
 $$;
+
+-- Returns whether an object belongs to an extension.
+CREATE FUNCTION idgen_plan.is_extension_member(catalog regclass, object oid) RETURNS boolean
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (catalog, object, 'e'))
+$$;
+
+-- Returns whether an object is neither the server's nor an extension's. With no subquery this is
+-- inlined, and its first test spares the server's own objects the rest.
+CREATE FUNCTION idgen_plan.is_user_object(catalog regclass, object oid, schema oid)
+    RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT object >= 16384 AND schema::regnamespace::text !~ '^(pg_|information_schema$)'
+        AND NOT idgen_plan.is_extension_member(catalog, object)
+$$;

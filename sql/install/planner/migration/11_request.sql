@@ -20,16 +20,23 @@ BEGIN
 END
 $$;
 
+-- Refuses a relation that a spec cannot name.
+CREATE FUNCTION idgen_plan.check_table(tbl regclass) RETURNS void
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_plan.require((SELECT relkind IN ('r', 'p') FROM pg_class WHERE oid = tbl),
+        format('%s is not a table', coalesce(tbl::text, 'NULL')));
+    SELECT idgen_plan.require(coalesce(pg_partition_root(tbl), tbl) = tbl,
+        format('%s is a partition', tbl), format('Name %s in its place.', pg_partition_root(tbl)))
+$$;
+
 -- Refuses a column that a spec cannot name, as a key or as a reference.
 CREATE FUNCTION idgen_plan.check_column(tbl regclass, col name) RETURNS void
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_plan.require(relkind IN ('r', 'p'), format('%s is not a table', tbl)),
-           idgen_plan.require(NOT relispartition, format('%s is a partition', tbl),
-                              format('Name %s in its place.', pg_partition_root(tbl))),
+    SELECT idgen_plan.check_table(tbl),
            idgen_plan.require(attinhcount = 0, format('column %I of %s is inherited', col, tbl),
                               'Name the column of the parent, and this one will follow.'),
            idgen_plan.require(attgenerated = '', format('column %I of %s is generated', col, tbl))
-    FROM pg_class JOIN pg_attribute ON (attrelid, attname) = (oid, col) WHERE oid = tbl
+    FROM pg_attribute WHERE (attrelid, attname) = (tbl, col)
 $$;
 
 -- Refuses a key that is a foreign key, and names the last column in their chain.

@@ -6,11 +6,17 @@ CREATE FUNCTION idgen_plan.tag_of(name name) RETURNS text
     SELECT substring(name::text FROM 'idgen_[0-9a-f]{6}$')
 $$;
 
+-- Returns whether a type is one of the integers.
+CREATE FUNCTION idgen_plan.is_integer(type regtype) RETURNS boolean
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+    SELECT type = ANY ('{smallint, integer, bigint}'::regtype[])
+$$;
+
 -- Returns the method that takes a type to a kind, or NULL if there is none.
 CREATE FUNCTION idgen_plan.migration_method(type regtype, kind idgen_plan.kind) RETURNS text
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     SELECT CASE
-        WHEN type = ANY ('{smallint, integer, bigint}'::regtype[]) THEN
+        WHEN idgen_plan.is_integer(type) THEN
             CASE WHEN kind.rekeyer IS NULL THEN 'widen' ELSE 'rekey' END
         WHEN type = kind.type THEN 'keep'
         WHEN type = ANY (kind.converts) THEN 'convert'

@@ -59,8 +59,7 @@ BEGIN
         ), stored AS (
             SELECT *, format('ONLY %s AS t', tbl) AS source FROM links JOIN pg_class ON oid = tbl
             WHERE relkind = 'r' AND idgen_plan.can_read(tbl)
-                AND (idgen_plan.is_text(element)
-                     OR idgen_plan.migration_method(element, job.kind) = 'rekey')
+                AND (stays_text OR idgen_plan.is_integer(element))
         )
         SELECT tbl, attnum, 'holds %s that no row of %s has, such as %s' AS reason, key_tbl,
                format('%s AND NOT EXISTS (SELECT FROM %s AS p WHERE p.%I = %s)',
@@ -73,7 +72,7 @@ BEGIN
         SELECT tbl, attnum, 'holds %s in rows that no "when" covers, such as %3$s', NULL,
                idgen_plan.values_query(source, col, element <> base,
                    format('(%s) IS NOT TRUE', string_agg(condition, ' OR ')))
-        FROM stored WHERE NOT idgen_plan.is_text(element)
+        FROM stored WHERE NOT stays_text
         GROUP BY tbl, col, attnum, source, element, base HAVING bool_and(condition <> 'true')
         UNION ALL
         SELECT tbl, attnum, 'has the default %3$s, which is no key of %2$s', key_tbl,

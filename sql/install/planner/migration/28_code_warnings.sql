@@ -1,6 +1,31 @@
 -- The warnings about code that will meet the new keys. The server does not parse a function's body
 -- until it runs, and a cast parses whatever the values are. So these go by the text.
 
+-- Returns whether a type, or its elements, can hold today's keys but not the new ones.
+CREATE FUNCTION idgen_plan.needs_new_type(job idgen_plan.job, type oid)
+    RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT EXISTS (
+        SELECT FROM pg_type AS t,
+            idgen_plan.type_and_bases(CASE t.typcategory WHEN 'A' THEN typelem ELSE t.oid END)
+                AS layer
+        WHERE t.oid = type AND layer <> (job.kind).type
+            AND idgen_plan.migration_method(layer, job.kind) = job.method)
+$$;
+
+-- Returns a pattern for the names that an argument which takes a key could have. For the key
+-- auth_users.id it matches p_user_id and userIds. It also matches the names of references.
+CREATE FUNCTION idgen_plan.argument_pattern(job idgen_plan.job) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT '(' || string_agg(DISTINCT name, '|') || ')s?$'
+    FROM (
+        SELECT noun || 'id' FROM unnest(job.keys) JOIN pg_class ON oid = tbl,
+            idgen_plan.nouns(idgen_plan.snake_case(relname))
+        UNION ALL
+        SELECT replace(idgen_plan.snake_case(col), '_', '') FROM unnest(job.related)
+    ) AS names (name)
+    WHERE name ~ '.id$' AND name !~ '^(parent|uu|gu|ul)id$'
+$$;
+
 -- Returns the columns of tables and views that may hold the new keys. A view's column counts if it
 -- changes type, or has the type of a key that needs no change.
 CREATE FUNCTION idgen_plan.columns_with_keys(job idgen_plan.job)
@@ -65,7 +90,7 @@ CREATE FUNCTION idgen_plan.function_warnings(job idgen_plan.job)
         SELECT 'pg_proc', f.oid FROM functions AS f
         WHERE narrow <> '{}' AND (
             EXISTS (SELECT FROM unnest(narrow) AS name
-                    WHERE name ~ (SELECT idgen_plan.reference_pattern(job)))
+                    WHERE replace(name, '_', '') ~ (SELECT idgen_plan.argument_pattern(job)))
             OR EXISTS (SELECT FROM (SELECT code FROM readers UNION SELECT code FROM triggers) AS c
                        WHERE idgen_plan.mentions(c.code, proname)))
     ) AS found (catalog, object), pg_describe_object(catalog, object, 0) AS name

@@ -1,0 +1,99 @@
+-- Polymorphic pairs: a column that holds a key of any table, beside a *selector* that says which.
+
+-- Returns the pairs that names show: (owner_type, owner_id) as Rails has them, Django's
+-- (content_type_id, object_id), Odoo's (res_model, res_id), and an audit table's (table_name,
+-- row_id).
+CREATE FUNCTION idgen_plan.polymorphic_pairs(columns idgen_plan.user_column[])
+    RETURNS TABLE (holder idgen_plan.user_column, selector idgen_plan.user_column)
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH wanted AS MATERIALIZED (
+        SELECT c, name, place
+        FROM unnest(columns) AS c, substring(words FROM '^(.+?)_?(?:ids?|pk|key)$') AS stem,
+        unnest(ARRAY(
+            SELECT stem || unnest('{_type, type, _kind, _class, _model, _table, _class_name,
+                                    _table_name, _type_id, _model_id}'::text[]))
+            || CASE WHEN stem ~ '(^|_)object$' THEN ARRAY[left(stem, -6) || 'content_type_id'] END
+            || CASE WHEN stem ~ '^(entity|foreign|item|obj|object|rec|record|ref|res|row|target)$'
+                THEN '{table_name, tablename, table, relname, relid, model, model_name, res_model,
+                       class_name, content_type, entity, model_id, type, kind}'::text[] END)
+            WITH ORDINALITY AS names (name, place)
+        WHERE stem IS NOT NULL AND NOT (has_foreign_key OR is_generated)
+    )
+    SELECT DISTINCT ON (s.tbl, (c).col) c, s
+    FROM wanted JOIN unnest(columns) AS s ON (s.tbl, s.words) = ((c).tbl, name)
+    JOIN pg_type ON oid = s.base
+    WHERE s.can_follow AND (typtype = 'e' OR idgen_plan.is_text(s.base)
+        OR idgen_plan.is_integer(s.base) OR s.base = ANY ('{name, oid, regclass}'::regtype[]))
+    ORDER BY s.tbl, (c).col, idgen_plan.is_integer(s.base), place
+$$;
+
+-- Returns a sample of a selector's values, each with the *label* that should name a table. That is
+-- the value itself, or the name in the row that it references.
+CREATE FUNCTION idgen_plan.selector_labels(
+    holder idgen_plan.user_column, selector idgen_plan.user_column, pages bigint)
+    RETURNS TABLE (value text, label text) LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE AS $$
+BEGIN
+    RETURN QUERY EXECUTE format(
+        'SELECT concat(value) COLLATE "default", concat(%s) COLLATE "default" '
+        'FROM (SELECT DISTINCT t.%I FROM %s WHERE t.%2$I IS NOT NULL AND t.%4$I IS NOT NULL '
+        'LIMIT 1000) AS s (value)',
+        coalesce((
+            SELECT format('(SELECT concat_ws(''.'', %s) FROM %s AS p WHERE p.%I = s.value LIMIT 1)',
+                          string_agg(format('p.%I', n.attname), ', ' ORDER BY n.attname),
+                          parent, p.attname)
+            FROM idgen_plan.foreign_key_columns()
+            JOIN pg_attribute AS p ON (p.attrelid, p.attnum) = (parent, parent_att)
+            JOIN pg_attribute AS n ON n.attrelid = parent AND n.attgenerated = ''
+                AND (n.attname IN ('app_label', 'model', 'table_name') OR n.attname = 'name'
+                     AND (idgen_plan.column_of(parent, 'model')).attnum IS NULL)
+            WHERE (child, child_att) = (selector.tbl, selector.attnum)
+                AND idgen_plan.is_integer(selector.base)
+            GROUP BY parent, p.attname HAVING idgen_plan.can_search(parent, p.attname) LIMIT 1),
+            CASE selector.base WHEN 'oid'::regtype THEN 'value::regclass' ELSE 'value' END),
+        selector.col, idgen_plan.sample_source(holder.tbl, pages, idgen_plan.sample_pages()),
+        holder.col);
+END
+$$;
+
+-- Returns what each pair's rows select, for those of some columns that are in a pair. The target is
+-- NULL for a label that names no table, and the value too if no row was read. is_open says that the
+-- pair may select tables besides: one word in all the rows that were read is taken to be all.
+CREATE FUNCTION idgen_plan.pair_targets(
+    columns idgen_plan.user_column[], holders idgen_plan.user_column[])
+    RETURNS TABLE (tbl regclass, col name, selector name, value text, target_tbl regclass,
+                   target_col name, is_open boolean, is_hidden boolean)
+    LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    WITH pairs AS MATERIALIZED (
+        SELECT holder, selector, CASE WHEN (holder).can_follow
+            THEN idgen_plan.readable_pages((holder).tbl) END AS pages
+        FROM idgen_plan.polymorphic_pairs(columns)
+        WHERE holder IN (SELECT h FROM unnest(holders) AS h)
+    ), labels AS MATERIALIZED (
+        SELECT (holder).tbl, (holder).col, (holder).schema, (selector).col AS selector, pages,
+               value, label
+        FROM pairs LEFT JOIN idgen_plan.selector_labels(holder, selector, pages) ON true
+    ), names AS MATERIALIZED (
+        SELECT k.*, name
+        FROM idgen_plan.key_nouns(columns) AS k,
+             unnest(ARRAY[noun, replace(idgen_plan.snake_case(schema::regnamespace::text), '_', '')
+                                || noun]) AS name
+        WHERE EXISTS (SELECT FROM labels WHERE label IS NOT NULL)
+    ), matches AS (
+        -- A label may have a namespace, as App\Models\User and Shop::Order do.
+        SELECT DISTINCT ON (l.tbl, l.col, value) l.tbl, l.col, value, k.tbl AS target_tbl,
+               k.col AS target_col
+        FROM labels AS l, idgen_plan.tails(regexp_replace(
+                 lower(translate(label, '_ "', '')), '\W', '_', 'g')),
+             unnest(ARRAY[0, l.schema]) AS wanted, names AS k
+        WHERE (name, reach) = (tail, wanted) AND '' IN (head, prefix)
+        ORDER BY l.tbl, l.col, value, length(name) DESC, prefix = '' DESC,
+                 k.schema = l.schema DESC, referenced DESC, k.tbl, k.col
+    )
+    SELECT tbl, col, selector, value, target_tbl, target_col,
+           bool_or(target_tbl IS NULL AND label ~ '[[:alpha:]]{3}' IS NOT TRUE) OVER pair
+               OR count(*) OVER pair > 1
+                   AND (bool_or(target_tbl IS NULL) OVER pair OR pages > idgen_plan.sample_pages()),
+           row_security_active(tbl) AND pg_has_role(relowner, 'USAGE')
+    FROM labels LEFT JOIN matches USING (tbl, col, value) JOIN pg_class ON oid = tbl
+    WINDOW pair AS (PARTITION BY tbl, col)
+$$;
