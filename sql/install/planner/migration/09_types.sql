@@ -35,9 +35,12 @@ CREATE TYPE idgen_plan.linked_column AS (
     loses_default boolean
 );
 
+-- What the probe of a view found: why it does not fit, or the casts that its NULLs need to fit.
+CREATE TYPE idgen_plan.view_fit AS (error text, null_casts text[]);
+
 -- The types that a relation will have, by column number. They are NULL for a view that could not be
--- probed, and the error says why if the view does not fit.
-CREATE TYPE idgen_plan.row_type AS (rel regclass, types regtype[], error text);
+-- probed, or does not fit.
+CREATE TYPE idgen_plan.row_type AS (rel regclass, types regtype[], fit idgen_plan.view_fit);
 
 -- One migration: its spec, and all that it changes.
 CREATE TYPE idgen_plan.job AS (

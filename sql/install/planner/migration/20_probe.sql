@@ -95,19 +95,33 @@ $$;
 
 -- Returns a view's types over the stubs of what it uses. A parameter takes the type of the column
 -- beside it in a COALESCE, or for a domain the type under that.
-CREATE FUNCTION idgen_plan.view_row_type(view regclass, row_types idgen_plan.row_type[], used oid[])
+CREATE FUNCTION idgen_plan.parse_view(
+    view regclass, row_types idgen_plan.row_type[], null_casts text[])
     RETURNS idgen_plan.row_type LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     SELECT view, (
         SELECT array_agg(CASE WHEN new IN (SELECT idgen_plan.type_and_bases(atttypid))
                              THEN atttypid::regtype ELSE new END ORDER BY attnum)
         FROM unnest(parameters) WITH ORDINALITY AS p (new, place)
-        JOIN pg_attribute ON (attrelid, attnum) = (view, place)), error
-    FROM idgen_plan.stub_ctes(row_types, used),
+        JOIN pg_attribute ON (attrelid, attnum) = (view, place)),
+        ROW(error, null_casts)::idgen_plan.view_fit
+    FROM idgen_plan.stub_ctes(row_types, ARRAY(SELECT rel::oid FROM unnest(row_types))),
     idgen_plan.parse_only(schemas, stubs || format(' SELECT %s FROM (%s) AS v',
         (SELECT string_agg(format('coalesce(v.%I, $%s)', attname, attnum), ', ')
          FROM pg_attribute WHERE attrelid = view AND attnum > 0),
-        rtrim(idgen_plan.query_on_path(
-            schemas, format('SELECT pg_catalog.pg_get_viewdef(%s::oid)', view::oid)), ';')))
+        idgen_plan.with_null_casts(rtrim(idgen_plan.query_on_path(
+            schemas, format('SELECT pg_catalog.pg_get_viewdef(%s::oid)', view::oid)), ';'),
+            null_casts)))
+$$;
+
+-- Returns a view's types, with other casts on its NULLs if it fits only with those. `used` has the
+-- changing relations that it uses.
+CREATE FUNCTION idgen_plan.view_row_type(
+    view regclass, used idgen_plan.row_type[], new_type regtype)
+    RETURNS idgen_plan.row_type LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT CASE WHEN (fit).error IS NULL THEN plain
+        ELSE idgen_plan.parse_view(view, used, idgen_plan.fitting_null_casts(view, used, new_type))
+    END
+    FROM idgen_plan.parse_view(view, used, NULL) AS plain
 $$;
 
 -- Returns why a policy will not fit.
@@ -144,7 +158,9 @@ BEGIN
         JOIN idgen_plan.view_dependencies() AS u ON u.view = views.view
         GROUP BY views.view, place ORDER BY place
     LOOP
-        row_types := row_types || idgen_plan.view_row_type(v.view, row_types, v.used);
+        row_types := row_types || idgen_plan.view_row_type(
+            v.view, ARRAY(SELECT r FROM unnest(row_types) AS r WHERE rel = ANY (v.used)),
+            (job.kind).type);
     END LOOP;
     RETURN row_types;
 END

@@ -46,7 +46,7 @@ CREATE FUNCTION idgen_plan.mismatched_expressions(job idgen_plan.job)
         SELECT 'pg_policy', policy, idgen_plan.policy_error(policy, job.row_types)
         FROM idgen_plan.dependents_in(job, 'pg_policy') AS policy
         UNION ALL
-        SELECT 'pg_class', rel::oid, error FROM unnest(job.row_types)
+        SELECT 'pg_class', rel::oid, (fit).error FROM unnest(job.row_types)
     ) AS probed (catalog, object, error)
     WHERE error IS NOT NULL
 $$;

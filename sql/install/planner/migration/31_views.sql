@@ -23,12 +23,17 @@ CREATE FUNCTION idgen_plan.create_views(job idgen_plan.job)
 DECLARE
     v record;
 BEGIN
-    FOR v IN SELECT * FROM idgen_plan.recreated_views(job) ORDER BY place LOOP
+    FOR v IN
+        SELECT view, is_stored, (fit).null_casts
+        FROM idgen_plan.recreated_views(job) LEFT JOIN unnest(job.row_types) ON rel = view
+        ORDER BY place
+    LOOP
         RETURN NEXT idgen_plan.exclusive_step(
             format(CASE WHEN v.is_stored THEN 'CREATE MATERIALIZED VIEW %s%s AS%s WITH NO DATA'
                        ELSE 'CREATE VIEW %s%s AS%s' END,
                    v.view, idgen_plan.storage_clauses(v.view),
-                   rtrim(pg_get_viewdef(v.view::oid), ';')),
+                   idgen_plan.with_null_casts(
+                       rtrim(pg_get_viewdef(v.view::oid), ';'), v.null_casts)),
             'The view as it was, over the new type.');
         RETURN QUERY SELECT * FROM idgen_plan.restore_relation(v.view);
     END LOOP;
