@@ -70,3 +70,94 @@ def test_only_the_nulls_beside_a_key_change_type(owner, way, target):
 def test_a_view_that_needs_more_than_its_nulls_is_refused(owner):
     owner.run("CREATE VIEW culprit AS SELECT id FROM t UNION SELECT NULL UNION SELECT 0")
     assert "culprit relies on the old type" in refusal(owner).message_primary
+
+
+def definitions(db):
+    """Each index and check, by name, with all that it has to keep."""
+    return db.rows("""
+        SELECT relname, indisunique, indisvalid, indisclustered, relispartition, reloptions,
+               obj_description(oid, 'pg_class')
+        FROM pg_index JOIN pg_class ON oid = indexrelid WHERE relnamespace = 'public'::regnamespace
+        UNION ALL
+        SELECT conrelid::regclass || conname, conislocal, convalidated, connoinherit,
+               coninhcount > 0, NULL, obj_description(oid, 'pg_constraint')
+        FROM pg_constraint WHERE contype = 'c' AND connamespace = 'public'::regnamespace
+        ORDER BY 1""")
+
+
+@pytest.mark.parametrize("way", ["blocking", "online"])
+@pytest.mark.parametrize("target", ["uuidv7", "ulid"])
+def test_a_constant_for_no_key_becomes_nil(owner, way, target):
+    owner.run("""
+        CREATE UNIQUE INDEX siblings ON t (coalesce(parent, 0), name) WITH (fillfactor = 70);
+        CREATE UNIQUE INDEX numbers ON t (n) WHERE parent > 0 AND n > 0 AND name <> '(id > 0)';
+        ALTER TABLE t ADD CONSTRAINT positive CHECK (id > 0), CLUSTER ON siblings;
+        COMMENT ON INDEX siblings IS 'one each'; COMMENT ON CONSTRAINT positive ON t IS 'real';
+        CREATE TABLE c ("A b" smallint REFERENCES t CHECK (0 <> "A b"), big bigint REFERENCES t);
+        CREATE UNIQUE INDEX ON c (coalesce("A b", -1), coalesce(big, -1)) WHERE big >= 0;
+        CREATE INDEX ON c (coalesce(big, 0))""")
+    before = definitions(owner)
+    migrate(owner, way, target)
+    assert definitions(owner) == before
+    assert any("unique index public.siblings will have the nil" in n for n in owner.notices)
+
+    nil = f"'{'0' * (26 if target == 'ulid' else 32)}'"
+    root = "INSERT INTO t (name) VALUES ('a')"
+    assert owner.error(root).constraint_name == "siblings"
+    owner.run(f"{root} ON CONFLICT (coalesce(parent, {nil}), name) DO NOTHING")
+    owner.run("INSERT INTO t (name, n) VALUES ('b', 2)")
+    twin = "INSERT INTO t (parent, name, n) SELECT id, 'd', 2 FROM t WHERE name = 'c'"
+    assert owner.error(twin).constraint_name == "numbers"
+    assert owner.error(f"INSERT INTO t (id) VALUES ({nil})").constraint_name == "positive"
+
+
+FAMILIES = """
+    CREATE TABLE l (p int REFERENCES t CHECK (p > {0}), n int) PARTITION BY LIST (n);
+    CREATE TABLE l1 PARTITION OF l DEFAULT PARTITION BY HASH (p);
+    CREATE TABLE l2 PARTITION OF l1 FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+    CREATE INDEX ON l (coalesce(p, {0})); ALTER INDEX l2_coalesce_idx RENAME TO own;
+    CREATE TABLE a (p int REFERENCES t CONSTRAINT known CHECK (p > {0}));
+    CREATE TABLE b () INHERITS (a); COMMENT ON CONSTRAINT known ON b IS 'inherited';
+    CREATE TABLE c (CONSTRAINT known CHECK (p > {0})) INHERITS (b);
+    INSERT INTO l VALUES (3, 1); INSERT INTO c VALUES (3);
+"""
+
+
+def test_nil_in_partitions_and_child_tables(owner):
+    owner.run(FAMILIES.format(0))
+    before = definitions(owner)
+    migrate(owner, "blocking", "ulid")
+    assert definitions(owner) == before
+    assert owner.one("SELECT name FROM t JOIN l ON l.p = id JOIN a ON a.p = id") == "c"
+
+
+CULPRIT = "CREATE UNIQUE INDEX culprit ON t (coalesce(parent, 0), name);"
+EXCLUSION = "ALTER TABLE t ADD EXCLUDE (coalesce(parent, 0) WITH =, name WITH =)"
+
+
+@pytest.mark.parametrize(
+    "setup, way, target",
+    [
+        (CULPRIT + "INSERT INTO t (id) VALUES (0)", "blocking", "uuidv7"),
+        (CULPRIT + "INSERT INTO t (id) VALUES (-5)", "online", "uuidv7"),
+        (
+            CULPRIT + "ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
+            "blocking",
+            "uuidv7",
+        ),
+        ("ALTER TABLE t ADD CHECK (coalesce(parent, 0) <> coalesce(id, -1))", "blocking", "ulid"),
+        (FAMILIES.format(1) + EXCLUSION, "blocking", "uuidv7"),
+        (
+            "ALTER TABLE t ADD CHECK (id < 9); CREATE INDEX ON t ((id::smallint))",
+            "blocking",
+            "snowflake",
+        ),
+        ("ALTER TABLE t ADD CHECK (parent < id), ADD UNIQUE (id, n) DEFERRABLE", "online", "ulid"),
+    ],
+)
+def test_the_hint_drops_the_indexes_and_checks_that_are_refused(owner, setup, way, target):
+    owner.run(setup)
+    planner = "online_migration_plan" if way == "online" else "migration_plan"
+    owner.run(refusal(owner, target, planner).message_hint.split("run: ")[1])
+    migrate(owner, way, target)
+    assert type_of(owner, "t", "parent") == TYPES[target]

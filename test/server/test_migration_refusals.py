@@ -43,7 +43,7 @@ WHEN_REKEYING = [
     "CREATE TABLE o (p int REFERENCES p, n int) PARTITION BY LIST (n);"
     "CREATE TABLE o1 PARTITION OF o DEFAULT PARTITION BY HASH (p);"
     "CREATE RULE culprit AS ON DELETE TO o DO ALSO NOTIFY gone",
-    "ALTER TABLE p ADD CONSTRAINT culprit CHECK (id > 0)",
+    "ALTER TABLE p ADD CONSTRAINT culprit CHECK (id > 1)",
     "CREATE INDEX culprit ON p ((id % 10))",
     "CREATE INDEX culprit ON c (n) WHERE p > 100",
     "CREATE VIEW culprit AS SELECT sum(id) FROM v",

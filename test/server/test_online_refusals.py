@@ -77,7 +77,7 @@ def test_a_new_owner_is_told_how_to_take_over(family, phases):
 
 
 def test_the_blocking_plans_obstacles_are_named_too(family):
-    family.run("ALTER TABLE parent ADD CHECK (id > 0), ADD UNIQUE (id) DEFERRABLE")
+    family.run("ALTER TABLE parent ADD CHECK (id % 1 = 0), ADD UNIQUE (id) DEFERRABLE")
     detail = family.error(f"SELECT * FROM {call('parent', 'uuidv7')}").message_detail
     assert "relies on the old type" in detail and "is deferrable" in detail
 

@@ -70,12 +70,12 @@ $$;
 -- one probe that runs an expression, so untrusted_migration_code() must have passed it. Only one
 -- that uses this column alone can be tried.
 CREATE FUNCTION idgen_plan.rejects_key(
-    c idgen_plan.linked_column, key text, expression pg_node_tree, is_check boolean)
+    c idgen_plan.linked_column, key text, expression text, is_check boolean)
     RETURNS boolean LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     SELECT error IS NOT NULL OR (is_check AND result = '(f)')
     FROM idgen_plan.probe(NULL, format(
         'SELECT ROW(%s)::text FROM (SELECT %L::%s AS %I) AS t',
-        coalesce(pg_get_expr(expression, c.tbl), quote_ident(c.col)),
+        coalesce(expression, quote_ident(c.col)),
         CASE c.element WHEN c.base THEN key ELSE ARRAY[key]::text END,
         format_type(c.new_type, -1), c.col))
 $$;

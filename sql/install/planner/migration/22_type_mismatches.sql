@@ -21,12 +21,14 @@ $$;
 -- Returns the expressions and views that rely on the old type.
 CREATE FUNCTION idgen_plan.mismatched_expressions(job idgen_plan.job)
     RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    WITH nil AS MATERIALIZED (SELECT * FROM idgen_plan.nil_objects(job))
     SELECT catalog, object, 0, 'relies on the old type: ' || error
     FROM (
-        SELECT catalog, object,
-               idgen_plan.expression_error(row_type, pg_get_expr(expression, rel), 'idgen_stub')
-        FROM unnest(job.row_types) AS row_type,
-        LATERAL (
+        SELECT catalog, object, idgen_plan.expression_error(row_type,
+            idgen_plan.with_nil(pg_get_expr(expression, rel), columns, (job.kind).type),
+            'idgen_stub')
+        FROM unnest(job.row_types) AS row_type
+        CROSS JOIN LATERAL (
             SELECT 'pg_constraint'::regclass, oid, conbin FROM pg_constraint
             WHERE conrelid = rel AND idgen_plan.tag_of(conname) IS NULL
             UNION ALL
@@ -36,6 +38,7 @@ CREATE FUNCTION idgen_plan.mismatched_expressions(job idgen_plan.job)
             UNION ALL
             SELECT 'pg_statistic_ext', oid, stxexprs FROM pg_statistic_ext WHERE stxrelid = rel
         ) AS e (catalog, object, expression)
+        LEFT JOIN nil USING (catalog, object)
         WHERE expression IS NOT NULL
         UNION ALL
         SELECT 'pg_trigger', oid, idgen_plan.expression_error(

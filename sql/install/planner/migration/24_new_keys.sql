@@ -123,21 +123,27 @@ $$;
 
 -- Returns the checks, indexes and domains that would reject a new key.
 CREATE FUNCTION idgen_plan.objects_rejecting_key(job idgen_plan.job, next_key text)
-    RETURNS SETOF text LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
-    SELECT DISTINCT description
-    FROM idgen_plan.columns_for_new_keys(job) AS c,
-    LATERAL (
-        SELECT pg_describe_object('pg_constraint'::regclass, oid, 0), conbin, true
+    RETURNS TABLE (catalog regclass, object oid, description text)
+    LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    WITH nil AS MATERIALIZED (SELECT * FROM idgen_plan.nil_objects(job))
+    SELECT DISTINCT catalog, object, CASE catalog
+        WHEN 'pg_type'::regclass THEN format('domain %s', c.type)
+        ELSE pg_describe_object(catalog, object, 0) END
+    FROM idgen_plan.columns_for_new_keys(job) AS c
+    CROSS JOIN LATERAL (
+        SELECT 'pg_constraint'::regclass, oid, conbin, true
         FROM pg_constraint WHERE conrelid = c.tbl AND contype = 'c' AND conkey = ARRAY[c.attnum]
             AND idgen_plan.tag_of(conname) IS NULL
         UNION ALL
-        SELECT pg_describe_object('pg_class'::regclass, indexrelid, 0), indexprs, false
+        SELECT 'pg_class', indexrelid, indexprs, false
         FROM pg_index WHERE indrelid = c.tbl AND indexprs IS NOT NULL
         UNION ALL
-        SELECT format('domain %s', c.type), NULL, false
+        SELECT 'pg_type', oid, NULL, false
         FROM pg_type WHERE oid = c.type AND typtype = 'd'
-    ) AS tests (description, expression, is_check)
-    WHERE idgen_plan.rejects_key(c, next_key, expression, is_check)
+    ) AS tests (catalog, object, expression, is_check)
+    LEFT JOIN nil USING (catalog, object)
+    WHERE idgen_plan.rejects_key(c, next_key,
+        idgen_plan.with_nil(pg_get_expr(expression, c.tbl), columns, (job.kind).type), is_check)
 $$;
 
 -- Refuses text that would not convert to distinct keys.

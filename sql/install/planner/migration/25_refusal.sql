@@ -18,28 +18,73 @@ CREATE FUNCTION idgen_plan.unsupported_objects(job idgen_plan.job)
     UNION ALL SELECT * FROM idgen_plan.unsupported_for_recreate(job)
 $$;
 
+-- Returns how many generations of parents a table has.
+CREATE FUNCTION idgen_plan.inheritance_depth(tbl oid) RETURNS integer
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    WITH RECURSIVE parents (parent, depth) AS (
+        SELECT tbl, 0
+        UNION SELECT inhparent, depth + 1 FROM parents JOIN pg_inherits ON inhrelid = parent
+    )
+    SELECT max(depth) FROM parents
+$$;
+
+-- Returns the statement that drops an index or a table's constraint.
+CREATE FUNCTION idgen_plan.drop_index_or_constraint(catalog regclass, object oid) RETURNS text
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT coalesce(
+        (SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname)
+         FROM pg_constraint WHERE (tableoid, oid) = (catalog, object)),
+        format('DROP INDEX %s', object::regclass))
+$$;
+
+-- Returns the end of a hint, with the statements that drop the indexes and checks among some
+-- objects. A partition's index goes with its root's, an inherited check with its parent's, and a
+-- constraint's index with the constraint, after the foreign keys that need it.
+CREATE FUNCTION idgen_plan.drop_hint(objects idgen_plan.unsupported_object[]) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH constraints AS (
+        SELECT k.* FROM unnest(objects)
+        JOIN pg_constraint AS k ON (k.tableoid, oid) = (catalog, object)
+    ), indexes AS (
+        SELECT DISTINCT coalesce(pg_partition_root(oid), oid) AS index FROM pg_class
+        WHERE relkind IN ('i', 'I') AND idgen_plan.tag_of(relname) IS NULL AND oid IN (
+            SELECT object FROM unnest(objects) WHERE catalog = 'pg_class'::regclass
+            UNION SELECT conindid FROM constraints WHERE contype IN ('p', 'u', 'x'))
+    ), dropped (place, catalog, object) AS (
+        SELECT idgen_plan.inheritance_depth(conrelid), 'pg_constraint'::regclass, oid
+        FROM constraints WHERE contype = 'c' AND conislocal AND conrelid <> 0
+        UNION
+        SELECT CASE contype WHEN 'f' THEN -1 ELSE 0 END, coalesce(k.tableoid, 'pg_class'::regclass),
+               coalesce(k.oid, index)
+        FROM indexes LEFT JOIN pg_constraint AS k ON conindid = index AND conparentid = 0
+    )
+    SELECT concat(' To drop the indexes and checks, run: ' || string_agg(
+        idgen_plan.drop_index_or_constraint(catalog, object) || ';', ' ' ORDER BY place, object))
+    FROM dropped
+$$;
+
 -- Refuses a migration, naming all that is in its way. next_key is NULL if the default stays as it
 -- is.
 CREATE FUNCTION idgen_plan.refuse_unsupported(
     job idgen_plan.job, next_key text, others idgen_plan.unsupported_object[])
     RETURNS void LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
+    unsupported constant idgen_plan.unsupported_object[] :=
+        ARRAY(SELECT idgen_plan.unsupported_objects(job)) || others;
+    rejecting constant idgen_plan.unsupported_object[] := ARRAY(
+        SELECT ROW(catalog, object, 0, description)::idgen_plan.unsupported_object
+        FROM idgen_plan.objects_rejecting_key(job, next_key) WHERE next_key IS NOT NULL);
     problems constant text[] := ARRAY(
         SELECT DISTINCT
             (idgen_plan.describe_object(catalog, object, attnum) || ' ' || reason) COLLATE "C"
-        FROM (
-            SELECT * FROM idgen_plan.unsupported_objects(job)
-            UNION ALL SELECT * FROM unnest(others)
-        ) AS unsupported
+        FROM unnest(unsupported)
         ORDER BY 1);
     rejections constant text[] := ARRAY(
         SELECT format('no partition of %s would take the new keys', tbl) COLLATE "C"
         FROM idgen_plan.lacking_partition(job) AS tbl WHERE next_key IS NOT NULL
         UNION ALL
-        SELECT format('%s would reject a new key such as %s', object, next_key)
-        FROM idgen_plan.objects_rejecting_key(job, next_key) AS object
-        WHERE next_key IS NOT NULL
-            AND NOT EXISTS (SELECT FROM unnest(problems) AS p WHERE starts_with(p, object || ' '))
+        SELECT format('%s would reject a new key such as %s', reason, next_key) FROM unnest(rejecting)
+        WHERE (catalog, object) NOT IN (SELECT catalog, object FROM unnest(unsupported))
         ORDER BY 1);
 BEGIN
     IF cardinality(problems) > 0 THEN
@@ -53,10 +98,12 @@ BEGIN
                 THEN 'If you drop a view, a policy or a constraint for this, create it again for '
                     'the new type in the same transaction.'
                 ELSE 'A view, a policy or a check has to suit both types until the swap. '
-                    'idgen_online_undo_plan() undoes a migration that has begun.' END;
+                    'idgen_online_undo_plan() undoes a migration that has begun.'
+            END || idgen_plan.drop_hint(unsupported || rejecting);
     END IF;
     PERFORM idgen_plan.require(cardinality(rejections) = 0, array_to_string(rejections, '; '),
         'First change the check, index or domain. Where a partition is missing, add a default one, '
-        'and run idgen_maintain_partitions() after the migration, in the same transaction.');
+        'and run idgen_maintain_partitions() after the migration, in the same transaction.'
+        || idgen_plan.drop_hint(rejecting));
 END
 $$;

@@ -74,7 +74,7 @@ $$;
 
 -- Returns steps that index a recreated relation. The indexes come in the order in which they were
 -- made, so that each partition's indexes find their own parents.
-CREATE FUNCTION idgen_plan.create_indexes(tbl regclass)
+CREATE FUNCTION idgen_plan.create_indexes(tbl regclass, skipped oid[])
     RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     SELECT step
     FROM pg_index
@@ -95,7 +95,7 @@ CREATE FUNCTION idgen_plan.create_indexes(tbl regclass)
         UNION ALL
         SELECT 3, idgen_plan.restore_comments('pg_constraint'::regclass, k.oid)
     ) AS steps (place, step)
-    WHERE indrelid = tbl
+    WHERE indrelid = tbl AND indexrelid <> ALL (skipped)
     ORDER BY indexrelid, place
 $$;
 
@@ -113,8 +113,8 @@ CREATE FUNCTION idgen_plan.create_statistics(statistics oid[])
     ORDER BY oid, place
 $$;
 
--- Returns steps that restore what belongs to a recreated relation.
-CREATE FUNCTION idgen_plan.restore_relation(rel regclass)
+-- Returns steps that restore what belongs to a recreated relation, but for some indexes.
+CREATE FUNCTION idgen_plan.restore_relation(rel regclass, skipped oid[] DEFAULT '{}')
     RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $$
 BEGIN
     RETURN NEXT idgen_plan.exclusive_step(
@@ -124,7 +124,7 @@ BEGIN
         'Restores its owner.');
     RETURN QUERY SELECT * FROM idgen_plan.restore_grants(rel);
     RETURN QUERY SELECT * FROM idgen_plan.restore_comments('pg_class'::regclass, rel);
-    RETURN QUERY SELECT * FROM idgen_plan.create_indexes(rel);
+    RETURN QUERY SELECT * FROM idgen_plan.create_indexes(rel, skipped);
     RETURN QUERY SELECT * FROM idgen_plan.create_statistics(
         ARRAY(SELECT oid FROM pg_statistic_ext WHERE stxrelid = rel));
 END
@@ -142,6 +142,8 @@ CREATE FUNCTION idgen_plan.restore_settings(job idgen_plan.job)
         FROM unnest(job.row_types) JOIN pg_class ON oid = rel
     ), rebuilt AS MATERIALIZED (
         SELECT idgen_plan.dependents_in(job, 'pg_statistic_ext')
+    ), nil AS MATERIALIZED (
+        SELECT unnest(idgen_plan.nil_indexes(job))
     )
     SELECT idgen_plan.step(sql, 'Restores a setting.', lock)
     FROM relations,
@@ -173,11 +175,12 @@ CREATE FUNCTION idgen_plan.restore_settings(job idgen_plan.job)
                'ACCESS EXCLUSIVE'
         FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid
         JOIN pg_tablespace AS s ON s.oid = i.reltablespace
-        WHERE is_recreated AND indrelid = rel AND idgen_plan.tag_of(i.relname) IS NULL
+        WHERE (is_recreated OR indexrelid IN (TABLE nil)) AND indrelid = rel
+            AND idgen_plan.tag_of(i.relname) IS NULL
         UNION ALL
         SELECT format('ALTER TABLE %s CLUSTER ON %I', rel, relname), 'SHARE UPDATE EXCLUSIVE'
         FROM pg_index JOIN pg_class ON oid = indexrelid
-        WHERE is_recreated AND indrelid = rel AND indisclustered
+        WHERE (is_recreated OR indexrelid IN (TABLE nil)) AND indrelid = rel AND indisclustered
         UNION ALL
         SELECT format('ALTER TABLE ONLY %s REPLICA IDENTITY %s', rel, identity), 'ACCESS EXCLUSIVE'
         FROM coalesce(CASE relreplident WHEN 'f' THEN 'FULL' WHEN 'n' THEN 'NOTHING' END, (

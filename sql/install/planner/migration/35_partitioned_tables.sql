@@ -29,8 +29,8 @@ CREATE FUNCTION idgen_plan.kept_sequences(job idgen_plan.job, tbl regclass)
     WHERE col NOT IN (SELECT c.col FROM unnest(job.related) AS c WHERE c.tbl = $2 AND loses_default)
 $$;
 
--- Returns steps that recreate one partitioned table.
-CREATE FUNCTION idgen_plan.recreate_parent(job idgen_plan.job, parent regclass)
+-- Returns steps that recreate one partitioned table. Later steps create the skipped indexes.
+CREATE FUNCTION idgen_plan.recreate_parent(job idgen_plan.job, parent regclass, skipped oid[])
     RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
     RETURN NEXT idgen_plan.step(
@@ -56,7 +56,7 @@ BEGIN
     RETURN NEXT idgen_plan.step('DROP TABLE pg_temp.idgen_template', 'Made above.');
 
     RETURN QUERY SELECT * FROM idgen_plan.restore_row_security(parent);
-    RETURN QUERY SELECT * FROM idgen_plan.restore_relation(parent);
+    RETURN QUERY SELECT * FROM idgen_plan.restore_relation(parent, skipped);
     RETURN QUERY SELECT step.*
     FROM idgen_plan.kept_sequences(job, parent),
          idgen_plan.step(
@@ -71,7 +71,8 @@ CREATE FUNCTION idgen_plan.recreate_parents(job idgen_plan.job)
     RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT s.sql, s.lock, s.rewrites, s.note
     FROM idgen_plan.changed_parents(job) AS p,
-         idgen_plan.recreate_parent(job, p.tbl) WITH ORDINALITY AS s
+         idgen_plan.recreate_parent(job, p.tbl, (SELECT idgen_plan.nil_indexes(job)))
+             WITH ORDINALITY AS s
     ORDER BY p.tbl::text, ordinality
 $$;
 

@@ -13,6 +13,7 @@
 --    keys and places in publications. Policies are closed instead.
 -- 5. Maps each old key to a new one, if the keys get new values.
 -- 6. Changes the columns' type, with one statement for each table, while partitions are detached.
+--    An index or a check that has a constant for "no key" is made anew, with the nil value.
 -- 7. Sets the new defaults or widens the sequences, restores what 4 took away, and analyzes.
 
 -- Returns the relations that a migration locks. To drop a foreign key locks the table that it
@@ -63,6 +64,7 @@ BEGIN
         UNION ALL SELECT idgen_plan.cached_function_warnings(job)
         UNION ALL SELECT idgen_plan.expression_warnings(job)
         UNION ALL SELECT idgen_plan.default_warnings(job)
+        UNION ALL SELECT idgen_plan.nil_warnings(job)
         UNION ALL SELECT idgen_plan.refresh_warnings(job)
         UNION ALL SELECT idgen_plan.subscriber_warnings(job)
         UNION ALL SELECT idgen_plan.row_time_warnings(job)));
@@ -98,8 +100,10 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_plan.make_key_map(job) WHERE rekeys;
     RETURN QUERY SELECT * FROM idgen_plan.move_rows_out(job);
     RETURN QUERY SELECT * FROM idgen_plan.detach_partitions(job);
+    RETURN QUERY SELECT * FROM idgen_plan.drop_nil_objects(job);
     RETURN QUERY SELECT * FROM idgen_plan.recreate_parents(job);
     RETURN QUERY SELECT * FROM idgen_plan.alter_types(job);
+    RETURN QUERY SELECT * FROM idgen_plan.create_nil_objects(job);
     RETURN QUERY SELECT * FROM idgen_plan.attach_partitions(job);
     RETURN QUERY SELECT * FROM idgen_plan.move_rows_in(job);
     RETURN QUERY SELECT * FROM idgen_plan.set_constant_defaults(job);

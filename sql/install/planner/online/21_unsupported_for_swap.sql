@@ -31,14 +31,18 @@ CREATE FUNCTION idgen_plan.unsupported_for_swap(job idgen_plan.job)
         AND definition ~ format('%1$s"? IS DISTINCT FROM|NULLIF\([^()]*%1$s', job.tag)
     UNION ALL
     -- Stored rows are checked only after the swap, so a check must hold for any new keys. Even
-    -- their order is not sure: keys that come meanwhile are in the order of their arrival.
+    -- their order is not sure: keys that come meanwhile are in the order of their arrival. But
+    -- each lies above the nil value.
     SELECT 'pg_constraint', oid, 0, 'tests more of a key than whether it is NULL or equals another'
-    FROM idgen_plan.column_constraints(job),
+    FROM idgen_plan.column_constraints(job)
+    LEFT JOIN idgen_plan.nil_objects(job) ON (catalog, object) = ('pg_constraint'::regclass, oid),
          format('(?:\w+%1$s|"(?:[^"]|"")*%1$s")', job.tag) AS key
     WHERE job.method = 'rekey' AND contype = 'c' AND strpos(regexp_replace(
-        idgen_plan.with_shadow_names(job, conrelid::regclass, pg_get_expr(conbin, conrelid)),
+        idgen_plan.with_shadow_names(job, conrelid::regclass,
+            idgen_plan.with_nil(pg_get_expr(conbin, conrelid), columns, (job.kind).type)),
         format('%1$s (IS (NOT )?NULL|(OPERATOR\([^()]*\.(=|<>)\)|IS DISTINCT FROM) %1$s)'
-               '|num_(non)?nulls\([^()]*\)', key), '', 'g'), job.tag) > 0
+               '|num_(non)?nulls\([^()]*\)|%1$s \S+ %2$s|%2$s\S+ \S+ %1$s', key, '''[0-]{26,}''::'),
+        '', 'g'), job.tag) > 0
 $$;
 
 -- Returns the views, rules and policies that rely on the order of a table's columns. The server

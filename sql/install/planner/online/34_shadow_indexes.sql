@@ -33,6 +33,8 @@ CREATE FUNCTION idgen_plan.shadow_indexes(job idgen_plan.job)
     LANGUAGE sql STABLE PARALLEL SAFE SET TimeZone = 'UTC' AS $$
     WITH dependents AS MATERIALIZED (
         SELECT catalog, object FROM idgen_plan.dependents(job) WHERE col IS NOT NULL
+    ), nil AS MATERIALIZED (
+        SELECT * FROM idgen_plan.nil_objects(job) WHERE catalog = 'pg_class'::regclass
     )
     SELECT indexrelid::regclass, k.oid, format('%s.%I', i.relnamespace::regnamespace, name), name,
            format('CREATE %sINDEX CONCURRENTLY %I ON %s USING %I %s', kind, name,
@@ -40,10 +42,12 @@ CREATE FUNCTION idgen_plan.shadow_indexes(job idgen_plan.job)
     FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid JOIN pg_am AS am ON am.oid = relam
     LEFT JOIN pg_tablespace AS space ON space.oid = reltablespace
     LEFT JOIN pg_constraint AS k
-        ON (conrelid, conindid) = (indrelid, indexrelid) AND contype <> 'f',
+        ON (conrelid, conindid) = (indrelid, indexrelid) AND contype <> 'f'
+    LEFT JOIN nil ON nil.object = indexrelid,
     concat(CASE WHEN indisunique THEN 'UNIQUE ' END) AS kind,
-    concat(' WHERE ' || pg_get_expr(indpred, indrelid)) AS predicate,
-    substr(pg_get_indexdef(indexrelid), 1 + length(format(
+    concat(' WHERE ' || idgen_plan.with_nil(
+        pg_get_expr(indpred, indrelid), nil.columns, (job.kind).type)) AS predicate,
+    substr(coalesce(nil.definition, pg_get_indexdef(indexrelid)), 1 + length(format(
         'CREATE %sINDEX %I ON %s USING %I ', kind, relname, indrelid::regclass, amname)))
         AS printed,
     concat(idgen_plan.with_shadow_names(job, indrelid::regclass,

@@ -41,9 +41,11 @@ BEGIN
     ORDER BY place, turn, statement;
 
     RETURN QUERY SELECT statement
-    FROM idgen_plan.column_constraints(job),
+    FROM idgen_plan.column_constraints(job)
+    LEFT JOIN idgen_plan.nil_objects(job) ON (catalog, object) = ('pg_constraint'::regclass, oid),
     LATERAL (
-        SELECT 1, idgen_plan.add_constraint(oid, not_valid => true)
+        SELECT 1, idgen_plan.with_nil(
+            idgen_plan.add_constraint(oid, not_valid => true), columns, (job.kind).type)
         UNION ALL
         SELECT 2, sql FROM idgen_plan.restore_comments('pg_constraint', oid)
     ) AS statements (turn, statement)
