@@ -3,6 +3,7 @@
 import pytest
 from online import call, run
 from specs import type_of
+from support import SPY
 
 WAYS = [("blocking", "uuidv7"), ("online", "ulid")]
 TYPES = {"uuidv7": "uuid", "ulid": "ulid", "bigint": "bigint", "snowflake": "bigint"}
@@ -161,3 +162,88 @@ def test_the_hint_drops_the_indexes_and_checks_that_are_refused(owner, setup, wa
     owner.run(refusal(owner, target, planner).message_hint.split("run: ")[1])
     migrate(owner, way, target)
     assert type_of(owner, "t", "parent") == TYPES[target]
+
+
+VIEW = """
+    CREATE VIEW v AS SELECT id, name, n FROM t;
+    CREATE FUNCTION above(lowest int DEFAULT 0) RETURNS SETOF v LANGUAGE sql STABLE
+        AS 'SELECT * FROM public.v WHERE n > lowest';
+"""
+FUNCTIONS = """
+    SELECT pg_get_functiondef(oid), proowner, obj_description(oid, 'pg_proc'),
+           ARRAY(SELECT unnest(coalesce(proacl, acldefault('f', proowner)))::text ORDER BY 1)
+    FROM pg_proc WHERE proname IN ('above', 'label', 'pack', 'touch') ORDER BY 1
+"""
+
+
+@pytest.mark.parametrize("way, target", WAYS + [("blocking", "snowflake")])
+def test_a_view_keeps_its_functions_and_defaults(owner, way, target):
+    owner.run(f"""{VIEW}
+        CREATE FUNCTION label(r v) RETURNS text LANGUAGE plpgsql SECURITY DEFINER COST 7
+            SET search_path = '' SET work_mem = '5MB' AS 'BEGIN RETURN upper(r.name); END';
+        REVOKE ALL ON FUNCTION label FROM PUBLIC;
+        GRANT EXECUTE ON FUNCTION label TO reader WITH GRANT OPTION;
+        COMMENT ON FUNCTION label IS 'shouts';
+        CREATE VIEW children AS
+            SELECT a.id, t.name FROM above(abs(0)) AS a JOIN t ON parent = a.id, above(t.n - 1) b;
+        CREATE VIEW labels AS SELECT label(v) FROM v;
+        CREATE FUNCTION pack(children DEFAULT NULL) RETURNS v[] LANGUAGE sql
+            AS 'SELECT array_agg(v) FROM v';
+        CREATE VIEW packed AS SELECT cardinality(pack());
+        CREATE PROCEDURE touch(v) LANGUAGE sql AS '';
+        ALTER VIEW v ALTER name SET DEFAULT 'new', ALTER id SET DEFAULT nextval('t_id_seq');
+        ALTER DEFAULT PRIVILEGES GRANT EXECUTE ON FUNCTIONS TO reader""")
+    before = owner.rows(FUNCTIONS)
+    migrate(owner, way, target)
+    assert owner.rows(FUNCTIONS) == before
+    assert type_of(owner, "children", "id") == TYPES[target]
+    assert sorted(owner.column("SELECT name FROM children")) == ["b", "b", "c"]
+    assert sorted(owner.column("TABLE labels")) == ["A", "B", "C"]
+    assert owner.one("TABLE packed") == 3
+    assert owner.one(
+        "INSERT INTO v (n) VALUES (4) RETURNING name, idgen_timestamp(id) > now() - interval '1 h'"
+    ) == ("new", True)
+    assert owner.one("SHOW check_function_bodies") == "on"
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "CREATE VIEW culprit AS SELECT sum(id) FROM above()",
+        "CREATE POLICY culprit ON t USING (EXISTS (SELECT FROM above()))",
+        "CREATE FUNCTION culprit() RETURNS bigint RETURN (SELECT count(*) FROM above())",
+        "CREATE FUNCTION culprit(v DEFAULT '(1,a,1)') RETURNS int LANGUAGE sql AS 'SELECT 1'",
+        "CREATE FUNCTION first(v, v) RETURNS v LANGUAGE sql AS 'SELECT $1';"
+        "CREATE AGGREGATE culprit(v) (SFUNC = first, STYPE = v)",
+        "CREATE VIEW culprit AS SELECT id FROM t; ALTER VIEW culprit ALTER id SET DEFAULT 1",
+        "CREATE OR REPLACE VIEW v AS SELECT id, name, n FROM t WHERE EXISTS (SELECT FROM above());"
+        "ALTER VIEW v RENAME TO culprit",
+    ],
+)
+def test_what_a_view_cannot_keep_is_named(owner, setup):
+    owner.run(VIEW + setup)
+    error = refusal(owner)
+    assert error.sqlstate == "0A000" and "culprit" in error.message_detail
+
+
+@pytest.mark.parametrize("change", ["OWNER TO reader", "LEAKPROOF", "SET log_statement = none"])
+def test_a_function_that_only_a_superuser_can_restore(owner, change):
+    owner.run(VIEW)
+    admin = owner.another()
+    admin.run(f"ALTER FUNCTION above {change}")
+    assert "function public.above(integer)" in refusal(owner).message_primary
+    before = owner.rows(FUNCTIONS)
+    migrate(admin, "blocking", "uuidv7")
+    assert owner.rows(FUNCTIONS) == before
+
+
+@pytest.mark.parametrize("way, target", WAYS)
+def test_another_roles_function_is_restored_and_not_run(owner, way, target):
+    owner.run(f"""{VIEW} {SPY} CREATE DOMAIN spied AS int CHECK (spy() = 1);
+        CREATE FUNCTION body(v) RETURNS spied[] LANGUAGE sql AS $$SELECT '{{1}}'::spied[]$$;
+        CREATE FUNCTION argument(v, spied[] DEFAULT '{{1}}') RETURNS void LANGUAGE sql AS ''""")
+    admin = owner.another()
+    assert "would run public.spy() for owner" in refusal(admin).message_primary
+    owner.run("DROP FUNCTION argument")
+    migrate(admin, way, target)
+    assert not any(notice.startswith("ran as") for notice in admin.notices)

@@ -19,7 +19,7 @@ ALWAYS = [
     "CREATE INDEX culprit ON m USING brin (id int4_bloom_ops)",
     "CREATE RULE culprit AS ON DELETE TO p DO ALSO DELETE FROM c WHERE c.p = old.id",
     "CREATE FUNCTION culprit() RETURNS int RETURN (SELECT max(id) FROM p)",
-    "CREATE FUNCTION culprit() RETURNS SETOF v LANGUAGE sql AS 'TABLE v'",
+    "CREATE FUNCTION culprit() RETURNS SETOF v BEGIN ATOMIC TABLE v; END",
     "CREATE TABLE o (p int); CREATE TABLE culprit () INHERITS (c, o)",
     "CREATE TABLE culprit (whole p)",
     "CREATE TABLE o (p int REFERENCES p) PARTITION BY HASH (p);"

@@ -1,7 +1,8 @@
 -- What depends on the columns that change, or on the relations that have to be recreated.
 
 -- Returns the columns that each view uses. A view over a function that returns a table's rows uses
--- every column. PostgreSQL 14 omits that.
+-- every column. PostgreSQL 14 omits that. A view also uses the views whose rows its functions take
+-- or return, because those functions go with them.
 CREATE FUNCTION idgen_plan.view_dependencies() RETURNS TABLE (view oid, used oid, attnum integer)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT v.oid, used, attnum
@@ -15,6 +16,13 @@ CREATE FUNCTION idgen_plan.view_dependencies() RETURNS TABLE (view oid, used oid
         FROM pg_proc AS f JOIN pg_type AS t ON t.oid = prorettype
         JOIN pg_attribute ON attrelid = typrelid
         WHERE d.refclassid = 'pg_proc'::regclass AND f.oid = d.refobjid
+        UNION ALL
+        SELECT other.oid, 0
+        FROM pg_depend AS f JOIN pg_type AS t ON (t.tableoid, t.oid) = (f.refclassid, f.refobjid)
+        JOIN pg_type AS e ON e.oid = CASE t.typelem WHEN 0 THEN t.oid ELSE t.typelem END
+        JOIN pg_class AS other ON other.oid = e.typrelid AND other.relkind IN ('v', 'm')
+        WHERE d.refclassid = 'pg_proc'::regclass
+            AND (f.classid, f.objid) = (d.refclassid, d.refobjid)
     ) AS uses (used, attnum)
     WHERE used <> v.oid
 $$;

@@ -49,13 +49,25 @@ $$;
 -- Returns the ways in which a migration would run another role's code.
 CREATE FUNCTION idgen_plan.untrusted_migration_code(job idgen_plan.job)
     RETURNS SETOF text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH functions AS MATERIALIZED (
+        SELECT function, proargdefaults, prolang
+        FROM idgen_plan.view_functions(job) JOIN pg_proc ON oid = function
+    )
+    SELECT format('function %s would be checked by %s, which belongs to %s', function,
+                  v.oid::regprocedure, proowner::regrole)
+    FROM functions JOIN pg_language AS l ON l.oid = functions.prolang
+    JOIN pg_proc AS v ON v.oid = lanvalidator
+    WHERE NOT idgen_plan.trusts_role(proowner)
+    UNION ALL
     SELECT problem
     FROM idgen_plan.locked_relations(job) AS parsed,
     LATERAL (
         SELECT problem FROM idgen_plan.untrusted_code(
             ARRAY(SELECT idgen_plan.linked_tables(job)::regclass
                   UNION SELECT tbl FROM unnest(job.related)) || job.views,
-            parsed, ARRAY(SELECT type FROM unnest(job.related)))
+            parsed, ARRAY(SELECT type FROM unnest(job.related)
+                          UNION SELECT idgen_plan.node_oids(proargdefaults::text, 'consttype')
+                                FROM functions))
         UNION ALL
         SELECT idgen_plan.untrusted_overloads(job, parsed)
     ) AS problems

@@ -93,6 +93,33 @@ CREATE FUNCTION idgen_plan.stub_ctes(
     HAVING bool_and(types IS NOT NULL)
 $$;
 
+-- Returns a view's query, with a stub beside each call in FROM that returns a stubbed relation's
+-- rows. The function itself still has the old types. The pattern takes eight levels of parentheses.
+CREATE FUNCTION idgen_plan.with_stubbed_calls(printed text, view regclass, stubbed oid[])
+    RETURNS text LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    name constant text := '(?:\w+|(?:"[^"]*")+)';
+    arguments constant text :=
+        repeat('\((?:''[^'']*''|"[^"]*"|[^()''"]|', 8) || '\(\)' || repeat(')*\)', 8);
+    f record;
+BEGIN
+    FOR f IN
+        SELECT DISTINCT proname, relname
+        FROM pg_rewrite AS r JOIN pg_depend ON (classid, objid) = (r.tableoid, r.oid)
+        JOIN pg_proc AS p ON (p.tableoid, p.oid) = (refclassid, refobjid)
+        JOIN pg_class AS c ON reltype = prorettype
+        WHERE ev_class = view AND c.oid = ANY (stubbed)
+    LOOP
+        printed := regexp_replace(printed,
+            format('(?:LATERAL )?((?:%1$s\.)?"?%2$s"?%3$s)(?= %1$s\()',
+                   name, idgen_plan.name_pattern(f.proname), arguments),
+            format('LATERAL (SELECT idgen_stub.* FROM \1 AS idgen_call, %s AS idgen_stub)',
+                   replace(quote_ident(f.relname), '\', '\\')), 'g');
+    END LOOP;
+    RETURN printed;
+END
+$$;
+
 -- Returns a view's types over the stubs of what it uses. A parameter takes the type of the column
 -- beside it in a COALESCE, or for a domain the type under that.
 CREATE FUNCTION idgen_plan.parse_view(
@@ -104,13 +131,15 @@ CREATE FUNCTION idgen_plan.parse_view(
         FROM unnest(parameters) WITH ORDINALITY AS p (new, place)
         JOIN pg_attribute ON (attrelid, attnum) = (view, place)),
         ROW(error, null_casts)::idgen_plan.view_fit
-    FROM idgen_plan.stub_ctes(row_types, ARRAY(SELECT rel::oid FROM unnest(row_types))),
+    FROM CAST(ARRAY(SELECT rel FROM unnest(row_types)) AS oid[]) AS used,
+    idgen_plan.stub_ctes(row_types, used),
+    idgen_plan.query_on_path(
+        schemas, format('SELECT pg_catalog.pg_get_viewdef(%s::oid)', view::oid)) AS printed,
     idgen_plan.parse_only(schemas, stubs || format(' SELECT %s FROM (%s) AS v',
         (SELECT string_agg(format('coalesce(v.%I, $%s)', attname, attnum), ', ')
          FROM pg_attribute WHERE attrelid = view AND attnum > 0),
-        idgen_plan.with_null_casts(rtrim(idgen_plan.query_on_path(
-            schemas, format('SELECT pg_catalog.pg_get_viewdef(%s::oid)', view::oid)), ';'),
-            null_casts)))
+        idgen_plan.with_stubbed_calls(
+            idgen_plan.with_null_casts(rtrim(printed, ';'), null_casts), view, used)))
 $$;
 
 -- Returns a view's types, with other casts on its NULLs if it fits only with those. `used` has the

@@ -82,6 +82,9 @@ CREATE FUNCTION idgen_plan.unsupported_columns(job idgen_plan.job)
         AND CASE WHEN a.atthasdef OR a.attidentity <> '' THEN method <> 'widen'
             AND (c.tbl, c.col) NOT IN (SELECT tbl, col FROM idgen_plan.constant_defaults(job))
         ELSE (SELECT typdefault IS NOT NULL FROM pg_type WHERE oid = c.type) END
+    UNION ALL
+    SELECT 'pg_class', view, attnum, 'has a default of the old type'
+    FROM idgen_plan.view_defaults(job) WHERE expression IS NULL
 $$;
 
 -- Returns what stops the change of a partition key.
@@ -127,9 +130,11 @@ CREATE FUNCTION idgen_plan.unsupported_dependents(job idgen_plan.job)
                 OR (oid = rel AND col IS NULL)
             FROM pg_class WHERE oid = object)
         WHEN 'pg_attrdef'::regclass THEN (
-            SELECT adrelid = rel AND rel <> ALL (job.views) AND coalesce(col = attname, true)
+            SELECT adrelid = rel AND coalesce(col = attname, true)
             FROM pg_attrdef JOIN pg_attribute AS a ON (attrelid, a.attnum) = (adrelid, adnum)
             WHERE oid = object)
+        WHEN 'pg_proc'::regclass THEN rel = ANY (job.views)
+            AND (SELECT prosqlbody IS NULL FROM pg_proc WHERE oid = object)
         WHEN 'pg_rewrite'::regclass THEN (
             SELECT rulename = '_RETURN' AND ev_class = ANY (job.views)
             FROM pg_rewrite WHERE oid = object)

@@ -15,6 +15,9 @@ CREATE FUNCTION idgen_plan.objects_not_owned(job idgen_plan.job)
             AND (stxrelid IN (SELECT idgen_plan.recreated_relations(job)) OR stxstattarget >= 0
                 OR job.tag IS NOT NULL)
         UNION ALL
+        SELECT f.tableoid, oid, proowner
+        FROM idgen_plan.view_functions(job) JOIN pg_proc AS f ON oid = function
+        UNION ALL
         SELECT tableoid, oid, pubowner FROM pg_publication
         WHERE oid IN (SELECT publication FROM idgen_plan.publication_members(job))
     ) AS owned (catalog, object, owner),
@@ -54,11 +57,15 @@ CREATE FUNCTION idgen_plan.missing_privileges(job idgen_plan.job)
     WHERE NOT has_schema_privilege(to_regnamespace(schemas.name), 'USAGE')
     UNION ALL
     SELECT catalog, object, 0, 'is in a schema where its owner cannot create it again'
-    FROM idgen_plan.recreated_relations(job) AS rel,
-    LATERAL (
-        SELECT tableoid, oid, relowner, relnamespace FROM pg_class WHERE oid = rel
+    FROM (
+        SELECT tableoid, oid, relowner, relnamespace FROM pg_class
+        WHERE oid IN (SELECT idgen_plan.recreated_relations(job))
         UNION ALL
-        SELECT tableoid, oid, stxowner, stxnamespace FROM pg_statistic_ext WHERE stxrelid = rel
+        SELECT tableoid, oid, stxowner, stxnamespace FROM pg_statistic_ext
+        WHERE stxrelid IN (SELECT idgen_plan.recreated_relations(job))
+        UNION ALL
+        SELECT f.tableoid, oid, proowner, pronamespace
+        FROM idgen_plan.view_functions(job) JOIN pg_proc AS f ON oid = function
     ) AS created (catalog, object, owner, schema)
     WHERE NOT has_schema_privilege(owner, schema, 'CREATE')
         AND NOT current_setting('is_superuser')::boolean

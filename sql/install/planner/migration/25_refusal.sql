@@ -16,6 +16,7 @@ CREATE FUNCTION idgen_plan.unsupported_objects(job idgen_plan.job)
     UNION ALL SELECT * FROM idgen_plan.mismatched_indexes(job)
     UNION ALL SELECT * FROM idgen_plan.mismatched_expressions(job)
     UNION ALL SELECT * FROM idgen_plan.unsupported_for_recreate(job)
+    UNION ALL SELECT * FROM idgen_plan.unsupported_view_functions(job)
 $$;
 
 -- Returns how many generations of parents a table has.

@@ -9,8 +9,8 @@
 -- The plan (30 to 39):
 -- 3. Checks that the server can make the new keys, takes every lock, and makes any check of the
 --    stored keys that the planner could not.
--- 4. Drops the old defaults, and what is in the way of a change of type: triggers, views, foreign
---    keys and places in publications. Policies are closed instead.
+-- 4. Drops the old defaults, and what is in the way of a change of type: triggers, views and the
+--    functions of their rows, foreign keys and places in publications. Policies are closed instead.
 -- 5. Maps each old key to a new one, if the keys get new values.
 -- 6. Changes the columns' type, with one statement for each table, while partitions are detached.
 --    An index or a check that has a constant for "no key" is made anew, with the nil value.
