@@ -73,7 +73,10 @@ CREATE FUNCTION idgen_plan.unsupported_columns(job idgen_plan.job)
             SELECT idgen_plan.sequences_in(tableoid, oid, pg_get_expr(adbin, adrelid)))
     ) AS users
     WHERE (i.refclassid, i.deptype) = ('pg_class'::regclass, 'i') AND (i.refobjid, i.refobjsubid)
-        IN (SELECT tbl::oid, attnum FROM unnest(job.related) WHERE loses_default)
+        IN (SELECT tbl::oid, attnum FROM unnest(job.related) WHERE loses_default
+            UNION ALL
+            SELECT attrelid, attnum FROM idgen_plan.kept_identities(job)
+            JOIN pg_attribute ON (attrelid, attname) = (tbl, col))
     UNION ALL
     SELECT 'pg_class', c.tbl, c.attnum, 'has a default of the old type'
     FROM unnest(job.columns) AS c
@@ -145,13 +148,12 @@ $$;
 CREATE FUNCTION idgen_plan.unsupported_for_recreate(job idgen_plan.job)
     RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT 'pg_class'::regclass, v.oid, unsupported.*
-    FROM idgen_plan.recreated_relations(job) AS rel JOIN pg_class AS v ON v.oid = rel,
+    FROM (SELECT idgen_plan.recreated_relations(job)
+          UNION ALL SELECT sequence FROM idgen_plan.kept_identities(job)) AS recreated (rel)
+    JOIN pg_class AS v ON v.oid = rel,
     LATERAL (
-        SELECT attnum, 'is an identity column of a table that has to be made anew'
-        FROM pg_attribute
-        WHERE attrelid = v.oid AND attidentity <> '' AND NOT v.relispartition
-            AND (attrelid, attnum)
-                NOT IN (SELECT tbl::oid, attnum FROM unnest(job.related) WHERE loses_default)
+        SELECT 0, format('does not give %I the SELECT privilege', current_user)
+        WHERE v.relkind = 'S' AND NOT has_table_privilege(v.oid, 'SELECT')
         UNION ALL
         SELECT 0, format('has a grant made by %s, not by its owner', grantor::regrole)
         FROM (SELECT v.relacl UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = v.oid)

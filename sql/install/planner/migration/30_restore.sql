@@ -31,12 +31,14 @@ $$;
 CREATE FUNCTION idgen_plan.restore_grants(rel regclass, columns smallint[] DEFAULT NULL)
     RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH v AS (
-        SELECT relowner, relacl, ARRAY(
+        SELECT relowner, relacl, relkind, ARRAY(
             SELECT (aclexplode(defaclacl)).grantee FROM pg_default_acl
-            WHERE defaclobjtype = 'r' AND defaclnamespace IN (0, relnamespace)) AS by_default
+            WHERE defaclobjtype = CASE relkind WHEN 'S' THEN relkind ELSE 'r' END
+                AND defaclnamespace IN (0, relnamespace)) AS by_default
         FROM pg_class WHERE oid = rel
     ), lists (attnum, suffix, acl) AS (
-        SELECT 0, '', coalesce(relacl, acldefault('r', relowner))
+        SELECT 0, '', coalesce(
+            relacl, acldefault(CASE relkind WHEN 'S' THEN 's' ELSE 'r' END::"char", relowner))
         FROM v WHERE relacl IS NOT NULL OR by_default <> '{}'
         UNION ALL
         SELECT attnum, format(' (%I)', attname), attacl FROM pg_attribute WHERE attrelid = rel

@@ -35,7 +35,8 @@ CREATE FUNCTION idgen_plan.recreate_parent(job idgen_plan.job, parent regclass, 
 BEGIN
     RETURN NEXT idgen_plan.step(
         format('CREATE TEMPORARY TABLE idgen_template '
-               '(LIKE %s INCLUDING ALL EXCLUDING INDEXES EXCLUDING STATISTICS)', parent),
+               '(LIKE %s INCLUDING ALL EXCLUDING IDENTITY EXCLUDING INDEXES EXCLUDING STATISTICS)',
+               parent),
         'A partition key cannot change type, so its table is made anew from a copy.',
         'ACCESS SHARE');
     RETURN NEXT idgen_plan.step(

@@ -101,7 +101,9 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_plan.move_rows_out(job);
     RETURN QUERY SELECT * FROM idgen_plan.detach_partitions(job);
     RETURN QUERY SELECT * FROM idgen_plan.drop_nil_objects(job);
+    RETURN QUERY SELECT * FROM idgen_plan.save_identities(job);
     RETURN QUERY SELECT * FROM idgen_plan.recreate_parents(job);
+    RETURN QUERY SELECT * FROM idgen_plan.restore_identities(job);
     RETURN QUERY SELECT * FROM idgen_plan.alter_types(job);
     RETURN QUERY SELECT * FROM idgen_plan.create_nil_objects(job);
     RETURN QUERY SELECT * FROM idgen_plan.attach_partitions(job);
