@@ -170,6 +170,11 @@ def test_the_hint_drops_the_indexes_and_checks_that_are_refused(owner, setup, wa
     assert type_of(owner, "t", "parent") == TYPES[target]
 
 
+def test_the_hint_drops_no_primary_key(owner):
+    owner.run("CREATE TABLE p (id serial PRIMARY KEY DEFERRABLE)")
+    assert "DROP" not in refusal(owner, "ulid", "online_migration_plan", "p").message_hint
+
+
 VIEW = """
     CREATE VIEW v AS SELECT id, name, n FROM t;
     CREATE FUNCTION above(lowest int DEFAULT 0) RETURNS SETOF v LANGUAGE sql STABLE

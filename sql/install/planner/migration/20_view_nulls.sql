@@ -6,7 +6,8 @@
 
 -- Returns a query in parts. Each ends with a NULL of an integer type, but for the last.
 CREATE FUNCTION idgen_plan.split_at_nulls(query text)
-    RETURNS TABLE (place bigint, lead text, old_cast text) LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    RETURNS TABLE (place bigint, lead text, old_cast text)
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT place, substr(query, (stop - length(part) + 1)::integer, length(part) - length(ending)),
            nullif(ending, '')
     FROM (

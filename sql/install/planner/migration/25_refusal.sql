@@ -40,7 +40,8 @@ $$;
 
 -- Returns the end of a hint, with the statements that drop the indexes and checks among some
 -- objects. A partition's index goes with its root's, an inherited check with its parent's, and a
--- constraint's index with the constraint, after the foreign keys that need it.
+-- constraint's index with the constraint. A primary key is left out, as is an index that a foreign
+-- key needs: without that key, a reference would no longer follow.
 CREATE FUNCTION idgen_plan.drop_hint(objects idgen_plan.unsupported_object[]) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH constraints AS (
@@ -50,14 +51,14 @@ CREATE FUNCTION idgen_plan.drop_hint(objects idgen_plan.unsupported_object[]) RE
         SELECT DISTINCT coalesce(pg_partition_root(oid), oid) AS index FROM pg_class
         WHERE relkind IN ('i', 'I') AND idgen_plan.tag_of(relname) IS NULL AND oid IN (
             SELECT object FROM unnest(objects) WHERE catalog = 'pg_class'::regclass
-            UNION SELECT conindid FROM constraints WHERE contype IN ('p', 'u', 'x'))
+            UNION SELECT conindid FROM constraints WHERE contype IN ('u', 'x'))
     ), dropped (place, catalog, object) AS (
         SELECT idgen_plan.inheritance_depth(conrelid), 'pg_constraint'::regclass, oid
         FROM constraints WHERE contype = 'c' AND conislocal AND conrelid <> 0
         UNION
-        SELECT CASE contype WHEN 'f' THEN -1 ELSE 0 END, coalesce(k.tableoid, 'pg_class'::regclass),
-               coalesce(k.oid, index)
-        FROM indexes LEFT JOIN pg_constraint AS k ON conindid = index AND conparentid = 0
+        SELECT 0, coalesce(k.tableoid, 'pg_class'::regclass), coalesce(k.oid, index)
+        FROM indexes LEFT JOIN pg_constraint AS k ON conindid = index
+        WHERE index NOT IN (SELECT conindid FROM pg_constraint WHERE contype IN ('p', 'f'))
     )
     SELECT concat(' To drop the indexes and checks, run: ' || string_agg(
         idgen_plan.drop_index_or_constraint(catalog, object) || ';', ' ' ORDER BY place, object))
@@ -84,7 +85,8 @@ DECLARE
         SELECT format('no partition of %s would take the new keys', tbl) COLLATE "C"
         FROM idgen_plan.lacking_partition(job) AS tbl WHERE next_key IS NOT NULL
         UNION ALL
-        SELECT format('%s would reject a new key such as %s', reason, next_key) FROM unnest(rejecting)
+        SELECT format('%s would reject a new key such as %s', reason, next_key)
+        FROM unnest(rejecting)
         WHERE (catalog, object) NOT IN (SELECT catalog, object FROM unnest(unsupported))
         ORDER BY 1);
 BEGIN

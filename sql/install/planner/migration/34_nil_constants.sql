@@ -91,7 +91,8 @@ $$;
 -- Returns the indexes among those.
 CREATE FUNCTION idgen_plan.nil_indexes(job idgen_plan.job) RETURNS oid[]
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT ARRAY(SELECT object FROM idgen_plan.nil_objects(job) WHERE catalog = 'pg_class'::regclass)
+    SELECT ARRAY(
+        SELECT object FROM idgen_plan.nil_objects(job) WHERE catalog = 'pg_class'::regclass)
 $$;
 
 -- Returns warnings of the unique indexes that an ON CONFLICT clause will no longer find.

@@ -3,7 +3,8 @@
 
 -- Returns the identities that the recreated tables keep.
 CREATE FUNCTION idgen_plan.kept_identities(job idgen_plan.job)
-    RETURNS TABLE (tbl regclass, col name, sequence regclass) LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    RETURNS TABLE (tbl regclass, col name, sequence regclass)
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT p.tbl, attname, objid::regclass
     FROM idgen_plan.changed_parents(job) AS p
     JOIN pg_depend ON (classid, refclassid, refobjid, deptype)
@@ -56,7 +57,8 @@ CREATE FUNCTION idgen_plan.restore_identities(job idgen_plan.job)
                    '(SEQUENCE NAME %s %s)', tbl, col,
                    CASE attidentity WHEN 'a' THEN 'ALWAYS' ELSE 'BY DEFAULT' END,
                    sequence, idgen_plan.sequence_options(sequence)),
-            CASE relpersistence WHEN 'u' THEN format('ALTER SEQUENCE %s SET UNLOGGED', sequence) END,
+            CASE relpersistence WHEN 'u'
+                THEN format('ALTER SEQUENCE %s SET UNLOGGED', sequence) END,
             format('SELECT pg_catalog.setval(%L::pg_catalog.regclass, last_value, is_called) '
                    'FROM %s', sequence, idgen_plan.position_holder(sequence)),
             'DROP TABLE ' || idgen_plan.position_holder(sequence)]),

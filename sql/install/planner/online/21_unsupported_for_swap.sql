@@ -41,7 +41,8 @@ CREATE FUNCTION idgen_plan.unsupported_for_swap(job idgen_plan.job)
         idgen_plan.with_shadow_names(job, conrelid::regclass,
             idgen_plan.with_nil(pg_get_expr(conbin, conrelid), columns, (job.kind).type)),
         format('%1$s (IS (NOT )?NULL|(OPERATOR\([^()]*\.(=|<>)\)|IS DISTINCT FROM) %1$s)'
-               '|num_(non)?nulls\([^()]*\)|%1$s \S+ %2$s|%2$s\S+ \S+ %1$s', key, '''[0-]{26,}''::'),
+               '|num_(non)?nulls\([^()]*\)|%1$s %3$s %2$s|%2$s(uuid|[^()]+\.ulid) %3$s %1$s',
+               key, '''[0-]{26,}''::', '([<>=]+|OPERATOR\([^()]*\))'),
         '', 'g'), job.tag) > 0
 $$;
 
