@@ -27,7 +27,7 @@ $$;
 
 -- Refuses a job that would leave a likely reference behind. It returns one warning of the mere
 -- possibilities, and one of the partitions that follow a key with no foreign key of their own.
-CREATE FUNCTION idgen_plan.undeclared_reference_warnings(job idgen_plan.job)
+CREATE FUNCTION idgen_plan.check_undeclared_references(job idgen_plan.job)
     RETURNS SETOF idgen_plan.warning LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     guesses constant idgen_plan.guess[] := ARRAY(

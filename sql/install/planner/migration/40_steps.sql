@@ -4,7 +4,8 @@
 -- 1. Reads a spec and the catalog into a *job*: the keys, the columns that reference them, and what
 --    depends on those (09 to 13).
 -- 2. Refuses to run another role's code (19). Then it has the server parse each view and expression
---    for the new type (20), refuses what would not survive (21 to 25), and warns (26 to 28).
+--    for the new type (20), refuses what would not survive (21 to 25), and warns (26 to 28). It
+--    also stops at a likely reference that the spec leaves out (../discovery).
 --
 -- The plan (30 to 39):
 -- 3. Checks that the server can make the new keys, takes every lock, and makes any check of the
@@ -52,9 +53,9 @@ CREATE FUNCTION idgen_plan.check_and_warn(
     job idgen_plan.job, next_key text, others idgen_plan.unsupported_object[] DEFAULT '{}')
     RETURNS text LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
-    -- A missing foreign key may be why a view does not fit, so these come before a refusal.
+    -- A reference that stays behind may be why a view does not fit, so this comes first.
     undeclared constant text :=
-        idgen_plan.raise_warnings(ARRAY(SELECT idgen_plan.undeclared_reference_warnings(job)));
+        idgen_plan.raise_warnings(ARRAY(SELECT idgen_plan.check_undeclared_references(job)));
 BEGIN
     PERFORM idgen_plan.refuse_unsupported(job, next_key, others);
     PERFORM idgen_plan.check_distinct_keys(key, job.kind) FROM unnest(job.keys) AS key
@@ -69,6 +70,14 @@ BEGIN
         UNION ALL SELECT idgen_plan.subscriber_warnings(job)
         UNION ALL SELECT idgen_plan.row_time_warnings(job)));
 END
+$$;
+
+-- Refuses to call a job for bigint finished while a likely reference is narrow. That is the one
+-- thing which such a job is for, and its key may have been bigint from the start.
+CREATE FUNCTION idgen_plan.check_finished(job idgen_plan.job) RETURNS void
+    LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT count(*) FROM idgen_plan.check_undeclared_references(job)
+    WHERE (job.kind).generator IS NULL
 $$;
 
 -- Returns a key that the new default could make, or NULL if the default stays.
@@ -134,6 +143,7 @@ DECLARE
     warnings text;
 BEGIN
     IF NOT idgen_plan.has_work(job) THEN
+        PERFORM idgen_plan.check_finished(job);
         RETURN;
     END IF;
     PERFORM idgen_plan.check_trust(job, ARRAY(SELECT idgen_plan.untrusted_migration_code(job)));

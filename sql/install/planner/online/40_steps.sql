@@ -96,6 +96,7 @@ DECLARE
     warnings text;
 BEGIN
     job := idgen_plan.resume_job(job);
+    PERFORM idgen_plan.check_finished(job) WHERE is_swapped AND fields IS NULL;
     IF NOT is_swapped THEN
         PERFORM idgen_plan.check_trust(job, ARRAY(
             SELECT idgen_plan.untrusted_migration_code(job)
