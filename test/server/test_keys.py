@@ -86,6 +86,10 @@ def test_no_large_table_is_read(db, key):
         before = db.one(read)
         assert db.one(KEYS)[4] == pytest.approx(2000 / LAST, rel=1e-3)
         assert db.one(read) - before < 10
+        assert (
+            db.rows("SELECT FROM pg_locks WHERE relation = 't'::regclass AND pid = %s", db.pid)
+            == []
+        )
 
 
 def test_on_a_standby(new_server, new_copy):

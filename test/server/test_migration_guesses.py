@@ -153,7 +153,9 @@ def test_a_polymorphic_pair(app, selector, column, user, order):
 
 def test_each_key_of_a_pair_has_to_be_decided(app):
     app.run("CREATE TABLE t (owner_type text, owner_id text)")
-    app.run("INSERT INTO t VALUES ('User', '1'), ('Colour', '1')")
+    app.run("ALTER TABLE t ADD pad text DEFAULT repeat('x', 900), SET (fillfactor = 10)")
+    app.run("INSERT INTO t SELECT 'User', '1' FROM generate_series(1, 10000)")
+    app.run("INSERT INTO t VALUES ('Colour', '1')")
     half = spec("uuidv7", ("users.id", when("t.owner_id", owner_type="User")), "colours.id")
     (guess,) = spec_in(refusal(app, half).message_hint)["keys"][1]["unsure"]
     migrate(app, {**half, "ignore": [guess]})
@@ -165,6 +167,23 @@ def test_a_pair_whose_rows_do_not_tell_is_possible(app, rows):
     app.run("CREATE TABLE t (thing_type text, thing_id int)")
     app.run(rows and f"INSERT INTO t VALUES {rows}")
     assert guesses(app) == [set(), {"t.thing_id"}]
+
+
+def test_a_rare_row_of_a_large_pair(app):
+    app.run(
+        "CREATE TABLE t (thing_type text, thing_id int, pad text) WITH (fillfactor = 10);"
+        "INSERT INTO t SELECT 'User', 1, repeat('x', 900) FROM generate_series(1, 2000)"
+    )
+    assert guesses(app, "colours") == [set(), {"t.thing_id"}]
+    app.run("CREATE INDEX ON t (thing_type, thing_id)")
+    assert guesses(app, "colours") == [set(), set()]
+    app.run("INSERT INTO t VALUES ('Colour', 1)")
+    assert guesses(app, "colours") == [{"t.thing_id"}, set()]
+
+
+def test_a_column_whose_values_a_check_lists_is_not_likely(app):
+    app.run("CREATE TABLE t (colour int CHECK (colour IN (1, 2, 3)))")
+    assert guesses(app, "colours") == [set(), {"t.colour"}]
 
 
 def test_a_pair_that_row_security_hides_is_left_to_the_user(app):

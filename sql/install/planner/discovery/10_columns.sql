@@ -13,7 +13,7 @@ CREATE TYPE idgen_plan.user_column AS (
     has_foreign_key boolean,
     -- How many foreign keys reference it.
     referenced bigint,
-    -- Whether a migration could change it.
+    -- Whether it could take new keys: it is stored here, and no check lists its values.
     can_follow boolean
 );
 
@@ -56,7 +56,12 @@ CREATE FUNCTION idgen_plan.user_columns() RETURNS idgen_plan.user_column[]
         (oid, attname) IN (
             SELECT coalesce(pg_partition_root(child), child)::oid, attname FROM foreign_keys
             JOIN pg_attribute ON (attrelid, attnum) = (child, child_att)),
-        coalesce(referenced, 0), relkind <> 'f' AND attgenerated = '')::idgen_plan.user_column)
+        coalesce(referenced, 0),
+        relkind <> 'f' AND attgenerated = '' AND (oid, attnum) NOT IN (
+            SELECT conrelid, k.conkey[1] FROM pg_constraint AS k
+            WHERE contype = 'c' AND conrelid <> 0 AND cardinality(k.conkey) = 1
+                AND pg_get_expr(conbin, conrelid) ~ '^\([^()]+ = ANY \(ARRAY\[')
+    )::idgen_plan.user_column)
     FROM columns JOIN types USING (atttypid)
     LEFT JOIN (SELECT parent::oid AS oid, parent_att AS attnum, count(*) AS referenced
                FROM foreign_keys GROUP BY 1, 2) AS uses USING (oid, attnum),

@@ -36,6 +36,17 @@ CREATE FUNCTION idgen_plan.sample_pages() RETURNS integer
     SELECT 1000
 $$;
 
+-- Returns a query's one column, as text. The rollback releases its locks, of which a whole database
+-- would need more than the server has room for.
+CREATE FUNCTION idgen_plan.read_briefly(query text, OUT result text[])
+    LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE SET enable_seqscan = off AS $$
+BEGIN
+    EXECUTE format('SELECT ARRAY(SELECT value::text FROM (%s) AS q (value))', query) INTO result;
+    RAISE no_data_found;
+EXCEPTION WHEN no_data_found THEN
+END
+$$;
+
 -- Returns a FROM item, named t, for about `wanted` of a table's pages. They are the same each time.
 CREATE FUNCTION idgen_plan.sample_source(tbl regclass, pages bigint, wanted integer) RETURNS text
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
@@ -46,18 +57,13 @@ $$;
 -- Returns up to 100 different values of a column. One that is no integer is NULL. Zero and less
 -- often mean "none", and are left out.
 CREATE FUNCTION idgen_plan.sample_values(c idgen_plan.user_column, pages bigint) RETURNS bigint[]
-    LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE AS $$
-DECLARE
-    sample bigint[];
-BEGIN
-    EXECUTE format(
-        'SELECT ARRAY(SELECT DISTINCT n FROM (SELECT %s FROM (%s LIMIT 10000) AS v) AS s (n) '
-        'WHERE n > 0 IS NOT FALSE LIMIT 100)', idgen_plan.integer_value(c.element),
+    LANGUAGE sql VOLATILE STRICT PARALLEL UNSAFE AS $$
+    SELECT idgen_plan.read_briefly(format(
+        'SELECT DISTINCT n FROM (SELECT %s FROM (%s LIMIT 10000) AS v) AS s (n) '
+        'WHERE n > 0 IS NOT FALSE LIMIT 100', idgen_plan.integer_value(c.element),
         idgen_plan.values_query(
-            idgen_plan.sample_source(c.tbl, pages, 30), c.col, c.element <> c.base, 'true'))
-    INTO sample;
-    RETURN sample;
-END
+            idgen_plan.sample_source(c.tbl, pages, 30), c.col, c.element <> c.base, 'true')
+    ))::bigint[]
 $$;
 
 -- Returns whether the planner can look values of a column up without reading many pages.
@@ -68,28 +74,24 @@ CREATE FUNCTION idgen_plan.can_search(tbl regclass, col name) RETURNS boolean
         JOIN pg_attribute ON (attrelid, attname) = (member, col)
         WHERE pg_relation_size(member) > 0 AND NOT EXISTS (
             SELECT FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid
-            JOIN pg_am AS am ON am.oid = relam
-            WHERE (indrelid, indkey[0], amname) = (member, attnum, 'btree')
-                AND indisvalid AND indpred IS NULL)))
+            JOIN pg_am AS am ON am.oid = relam JOIN pg_opclass AS class ON class.oid = indclass[0]
+            WHERE (indrelid, indkey[0], indcollation[0]) = (member, attnum, attcollation)
+                AND amname = 'btree' AND opcdefault AND indisvalid AND indpred IS NULL)))
     FROM idgen_plan.readable_pages(tbl) AS pages
 $$;
 
 -- Returns how many of some values a column holds. can_search() must be true of it.
-CREATE FUNCTION idgen_plan.count_found(tbl regclass, col name, sample bigint[]) RETURNS bigint
-    LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE SET enable_seqscan = off AS $$
-DECLARE
-    found bigint;
-BEGIN
-    EXECUTE format('SELECT count(DISTINCT t.%I) FROM %s AS t WHERE t.%1$I = ANY ($1)', col, tbl)
-    INTO found USING sample;
-    RETURN found;
-END
+CREATE FUNCTION idgen_plan.count_found(tbl regclass, col name, sample bigint[]) RETURNS integer
+    LANGUAGE sql VOLATILE STRICT PARALLEL UNSAFE AS $$
+    SELECT cardinality(idgen_plan.read_briefly(format(
+        'SELECT DISTINCT t.%I::bigint FROM %s AS t WHERE t.%1$I = ANY (%3$L::bigint[])',
+        col, tbl, sample)))
 $$;
 
 -- Returns the least and the largest value of a column. can_search() must be true of it.
 CREATE FUNCTION idgen_plan.value_range(tbl regclass, col name, OUT low bigint, OUT high bigint)
-    LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE SET enable_seqscan = off AS $$
-BEGIN
-    EXECUTE format('SELECT min(t.%I), max(t.%1$I) FROM %s AS t', col, tbl) INTO low, high;
-END
+    LANGUAGE sql VOLATILE STRICT PARALLEL UNSAFE AS $$
+    SELECT ends[1]::bigint, ends[2]::bigint FROM idgen_plan.read_briefly(format(
+        'SELECT min(t.%I)::bigint FROM %s AS t UNION ALL SELECT max(t.%1$I) FROM %2$s AS t',
+        col, tbl)) AS ends
 $$;

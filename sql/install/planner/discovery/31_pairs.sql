@@ -22,21 +22,33 @@ CREATE FUNCTION idgen_plan.polymorphic_pairs(columns idgen_plan.user_column[])
     SELECT DISTINCT ON (s.tbl, (c).col) c, s
     FROM wanted JOIN unnest(columns) AS s ON (s.tbl, s.words) = ((c).tbl, name)
     JOIN pg_type ON oid = s.base
-    WHERE s.can_follow AND (typtype = 'e' OR idgen_plan.is_text(s.base)
+    JOIN pg_attribute AS a ON (attrelid, a.attnum) = (s.tbl, s.attnum)
+    WHERE attgenerated = '' AND (typtype = 'e' OR idgen_plan.is_text(s.base)
         OR idgen_plan.is_integer(s.base) OR s.base = ANY ('{name, oid, regclass}'::regtype[]))
     ORDER BY s.tbl, (c).col, idgen_plan.is_integer(s.base), place
 $$;
 
--- Returns a sample of a selector's values, each with the *label* that should name a table. That is
--- the value itself, or the name in the row that it references.
-CREATE FUNCTION idgen_plan.selector_labels(
-    holder idgen_plan.user_column, selector idgen_plan.user_column, pages bigint)
-    RETURNS TABLE (value text, label text) LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE AS $$
-BEGIN
-    RETURN QUERY EXECUTE format(
-        'SELECT concat(value) COLLATE "default", concat(%s) COLLATE "default" '
-        'FROM (SELECT DISTINCT t.%I FROM %s WHERE t.%2$I IS NOT NULL AND t.%4$I IS NOT NULL '
-        'LIMIT 1000) AS s (value)',
+-- Returns a query for up to 1,000 of a selector's values. With `by_index` it hops from each to the
+-- next in an index, and so misses none, however rare. Otherwise it takes a sample.
+CREATE FUNCTION idgen_plan.selector_query(
+    selector idgen_plan.user_column, pages bigint, by_index boolean)
+    RETURNS text LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT format(CASE WHEN by_index THEN
+            'WITH RECURSIVE hops (value) AS ((SELECT %1$s FROM %2$s AS t ORDER BY 1 LIMIT 1) '
+            'UNION ALL SELECT (SELECT %1$s FROM %2$s AS t WHERE %1$s > hops.value ORDER BY 1 '
+            'LIMIT 1) FROM hops WHERE value IS NOT NULL) TABLE hops'
+        ELSE 'SELECT DISTINCT %1$s FROM %3$s' END || ' LIMIT 1000',
+        format('t.%I::%s', selector.col, format_type(selector.base, -1)), selector.tbl,
+        idgen_plan.sample_source(selector.tbl, pages, idgen_plan.sample_pages()))
+$$;
+
+-- Returns the values that selector_query() gives, each with the *label* that should name a table.
+-- That is the value itself, or the name in the row that it references.
+CREATE FUNCTION idgen_plan.selector_labels(selector idgen_plan.user_column, query text)
+    RETURNS TABLE (value text, label text) LANGUAGE sql VOLATILE STRICT PARALLEL UNSAFE AS $$
+    SELECT (pair::text[])[1], (pair::text[])[2] FROM unnest(idgen_plan.read_briefly(format(
+        'SELECT ARRAY[concat(value) COLLATE "C", concat(%s) COLLATE "C"] FROM (%s) AS s (value) '
+        'WHERE value IS NOT NULL',
         coalesce((
             SELECT format('(SELECT concat_ws(''.'', %s) FROM %s AS p WHERE p.%I = s.value LIMIT 1)',
                           string_agg(format('p.%I', n.attname), ', ' ORDER BY n.attname),
@@ -50,28 +62,33 @@ BEGIN
                 AND idgen_plan.is_integer(selector.base)
             GROUP BY parent, p.attname HAVING idgen_plan.can_search(parent, p.attname) LIMIT 1),
             CASE selector.base WHEN 'oid'::regtype THEN 'value::regclass' ELSE 'value' END),
-        selector.col, idgen_plan.sample_source(holder.tbl, pages, idgen_plan.sample_pages()),
-        holder.col);
-END
+        query))) AS pair
 $$;
 
 -- Returns what each pair's rows select, for those of some columns that are in a pair. The target is
 -- NULL for a label that names no table, and the value too if no row was read. is_open says that the
--- pair may select tables besides: one word in all the rows that were read is taken to be all.
+-- pair may select tables besides: not all values were seen, or one is a code or an unknown word
+-- among others. A holder in `declared` is about to be re-keyed, so it is read in full.
 CREATE FUNCTION idgen_plan.pair_targets(
-    columns idgen_plan.user_column[], holders idgen_plan.user_column[])
+    columns idgen_plan.user_column[], holders idgen_plan.user_column[],
+    declared idgen_plan.link[])
     RETURNS TABLE (tbl regclass, col name, selector name, value text, target_tbl regclass,
                    target_col name, is_open boolean, is_hidden boolean)
     LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     WITH pairs AS MATERIALIZED (
         SELECT holder, selector, CASE WHEN (holder).can_follow
-            THEN idgen_plan.readable_pages((holder).tbl) END AS pages
+            THEN idgen_plan.readable_pages((holder).tbl) * (((holder).tbl, (holder).col)
+                NOT IN (SELECT tbl, col FROM unnest(declared)))::integer END AS pages
         FROM idgen_plan.polymorphic_pairs(columns)
         WHERE holder IN (SELECT h FROM unnest(holders) AS h)
     ), labels AS MATERIALIZED (
-        SELECT (holder).tbl, (holder).col, (holder).schema, (selector).col AS selector, pages,
-               value, label
-        FROM pairs LEFT JOIN idgen_plan.selector_labels(holder, selector, pages) ON true
+        SELECT (holder).tbl, (holder).col, (holder).schema, (selector).col AS selector,
+               is_large AND NOT by_index AS is_partial, value, label
+        FROM pairs, CAST(pages > idgen_plan.sample_pages() AS boolean) AS is_large,
+             CAST(is_large AND idgen_plan.can_search((selector).tbl, (selector).col) AS boolean)
+                 AS by_index
+        LEFT JOIN LATERAL idgen_plan.selector_labels(
+            selector, idgen_plan.selector_query(selector, pages, by_index)) ON true
     ), names AS MATERIALIZED (
         SELECT k.*, name
         FROM idgen_plan.key_nouns(columns) AS k,
@@ -91,8 +108,7 @@ CREATE FUNCTION idgen_plan.pair_targets(
     )
     SELECT tbl, col, selector, value, target_tbl, target_col,
            bool_or(target_tbl IS NULL AND label ~ '[[:alpha:]]{3}' IS NOT TRUE) OVER pair
-               OR count(*) OVER pair > 1
-                   AND (bool_or(target_tbl IS NULL) OVER pair OR pages > idgen_plan.sample_pages()),
+               OR bool_or(target_tbl IS NULL) OVER pair AND count(*) OVER pair > 1 OR is_partial,
            row_security_active(tbl) AND pg_has_role(relowner, 'USAGE')
     FROM labels LEFT JOIN matches USING (tbl, col, value) JOIN pg_class ON oid = tbl
     WINDOW pair AS (PARTITION BY tbl, col)

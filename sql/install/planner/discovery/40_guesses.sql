@@ -127,7 +127,8 @@ CREATE FUNCTION idgen_plan.guesses(job idgen_plan.job, columns idgen_plan.user_c
         SELECT clues, idgen_plan.supposed_links(job, clues) AS links
         FROM array_cat(idgen_plan.name_clues(columns), idgen_plan.view_clues(job.links)) AS clues
     ), pairs AS MATERIALIZED (
-        SELECT * FROM idgen_plan.pair_targets(columns, ARRAY(SELECT holder FROM holders))
+        SELECT * FROM idgen_plan.pair_targets(
+            columns, ARRAY(SELECT holder FROM holders), job.links)
     ), guesses AS (
         SELECT p.tbl, p.col, key, jsonb_build_object(selector, value) AS conditions,
                method <> 'convert' AS is_likely,

@@ -1,22 +1,16 @@
 -- How much of its range each key has used.
 
--- Returns the last value of a sequence, or NULL if the caller may not read it.
+-- Returns the last value of a sequence, or NULL if the caller may not read it. The server's
+-- function needs fewer privileges, but gives NULL after a RESTART, however high.
 CREATE FUNCTION idgen_plan.last_value(sequence regclass) RETURNS bigint
-    LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE AS $$
-DECLARE
-    value bigint;
-BEGIN
-    SELECT CASE WHEN has_sequence_privilege(oid, 'SELECT, USAGE')
-        THEN pg_sequence_last_value(oid) END INTO value
-    FROM pg_class WHERE oid = sequence AND (relpersistence = 'p' OR NOT pg_is_in_recovery());
-    -- That function gives NULL after a RESTART too, however high.
-    IF FOUND AND value IS NULL AND has_sequence_privilege(sequence, 'SELECT') AND (
-        SELECT has_schema_privilege(relnamespace, 'USAGE') FROM pg_class WHERE oid = sequence)
-    THEN
-        EXECUTE format('SELECT last_value - sign(last_value)::bigint FROM %s', sequence) INTO value;
-    END IF;
-    RETURN value;
-END
+    LANGUAGE sql VOLATILE STRICT PARALLEL UNSAFE AS $$
+    SELECT CASE
+        WHEN has_sequence_privilege(oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE')
+        THEN (idgen_plan.read_briefly(format(
+            'SELECT CASE WHEN is_called THEN last_value ELSE last_value - sign(last_value)::bigint '
+            'END FROM %s', sequence)))[1]::bigint
+        WHEN has_sequence_privilege(oid, 'SELECT, USAGE') THEN pg_sequence_last_value(oid) END
+    FROM pg_class WHERE oid = sequence AND (relpersistence = 'p' OR NOT pg_is_in_recovery())
 $$;
 
 -- Returns the largest key that a column can hold, or NULL if it has no such limit.
