@@ -68,6 +68,15 @@ def test_only_the_sequence_is_left(owner):
     ]
 
 
+def test_a_sequence_that_the_application_calls(db, owner):
+    db.run("CREATE SCHEMA other; CREATE SEQUENCE other.t AS smallint")
+    owner.run("CREATE TABLE p (id int); CREATE SEQUENCE s AS int OWNED BY p.id")
+    owner.run("CREATE SEQUENCE t AS int; CREATE TABLE q (id int DEFAULT nextval('t'::text))")
+    steps = migrate(owner, spec("bigint", "p.id", "q.id"))
+    widened = [step[1].split()[2] for step in steps if step[1].startswith("ALTER SEQUENCE")]
+    assert widened == ["public.s", "public.t"]
+
+
 def test_a_descending_sequence_and_a_chosen_limit(owner):
     owner.run(
         "CREATE TABLE p (id int GENERATED ALWAYS AS IDENTITY (INCREMENT -1));"

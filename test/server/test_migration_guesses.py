@@ -217,6 +217,101 @@ def test_a_key_that_is_bigint_already_is_not_done_while_a_reference_is_narrow(ap
     assert type_of(app, "posts", "user_id") == "bigint"
 
 
+def test_a_key_with_no_default_may_be_another_tables(app):
+    app.run(
+        "CREATE TABLE user_profiles (id int PRIMARY KEY); CREATE TABLE users_archive (LIKE users);"
+        "CREATE TABLE historicaluser (history_id serial PRIMARY KEY, id int);"
+        "CREATE TABLE admins (user_ptr_id int PRIMARY KEY);"
+        "CREATE TABLE repos (id int PRIMARY KEY);"
+        "CREATE TABLE user_keys (id int PRIMARY KEY, user_id int REFERENCES users);"
+        'CREATE TABLE "_ColourToUser" ("A" int, "B" int)'
+    )
+    shared = {f"{table}.id" for table in ("user_profiles", "users_archive", "historicaluser")}
+    assert guesses(app) == [shared | {"admins.user_ptr_id", '"_ColourToUser"."B"'}, set()]
+    assert guesses(app, "colours") == [{'"_ColourToUser"."A"'}, set()]
+    keys = [key["key"].split(".")[1] for key in draft(app)["keys"]]
+    assert keys == ["colours", "historicaluser", "users"]
+
+
+def test_a_serial_column_with_another_tables_name(app):
+    app.run(
+        "CREATE TABLE prefs (user_id serial PRIMARY KEY);"
+        "CREATE TABLE old_users (user_id serial PRIMARY KEY)"
+    )
+    assert guesses(app) == [{"prefs.user_id"}, set()]
+    assert "public.prefs.user_id" not in [key["key"] for key in draft(app)["keys"]]
+    assert "prefs" in app.column("SELECT tbl::text FROM idgen_keys()")
+
+
+def test_a_name_counts_beside_a_column_that_looks_like_a_selector(app):
+    app.run("CREATE TABLE logins AS SELECT 1 AS user_id, 'colour' AS user_type, 1 AS admin")
+    assert guesses(app) == [{"logins.user_id"}, set()]
+    migrate(app, spec("ulid", ("users.id", "logins.user_id")))
+
+
+def test_two_keys_that_a_view_joins(app):
+    app.run("CREATE VIEW v AS SELECT name FROM users JOIN colours USING (id)")
+    assert "which a view joins" in refusal(app, draft(app)).message_primary
+    migrate(app, spec("uuidv7", ("users.id", "colours.id")))
+    assert app.one("SELECT count(*) FROM v") == 50
+
+
+def test_each_branch_of_a_union_has_its_own_aliases(app):
+    app.run(
+        "CREATE TABLE a (r int); CREATE TABLE b (r int); CREATE VIEW v AS "
+        "SELECT x.r FROM users k JOIN a x ON k.id = x.r UNION ALL "
+        "SELECT x.r FROM b x WHERE x.r IN (SELECT k.id FROM colours k)"
+    )
+    assert [guesses(app, table, "bigint")[0] for table in ("users", "colours")] == [
+        {"a.r"},
+        {"b.r"},
+    ]
+
+
+def test_a_draft_leaves_snowflakes_in_their_layout(app):
+    app.run("CREATE TABLE t (id bigint PRIMARY KEY DEFAULT idgen_snowflake(layout => 'js53'))")
+    app.run("CREATE TABLE u (id bigint PRIMARY KEY DEFAULT idgen_snowflake(layout => 'nope'))")
+    assert draft(app, "snowflake") == spec("snowflake", "public.colours.id", "public.users.id")
+    assert len(app.rows("SELECT * FROM idgen_keys()")) == 4
+
+
+def test_what_cannot_follow_is_possible(app):
+    app.run("CREATE TABLE t AS SELECT 1::numeric AS user_id, '1,2' AS user_ids")
+    assert guesses(app) == [set(), {"t.user_id", "t.user_ids"}]
+
+
+def test_another_roles_column_is_left_to_the_user(db, app):
+    db.run("CREATE TABLE report (user_id int)")
+    found = draft(app, "bigint")
+    (guess,) = found["keys"][1].pop("unsure")
+    assert guess["why"].endswith("but it belongs to postgres")
+    migrate(app, {**found, "ignore": [guess]})
+
+
+def test_a_spec_that_the_evidence_speaks_against(app):
+    app.run("CREATE TABLE t (owner_type text, owner_id text, colour_id int)")
+    app.run("INSERT INTO t VALUES ('User', 1, 1), ('Colour', 1, 1), ('Admin', 1, 1)")
+    error = refusal(app, spec("ulid", ("users.id", "t.owner_id")))
+    assert error.sqlstate == "0A000" and "'Colour' name public.colours" in error.message_primary
+
+    swapped = when("t.owner_id", owner_type="Colour"), "t.colour_id"
+    app.notices.clear()
+    plan(app, spec("ulid", ("users.id", when("t.owner_id", owner_type="User"), *swapped)))
+    assert [notice.split(", but ")[-1] for notice in app.notices[:3]] == [
+        "public.t.owner_id will stay as it is where owner_type is 'Admin'",
+        "its name is that of public.colours",
+        "its rows where owner_type is 'Colour' name public.colours",
+    ]
+
+
+@pytest.mark.parametrize("type", ["int", "text"])
+def test_a_reference_cannot_follow_afterwards(app, type):
+    app.run(f"CREATE TABLE t AS SELECT 7::{type} AS who")
+    migrate(app, spec("ulid", "users.id"))
+    error = refusal(app, spec("ulid", ("users.id", "t.who")))
+    assert error.sqlstate == "0A000" and "public.users.id_old" in error.message_hint
+
+
 def test_which_keys_a_draft_takes(db, app):
     db.run("CREATE TABLE theirs (id serial PRIMARY KEY)")
     app.run(

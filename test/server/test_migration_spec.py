@@ -146,6 +146,7 @@ def test_a_value_that_cannot_follow(shop, type, rows, words, forced):
         ("CREATE TABLE t (a int REFERENCES users REFERENCES orders)", None, "holds both"),
         (NOTES.format("uuid"), BOTH, "has type uuid"),
         (NOTES.format("numeric"), BOTH, "has type numeric"),
+        (NOTES.format("text DEFAULT '1'"), BOTH, "has a default of the old type"),
         (NOTES.format("int DEFAULT 1"), BOTH, "has a default of the old type"),
         (
             NOTES.format("int UNIQUE") + "CREATE TABLE t (a int REFERENCES notes (about))",
@@ -219,6 +220,23 @@ def test_names_are_read_as_sql_reads_them(shop):
     assert [type_of(shop, f"public.{t}", "id") for t in ("users", "orders")] == ["integer", "uuid"]
 
 
+def test_a_temporary_table_and_a_childs_own_key(shop):
+    shop.run("CREATE TEMP TABLE t (id serial); CREATE TABLE base (id bigint)")
+    shop.run("CREATE TABLE heir (PRIMARY KEY (id)) INHERITS (base)")
+    migrate(shop, spec("snowflake", "t.id", "heir.id"))
+    ids = [shop.one(f"INSERT INTO {t} DEFAULT VALUES RETURNING id") for t in ("t", "heir", "base")]
+    assert 2**32 < ids[0] < ids[1] and ids[2] is None
+
+
+@pytest.mark.parametrize(
+    "use", ["VIEW culprit AS SELECT FROM notes", "INDEX culprit ON notes (kind)"]
+)
+def test_an_old_key_in_text_is_warned_of(shop, use):
+    shop.run(NOTES.format("text") + f"CREATE {use} WHERE about = '2'")
+    plan(shop, spec("uuidv7", *BOTH))
+    assert any("culprit compares a reference with an old key" in n for n in shop.notices)
+
+
 def test_keys_of_different_types_in_one_spec(shop):
     shop.run(
         "CREATE TABLE a (id text PRIMARY KEY); INSERT INTO a VALUES (upper(idgen_uuidv7()::text));"
@@ -251,11 +269,11 @@ def test_child_tables_follow_their_parents(shop, target):
         "CREATE INDEX mine ON gifts (buyer); CREATE TABLE rare () INHERITS (gifts);"
         "INSERT INTO gifts (name, buyer, giver) VALUES ('pen', 3, 1)"
     )
+    assert "is inherited" in refusal(shop, spec(target, "gifts.id")).message_primary
     migrate(shop, spec(target, "users.id", "orders.id"))
     bought = "SELECT o.name, u.name FROM orders o JOIN users u ON u.id = buyer ORDER BY o.id"
     shop.run("INSERT INTO rare (name, buyer) SELECT 'ink', giver FROM gifts")
     assert shop.rows(bought) == [("tea", "bob"), ("jam", "ann"), ("pen", "cy"), ("ink", "ann")]
-    assert "is inherited" in refusal(shop, spec(target, "gifts.id")).message_primary
 
 
 @pytest.mark.parametrize("planner", ["migration_plan", "online_migration_plan"])
@@ -263,7 +281,8 @@ def test_child_tables_follow_their_parents(shop, target):
 def test_a_key_that_is_part_of_a_primary_key(shop, planner, columns):
     shop.run(
         f"CREATE TABLE p (tenant int, id serial, n int, PRIMARY KEY ({columns}));"
-        "CREATE TABLE c (tenant int, p int, n int, FOREIGN KEY (tenant, p) REFERENCES p (tenant, id));"
+        "CREATE TABLE c (tenant int, p int, n int, "
+        "FOREIGN KEY (tenant, p) REFERENCES p (tenant, id));"
         "INSERT INTO p VALUES (1, 1, 1), (2, 2, 2), (2, 1, 3); INSERT INTO c TABLE p"
     )
     error = refusal(shop, spec("uuidv7", "p.id"), planner)
@@ -307,7 +326,7 @@ def test_a_spec_of_one_key_runs_online_and_is_undone(shop, target):
 
 @pytest.mark.parametrize(
     "keys, words",
-    [(BOTH, "online at once"), (BOTH[:1], "cannot follow"), ([("users.id", "notes.kind")], "text")],
+    [(BOTH, "online at once"), (BOTH[:1], 'has a "when"'), ([("users.id", "notes.kind")], "text")],
 )
 def test_what_only_a_blocking_migration_takes(shop, keys, words):
     shop.run(NOTES.format("int"))

@@ -131,9 +131,8 @@ def test_a_policy_that_casts_a_setting_to_integer(db):
 
 def test_no_statement_is_offered_that_could_do_harm(db):
     setup = f"CREATE POLICY mine ON users USING (id = {ME} OR updated_at::date - {ME} < now());"
-    setup += "CREATE DOMAIN d AS int NOT NULL; CREATE TABLE posts (user_id d)"
-    hints = warnings(db, setup).values()
-    assert len(hints) == 2 and not any("ALTER" in hint for hint in hints)
+    (hint,) = warnings(db, setup).values()
+    assert "ALTER" not in hint
 
 
 def test_a_materialized_view_of_whole_rows(db):

@@ -15,6 +15,15 @@ CREATE FUNCTION idgen_plan.partition_tree(tbl regclass)
     SELECT * FROM tree
 $$;
 
+-- Returns a table, and its partitions or children at any depth.
+CREATE FUNCTION idgen_plan.descendants(tbl regclass) RETURNS SETOF regclass
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 1 AS $$
+    WITH RECURSIVE tree (member) AS (
+        SELECT tbl::oid UNION SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = member
+    )
+    SELECT member::regclass FROM tree
+$$;
+
 -- Returns a value that sorts as the partition bounds of one type do.
 CREATE FUNCTION idgen_plan.sort_key(key text) RETURNS bytea
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$

@@ -84,7 +84,8 @@ BEGIN
             IF trapped THEN
                 RAISE 'a transaction that uses %% waits for this one', next.rel
                     USING ERRCODE = 'lock_not_available',
-                        HINT = 'Run this first in its transaction, or in one of its own.';
+                        HINT = 'Run this first in its transaction. Or begin that with a LOCK of '
+                            'the tables that others write.';
             ELSIF clock_timestamp() >= deadline THEN
                 RAISE 'could not lock %% within lock_timeout', next.rel
                     USING ERRCODE = 'lock_not_available',

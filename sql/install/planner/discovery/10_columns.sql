@@ -13,7 +13,8 @@ CREATE TYPE idgen_plan.user_column AS (
     has_foreign_key boolean,
     -- How many foreign keys reference it.
     referenced bigint,
-    -- Whether it could take new keys: it is stored here, and no check lists its values.
+    -- Whether it could take new keys: it is stored here, is not numeric, and no check lists its
+    -- values.
     can_follow boolean
 );
 
@@ -57,7 +58,8 @@ CREATE FUNCTION idgen_plan.user_columns() RETURNS idgen_plan.user_column[]
             SELECT coalesce(pg_partition_root(child), child)::oid, attname FROM foreign_keys
             JOIN pg_attribute ON (attrelid, attnum) = (child, child_att)),
         coalesce(referenced, 0),
-        relkind <> 'f' AND attgenerated = '' AND (oid, attnum) NOT IN (
+        relkind <> 'f' AND attgenerated = '' AND element <> 'numeric'::regtype
+        AND (oid, attnum) NOT IN (
             SELECT conrelid, k.conkey[1] FROM pg_constraint AS k
             WHERE contype = 'c' AND conrelid <> 0 AND cardinality(k.conkey) = 1
                 AND pg_get_expr(conbin, conrelid) ~ '^\([^()]+ = ANY \(ARRAY\[')

@@ -58,15 +58,18 @@ CREATE FUNCTION idgen_plan.noun_clues(columns idgen_plan.user_column[])
                           'id' || noun, 'fk' || noun, noun || replace(words, '_', '')]) AS name
     ), ends AS MATERIALIZED (
         SELECT DISTINCT c.*, head, tail, reach
-        FROM unnest(columns) AS c, unnest(ARRAY[words, regexp_replace(words, '\d', '', 'g')]) AS w,
+        FROM unnest(columns) AS c,
+             unnest(ARRAY[words, regexp_replace(words, '\d|_ptr(?=_id$)', '', 'g')]) AS w,
              idgen_plan.tails(w), unnest(ARRAY[0, schema]) AS reach
-        WHERE NOT (has_foreign_key OR is_generated)
+        WHERE NOT has_foreign_key
     ), habit AS MATERIALIZED (
         SELECT count(*) FILTER (WHERE words ~ '_id$')
             > 20 * (1 + count(*) FILTER (WHERE has_foreign_key AND words !~ 'id$')) AS says_id
         FROM unnest(columns)
     ), matches AS (
-        SELECT c.tbl, c.col, k.tbl AS target_tbl, k.col AS target_col, is_whole,
+        SELECT c.tbl, c.col, k.tbl AS target_tbl, k.col AS target_col, is_whole, is_generated,
+               bool_or((k.tbl, k.col) = (c.tbl, c.col)) OVER (PARTITION BY c.tbl, c.col)
+                   AS is_self,
                is_bare AND (head <> '' OR NOT is_whole OR is_own OR says_id)
                    OR is_own AND NOT is_whole AS is_weak,
                rank() OVER (PARTITION BY c.tbl, c.col
@@ -81,7 +84,8 @@ CREATE FUNCTION idgen_plan.noun_clues(columns idgen_plan.user_column[])
         WHERE (k.reach = 0) = (k.schema <> c.schema)
             AND (NOT (is_bare AND is_plural) OR c.element <> c.base)
             AND (idgen_plan.is_text(c.element)
-                 OR idgen_plan.is_integer(c.element) = idgen_plan.is_integer(k.base))
+                 OR idgen_plan.is_integer(k.base)
+                     = (idgen_plan.is_integer(c.element) OR c.element = 'numeric'::regtype))
         WINDOW w AS (PARTITION BY c.tbl, c.col
                      ORDER BY is_own AND head = '', length(name) DESC, is_whole DESC,
                               k.schema = c.schema DESC, prefix = '' DESC, k.referenced DESC)
@@ -90,21 +94,24 @@ CREATE FUNCTION idgen_plan.noun_clues(columns idgen_plan.user_column[])
            CASE WHEN is_weak OR place > 1 THEN NULL WHEN is_whole THEN 1 WHEN equals = 1 THEN 6 END,
            format('its name is that of %s', target_tbl)
     FROM matches WHERE by_length = 1 AND (is_whole OR NOT after_whole)
+        -- A serial column is a reference only with another table's whole name, and not its own.
+        AND (NOT is_generated OR is_whole AND NOT is_weak AND NOT is_self)
 $$;
 
 -- Returns the keys whose table is named in another table's name, as artist is in artist_meta. Only
 -- the longest name that starts at one word counts.
 CREATE FUNCTION idgen_plan.keys_in_table_names(columns idgen_plan.user_column[])
-    RETURNS TABLE (tbl regclass, target_tbl regclass, target_col name)
+    RETURNS TABLE (tbl regclass, target_tbl regclass, target_col name, noun text, first integer)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH runs AS MATERIALIZED (
         SELECT tbl, schema, first, last, array_to_string(parts[first:last], '') AS noun
-        FROM (SELECT DISTINCT tbl, schema, string_to_array(table_words, '_') FROM unnest(columns))
-                 AS t (tbl, schema, parts),
+        FROM (SELECT DISTINCT tbl, schema,
+                     string_to_array(replace(table_words, 'historical', ''), '_')
+              FROM unnest(columns)) AS t (tbl, schema, parts),
              generate_subscripts(parts, 1) AS first,
              generate_series(first, cardinality(parts)) AS last
     )
-    SELECT DISTINCT ON (t.tbl, first) t.tbl, k.tbl, k.col
+    SELECT DISTINCT ON (t.tbl, first) t.tbl, k.tbl, k.col, noun, first
     FROM runs AS t JOIN idgen_plan.key_nouns(columns) AS k USING (schema, noun)
     WHERE reach <> 0 AND prefix = '' AND k.tbl <> t.tbl
     ORDER BY t.tbl, first, is_generated DESC, last DESC, k.tbl, k.col
@@ -113,6 +120,9 @@ $$;
 -- Returns the clues from *namesakes*: columns of the same name that are a key, or have a foreign
 -- key. They may agree on a target. Or they may each reference a table that their own is named
 -- after, as artist_redirect.new_id and label_redirect.new_id do.
+--
+-- A table's name also tells of an id that has no default, as in accounts_archive, unless it is
+-- referenced or another column has the job. And Prisma's _PostToTag has the columns A and B.
 CREATE FUNCTION idgen_plan.namesake_clues(columns idgen_plan.user_column[])
     RETURNS SETOF idgen_plan.clue LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH namesakes (words, tbl, col, target_tbl, target_col) AS MATERIALIZED (
@@ -136,17 +146,22 @@ CREATE FUNCTION idgen_plan.namesake_clues(columns idgen_plan.user_column[])
         GROUP BY words
         HAVING count(DISTINCT n.target_tbl) > 1 AND count(n.tbl) * 2 > count(*)
     ), free AS MATERIALIZED (
-        SELECT tbl, col, regexp_replace(words, 'ids$', 'id') AS words
+        SELECT tbl, col, regexp_replace(words, 'ids$', 'id') AS words, referenced
         FROM unnest(columns) WHERE NOT (has_foreign_key OR is_generated)
     )
     SELECT tbl, col, target_tbl, target_col, CASE WHEN share > 0.5 THEN 4 END,
            format('it has the name of %s', namesake)
     FROM free JOIN votes USING (words) WHERE place <= 10
     UNION ALL
-    SELECT tbl, col, target_tbl, target_col, CASE WHEN words IN (TABLE habits) THEN 3 END,
+    SELECT tbl, col, target_tbl, target_col, CASE WHEN is_strong THEN 3 END,
            format('its table is named after %s', target_tbl)
-    FROM free JOIN named_after USING (tbl)
-    WHERE words IN (TABLE habits) OR words ~ '^(parent|child|ancestor|descendant)(_id)?$'
+    FROM free JOIN named_after USING (tbl),
+    LATERAL (SELECT words IN (TABLE habits)
+        OR words = 'id' AND referenced = 0 AND (tbl, noun || 'id') NOT IN (
+            SELECT c.tbl, replace(c.words, '_', '') FROM unnest(columns) AS c)
+        OR words = CASE WHEN first <= 2 THEN 'a' ELSE 'b' END AND tbl::text ~ '\."_\w+To[A-Z]')
+        AS clue (is_strong)
+    WHERE is_strong OR words ~ '^(parent|child|ancestor|descendant)(_id)?$'
 $$;
 
 -- Returns the clues from a name that tells a role: a row's parent, or a person who did something.
@@ -174,11 +189,13 @@ CREATE FUNCTION idgen_plan.role_clues(columns idgen_plan.user_column[])
     FROM free AS c JOIN nearest AS k USING (schema)
     WHERE regexp_replace(c.words, '_?\d', '', 'g') ~ format(
         '(ed|en|made|sent|paid|sold|done|held)_by$|_by_ids?$|(^|_)uid$|^assigned_to(_ids?)?$'
-        '|^(%1$s)$|(^|_)(%1$s)_?ids?$',
-        'actor|admin|approver|assignee|assigner|author|buyer|commenter|creator|editor|follower'
-        '|followee|friend|grader|invitee|inviter|leader|manager|member|moderator|modifier'
-        '|owner|participant|receiver|recipient|reporter|requester|reviewer|seller|sender'
-        '|student|submitter|subscriber|teacher|updater|uploader|user|viewer|voter|watcher')
+        '|^(%1$s|whodunnit)$|(^|_)(%1$s|%2$s)_?ids?$',
+        'actor|approver|assignee|assigner|author|buyer|commenter|creator|inviter|recipient|reporter'
+        '|requester|sender|submitter|updater|uploader|owner',
+        -- Without "id", each of these could be a flag.
+        'admin|editor|follower|followee|friend|grader|invitee|leader|manager|member|moderator'
+        '|modifier|participant|receiver|reviewer|seller|student|subscriber|teacher|user|viewer'
+        '|voter|watcher')
 $$;
 
 -- Returns all clues from names. A column with a strong one keeps no weak ones but those of nouns.

@@ -1,11 +1,11 @@
 -- What the joins in views say of references.
 
--- Returns the pairs of columns that a view compares for equality. It reads the view as the server
--- prints it, where each column of a join stands behind its table's name or alias.
-CREATE FUNCTION idgen_plan.joined_columns(view regclass) RETURNS SETOF idgen_plan.clue
+-- Returns the pairs of columns that a part of a view compares for equality. As the server prints a
+-- view, each column of a join stands behind its table's name or alias.
+CREATE FUNCTION idgen_plan.joined_columns(view regclass, printed text) RETURNS SETOF idgen_plan.clue
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
     WITH source AS MATERIALIZED (
-        SELECT pg_get_viewdef(view) AS printed, name, format('%s\.%1$s', name) AS dotted
+        SELECT name, format('%s\.%1$s', name) AS dotted
         FROM concat('(?:[\w$]+|(?:"[^"]*")+)') AS name
     ), aliases AS MATERIALIZED (
         SELECT found[1] AS tbl, found[2] AS alias
@@ -21,7 +21,8 @@ CREATE FUNCTION idgen_plan.joined_columns(view regclass) RETURNS SETOF idgen_pla
     ), pairs AS (
         SELECT a.tbl, a.col, b.tbl AS other_tbl, b.col AS other_col
         FROM source, regexp_matches(printed, format(
-                 '\((%1$s)(?:\)::[a-z ]+)? = (?:ANY \()?\(?(%1$s)\)', dotted), 'g') AS found
+                 '\((%1$s)(?:\)::[a-z ]+)? (?:= (?:ANY \()?|IN \( SELECT )\(?(%1$s)[)\n]', dotted),
+                 'g') AS found
         JOIN used AS a ON found[1] = format('%s.%I', a.alias, a.col)
         JOIN used AS b ON found[2] = format('%s.%I', b.alias, b.col)
         UNION
@@ -34,12 +35,14 @@ CREATE FUNCTION idgen_plan.joined_columns(view regclass) RETURNS SETOF idgen_pla
     FROM (TABLE pairs UNION SELECT other_tbl, other_col, tbl, col FROM pairs) AS both_ways
 $$;
 
--- Returns the clues from the views that use some links' columns.
+-- Returns the clues from the views that use some links' columns. Two branches of a UNION may give
+-- one alias to different tables.
 CREATE FUNCTION idgen_plan.view_clues(links idgen_plan.link[]) RETURNS idgen_plan.clue[]
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT array_agg(clue)
     FROM (SELECT DISTINCT view FROM idgen_plan.view_dependencies() AS d
           JOIN pg_attribute AS a ON (attrelid, a.attnum) = (used, d.attnum)
           JOIN unnest(links) ON (tbl::oid, col) = (used, attname)) AS views,
-         idgen_plan.joined_columns(view::regclass) AS clue
+         regexp_split_to_table(pg_get_viewdef(view), '\n *(UNION|INTERSECT|EXCEPT)\M') AS branch,
+         idgen_plan.joined_columns(view::regclass, branch) AS clue
 $$;

@@ -1,14 +1,5 @@
 -- Reading a bounded number of a table's rows.
 
--- Returns a table, and its partitions or children at any depth.
-CREATE FUNCTION idgen_plan.descendants(tbl regclass) RETURNS SETOF regclass
-    LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 1 AS $$
-    WITH RECURSIVE tree (member) AS (
-        SELECT tbl::oid UNION SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = member
-    )
-    SELECT member::regclass FROM tree
-$$;
-
 -- Returns how many pages a table has, with its partitions or children. It is NULL if the planner
 -- must not read them: for privileges, row security or another role's code, or because they are
 -- not on this server. Most tables run no code at all, and are spared the search for it.

@@ -24,7 +24,8 @@ CREATE FUNCTION idgen_plan.polymorphic_pairs(columns idgen_plan.user_column[])
     JOIN pg_type ON oid = s.base
     JOIN pg_attribute AS a ON (attrelid, a.attnum) = (s.tbl, s.attnum)
     WHERE attgenerated = '' AND (typtype = 'e' OR idgen_plan.is_text(s.base)
-        OR idgen_plan.is_integer(s.base) OR s.base = ANY ('{name, oid, regclass}'::regtype[]))
+        OR idgen_plan.is_integer(s.base)
+        OR s.base = ANY ('{name, oid, regclass, uuid}'::regtype[]))
     ORDER BY s.tbl, (c).col, idgen_plan.is_integer(s.base), place
 $$;
 
@@ -59,7 +60,7 @@ CREATE FUNCTION idgen_plan.selector_labels(selector idgen_plan.user_column, quer
                 AND (n.attname IN ('app_label', 'model', 'table_name') OR n.attname = 'name'
                      AND (idgen_plan.column_of(parent, 'model')).attnum IS NULL)
             WHERE (child, child_att) = (selector.tbl, selector.attnum)
-                AND idgen_plan.is_integer(selector.base)
+                AND (idgen_plan.is_integer(selector.base) OR selector.base = 'uuid'::regtype)
             GROUP BY parent, p.attname HAVING idgen_plan.can_search(parent, p.attname) LIMIT 1),
             CASE selector.base WHEN 'oid'::regtype THEN 'value::regclass' ELSE 'value' END),
         query))) AS pair
@@ -76,19 +77,20 @@ CREATE FUNCTION idgen_plan.pair_targets(
                    target_col name, is_open boolean, is_hidden boolean)
     LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     WITH pairs AS MATERIALIZED (
-        SELECT holder, selector, CASE WHEN (holder).can_follow
-            THEN idgen_plan.readable_pages((holder).tbl) * (((holder).tbl, (holder).col)
-                NOT IN (SELECT tbl, col FROM unnest(declared)))::integer END AS pages
+        SELECT holder, selector,
+               CASE WHEN (holder).can_follow THEN idgen_plan.readable_pages((holder).tbl) END
+                   AS pages,
+               ((holder).tbl, (holder).col) IN (SELECT tbl, col FROM unnest(declared)) AS in_full
         FROM idgen_plan.polymorphic_pairs(columns)
         WHERE holder IN (SELECT h FROM unnest(holders) AS h)
     ), labels AS MATERIALIZED (
         SELECT (holder).tbl, (holder).col, (holder).schema, (selector).col AS selector,
                is_large AND NOT by_index AS is_partial, value, label
-        FROM pairs, CAST(pages > idgen_plan.sample_pages() AS boolean) AS is_large,
+        FROM pairs, CAST(pages > idgen_plan.sample_pages() AND NOT in_full AS boolean) AS is_large,
              CAST(is_large AND idgen_plan.can_search((selector).tbl, (selector).col) AS boolean)
                  AS by_index
-        LEFT JOIN LATERAL idgen_plan.selector_labels(
-            selector, idgen_plan.selector_query(selector, pages, by_index)) ON true
+        LEFT JOIN LATERAL idgen_plan.selector_labels(selector, idgen_plan.selector_query(
+            selector, CASE WHEN is_large OR pages IS NULL THEN pages ELSE 0 END, by_index)) ON true
     ), names AS MATERIALIZED (
         SELECT k.*, name
         FROM idgen_plan.key_nouns(columns) AS k,
@@ -107,7 +109,7 @@ CREATE FUNCTION idgen_plan.pair_targets(
                  k.schema = l.schema DESC, referenced DESC, k.tbl, k.col
     )
     SELECT tbl, col, selector, value, target_tbl, target_col,
-           bool_or(target_tbl IS NULL AND label ~ '[[:alpha:]]{3}' IS NOT TRUE) OVER pair
+           bool_or(target_tbl IS NULL AND label ~ '^\D*[[:alpha:]]{3}\D*$' IS NOT TRUE) OVER pair
                OR bool_or(target_tbl IS NULL) OVER pair AND count(*) OVER pair > 1 OR is_partial,
            row_security_active(tbl) AND pg_has_role(relowner, 'USAGE')
     FROM labels LEFT JOIN matches USING (tbl, col, value) JOIN pg_class ON oid = tbl

@@ -2,13 +2,13 @@
 -- those of this folder's files.
 --
 -- 1. List the columns (10), and keep those that the job would leave stale or too narrow.
--- 2. If one is half of a polymorphic pair, a sample of the other half says which keys it holds (31).
+-- 2. If one is half of a polymorphic pair, the other half says which keys it holds (31).
 -- 3. For the rest, gather *clues* from names (20) and from the joins in views (21). A sample of a
 --    column's values (30) then bears a clue out, or weakens it.
 -- 4. A column with no clue, whose name ends in "id", is judged by its values alone.
 --
 -- The result is *guesses*. A likely one stops a plan or goes into a draft (50). The others are mere
--- possibilities, which make one warning.
+-- possibilities, which make one warning. The same evidence can speak against a spec (45).
 
 -- A guess that a column holds the key of that number.
 CREATE TYPE idgen_plan.guess AS (
@@ -21,7 +21,7 @@ CREATE FUNCTION idgen_plan.is_at_risk(c idgen_plan.user_column, method text, kin
         WHEN method = 'convert' THEN c.element = ANY (kind.converts)
         WHEN idgen_plan.is_text(c.element)
             THEN method = 'rekey' OR idgen_plan.is_too_short(c.tbl, c.attnum, kind.type)
-        ELSE idgen_plan.is_integer(c.element) END
+        ELSE idgen_plan.is_integer(c.element) OR c.element = 'numeric'::regtype END
 $$;
 
 -- Returns a job's links, and those that its likely clues would add. So a reference to a table whose
@@ -51,7 +51,7 @@ $$;
 -- Returns the guesses for columns that hold one key in all their rows. `clues` are about `holders`.
 --
 -- A real reference may have many orphans, so its values count against it only if nine in ten name
--- no row. Text holds all kinds of things, so it needs such values to be likely at all. Small numbers
+-- no row. Text holds all kinds of things, so it needs values that fit to be likely. Small numbers
 -- fit any serial key, so values alone make a column likely only if they are all above 10,000.
 CREATE FUNCTION idgen_plan.plain_guesses(
     job idgen_plan.job, links idgen_plan.link[], holders idgen_plan.user_column[],
@@ -67,6 +67,7 @@ CREATE FUNCTION idgen_plan.plain_guesses(
         FROM unnest(holders) AS h
         WHERE (tbl, col) IN (SELECT tbl, col FROM clued)
             OR (tbl, col) NOT IN (SELECT tbl, col FROM unnest(clues)) AND words ~ '_ids?$'
+                AND NOT is_generated
     ), tables AS MATERIALIZED (
         SELECT tbl, idgen_plan.readable_pages(tbl) AS pages
         FROM (SELECT DISTINCT tbl FROM wanted) AS t
@@ -88,11 +89,12 @@ CREATE FUNCTION idgen_plan.plain_guesses(
         WHERE idgen_plan.is_at_risk(h, k.method, job.kind)
     )
     SELECT tbl, col, key, NULL::jsonb,
-           rank IS NOT NULL AND (h).can_follow AND method <> 'convert'
+           rank IS NOT NULL AND (h).can_follow AND (method <> 'convert' OR rank = 0)
                AND coalesce(fits OR rank = 0, NOT idgen_plan.is_text((h).element)),
            why || CASE WHEN fits THEN ', and its values are keys' ELSE '' END
     FROM judged
-    WHERE coalesce(fits, (h).words ~ '(id|ids|fk|key)$') OR rank = 0
+    -- Text whose name ends in "ids" may be a list.
+    WHERE coalesce(fits, (h).words ~ '(id|fk|key)$') OR (h).words ~ 'ids$' OR rank = 0
         OR NOT idgen_plan.is_text((h).element) AND (rank IS NOT NULL OR fits IS NULL)
     UNION ALL
     SELECT s.tbl, s.col, number, NULL, 10000 < ALL (sample) AND cardinality(sample) >= 3,
@@ -120,7 +122,7 @@ CREATE FUNCTION idgen_plan.guesses(job idgen_plan.job, columns idgen_plan.user_c
         SELECT DISTINCT method FROM unnest(job.keys)
     ), holders AS MATERIALIZED (
         SELECT c AS holder, tbl, col FROM unnest(columns) AS c
-        WHERE NOT (has_foreign_key OR is_generated)
+        WHERE NOT has_foreign_key
             AND (tbl, col) NOT IN (SELECT tbl, col FROM settled WHERE conditions IS NULL)
             AND EXISTS (SELECT FROM methods WHERE idgen_plan.is_at_risk(c, method, job.kind))
     ), clues AS MATERIALIZED (
@@ -129,7 +131,11 @@ CREATE FUNCTION idgen_plan.guesses(job idgen_plan.job, columns idgen_plan.user_c
     ), pairs AS MATERIALIZED (
         SELECT * FROM idgen_plan.pair_targets(
             columns, ARRAY(SELECT holder FROM holders), job.links)
-    ), guesses AS (
+    ), kept AS MATERIALIZED (
+        -- Beside a selector, owner_id need be no person. But item_id may well be an item.
+        SELECT c.* FROM clues, unnest(clues) AS c
+        WHERE rank <= 1 OR (tbl, col) NOT IN (SELECT tbl, col FROM pairs)
+    ), selected AS MATERIALIZED (
         SELECT p.tbl, p.col, key, jsonb_build_object(selector, value) AS conditions,
                method <> 'convert' AS is_likely,
                format('its rows where %I is %L name the table', selector, value) AS why
@@ -138,6 +144,8 @@ CREATE FUNCTION idgen_plan.guesses(job idgen_plan.job, columns idgen_plan.user_c
             ON (l.tbl, l.col) = (target_tbl, target_col)
         JOIN unnest(job.keys) AS k ON number = key
         WHERE idgen_plan.is_at_risk(holder, method, job.kind)
+    ), guesses AS (
+        TABLE selected
         UNION ALL
         -- If its own policies hide a table's rows from the caller, only the user can tell.
         SELECT DISTINCT p.tbl, p.col, number, NULL::jsonb, is_hidden AND method <> 'convert',
@@ -150,14 +158,12 @@ CREATE FUNCTION idgen_plan.guesses(job idgen_plan.job, columns idgen_plan.user_c
         UNION ALL
         SELECT g.*
         FROM clues, idgen_plan.plain_guesses(job, links,
-            ARRAY(SELECT holder FROM holders WHERE (tbl, col) NOT IN (
-                SELECT tbl, col FROM pairs WHERE target_tbl IS NOT NULL
-                UNION ALL SELECT tbl, col FROM settled)),
-            -- Beside a selector, owner_id need be no person.
-            ARRAY(SELECT ROW(tbl, col, target_tbl, target_col, CASE
-                             WHEN rank <= 1 OR (tbl, col) NOT IN (SELECT tbl, col FROM pairs)
-                             THEN rank END, why)::idgen_plan.clue
-                  FROM unnest(clues))) AS g
+            ARRAY(SELECT holder FROM holders
+                  WHERE (tbl, col) NOT IN (SELECT tbl, col FROM settled)
+                      AND ((tbl, col) NOT IN (SELECT tbl, col FROM pairs)
+                           OR (tbl, col) IN (SELECT tbl, col FROM kept))),
+            ARRAY(SELECT ROW(k.*)::idgen_plan.clue FROM kept AS k)) AS g
+        WHERE (tbl, col, key) NOT IN (SELECT tbl, col, key FROM selected)
     )
     SELECT * FROM guesses AS g
     WHERE NOT EXISTS (

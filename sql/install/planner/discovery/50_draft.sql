@@ -1,44 +1,53 @@
 -- Drafting a spec, and stopping a plan whose spec leaves a likely reference out.
 
--- Returns a spec with some guesses under their keys: as references if the job only widens, which
--- harms nothing, and otherwise as unsure.
+-- Returns a spec with the likely ones of some guesses under their keys. If the job only widens,
+-- which harms nothing, those that the caller can alter are references. All others are unsure.
 CREATE FUNCTION idgen_plan.spec_with_guesses(job idgen_plan.job, guesses idgen_plan.guess[])
     RETURNS jsonb LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH entries AS (
-        SELECT key, jsonb_agg(CASE
-                   WHEN job.method <> 'widen' THEN entry || jsonb_build_object('why', why)
+        SELECT key, CASE WHEN is_sure THEN 'references' ELSE 'unsure' END AS field,
+               jsonb_agg(CASE
+                   WHEN NOT is_sure THEN entry || jsonb_build_object('why', concat(why,
+                       CASE WHEN NOT is_own THEN ', but it belongs to ' || relowner::regrole END))
                    WHEN conditions IS NULL THEN entry -> 'column' ELSE entry END
                    ORDER BY name COLLATE "C", conditions::text COLLATE "C") AS list
-        FROM unnest(guesses), idgen_plan.column_name(tbl, col) AS name,
+        FROM unnest(guesses) JOIN pg_class ON oid = tbl, idgen_plan.column_name(tbl, col) AS name,
+             pg_has_role(relowner, 'USAGE') AS is_own,
+             CAST(job.method = 'widen' AND is_own AS boolean) AS is_sure,
              jsonb_strip_nulls(jsonb_build_object('column', name, 'when', (
                  SELECT jsonb_object_agg(quote_ident(key), CASE
                      WHEN idgen_plan.is_integer((idgen_plan.column_of(tbl, key::name)).base)
                      THEN to_jsonb(value::bigint) ELSE to_jsonb(value) END)
                  FROM jsonb_each_text(conditions)))) AS entry
-        WHERE is_likely GROUP BY key
+        WHERE is_likely GROUP BY key, field
+    ), keys AS (
+        SELECT place, element || coalesce(
+            jsonb_object_agg(field, coalesce(element -> field, '[]') || list)
+                FILTER (WHERE field IS NOT NULL), '{}') AS entry
+        FROM idgen_plan.elements(job.spec, 'keys') LEFT JOIN entries ON key = place
+        GROUP BY place, element
     )
     SELECT job.spec - ARRAY(SELECT 'ignore' WHERE job.spec -> 'ignore' = '[]')
-        || jsonb_build_object('keys', coalesce(jsonb_agg(
-               CASE WHEN list IS NULL THEN element ELSE element || jsonb_build_object(
-                   field, coalesce(element -> field, '[]') || list) END ORDER BY place), '[]'))
-    FROM idgen_plan.elements(job.spec, 'keys') LEFT JOIN entries ON key = place,
-         concat(CASE job.method WHEN 'widen' THEN 'references' ELSE 'unsure' END) AS field
+        || jsonb_build_object('keys', ARRAY(SELECT entry FROM keys ORDER BY place))
 $$;
 
 -- Refuses a job that would leave a likely reference behind. It returns one warning of the mere
--- possibilities, and one of the partitions that follow a key with no foreign key of their own.
-CREATE FUNCTION idgen_plan.check_undeclared_references(job idgen_plan.job)
+-- possibilities, one of the partitions that follow a key with no foreign key of their own, and
+-- those of check_declared_references().
+CREATE FUNCTION idgen_plan.check_references(job idgen_plan.job)
     RETURNS SETOF idgen_plan.warning LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
+    columns constant idgen_plan.user_column[] := idgen_plan.user_columns();
     guesses constant idgen_plan.guess[] := ARRAY(
-        SELECT idgen_plan.guesses(job, idgen_plan.user_columns()) WHERE job.method <> 'keep');
+        SELECT idgen_plan.guesses(job, columns) WHERE job.method <> 'keep');
     harm constant text := CASE job.method WHEN 'widen' THEN 'be too narrow for the new keys'
         WHEN 'rekey' THEN 'keep the old keys' ELSE 'keep the old type' END;
     likely record;
 BEGIN
     SELECT string_agg(DISTINCT name, ', ') AS names, count(DISTINCT name) > 1 AS are_many,
-           string_agg(format('%s may hold %s: %s.', name, idgen_plan.column_name(k.tbl, k.col), why),
-                      E'\n' ORDER BY name, number, why) AS reasons
+           string_agg(
+               format('%s may hold %s: %s.', name, idgen_plan.column_name(k.tbl, k.col), why),
+               E'\n' ORDER BY name, number, why) AS reasons
     INTO likely
     FROM unnest(guesses) AS g JOIN unnest(job.keys) AS k ON number = key,
          idgen_plan.column_name(g.tbl, g.col) AS name
@@ -57,6 +66,8 @@ BEGIN
                 idgen_plan.spec_with_guesses(job, guesses));
     END IF;
 
+    PERFORM idgen_plan.check_joined_keys(job) WHERE cardinality(job.keys) > 1;
+    RETURN QUERY SELECT * FROM idgen_plan.check_declared_references(job, columns);
     RETURN QUERY
     SELECT format('%s may refer to %s, and would %s',
                   string_agg(DISTINCT idgen_plan.column_name(tbl, col), ', '),
@@ -73,16 +84,14 @@ BEGIN
             SELECT FROM pg_constraint
             WHERE (conrelid, contype) = (tbl, 'f') AND attnum = ANY (conkey))
         AND (tbl, col) NOT IN (
-            SELECT idgen_plan.descendants(r.tbl), r.col
-            FROM idgen_plan.elements(job.spec, 'keys'),
-                 idgen_plan.listed_references(element, 'references') AS r)
+            SELECT idgen_plan.descendants(r.tbl), r.col FROM unnest(job.declared) AS r)
     HAVING count(*) > 0;
 END
 $$;
 
--- Returns the columns that are keys. One with no default is none if it has the name of a reference,
--- as user_stats.user_id does.
-CREATE FUNCTION idgen_plan.key_columns(columns idgen_plan.user_column[])
+-- Returns the columns that are keys. One that has the name of a reference is none, as
+-- user_stats.user_id is not. With `all_serials` it is, if it has a sequence that could run out.
+CREATE FUNCTION idgen_plan.key_columns(columns idgen_plan.user_column[], all_serials boolean)
     RETURNS SETOF idgen_plan.user_column LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     clues constant idgen_plan.clue[] := idgen_plan.name_clues(columns);
@@ -90,7 +99,8 @@ BEGIN
     RETURN QUERY SELECT * FROM unnest(columns)
     WHERE can_follow AND NOT has_foreign_key
         AND (names_rows OR is_generated AND (referenced > 0 OR idgen_plan.is_integer(base)))
-        AND (tbl, col) NOT IN (SELECT tbl, col FROM unnest(clues) WHERE rank <= 3);
+        AND (is_generated AND all_serials
+             OR (tbl, col) NOT IN (SELECT tbl, col FROM unnest(clues) WHERE rank <= 3));
 END
 $$;
 
@@ -123,7 +133,7 @@ $$;
 
 -- Returns a draft for the integer keys of some tables, or of all that the caller owns. Any such key
 -- can be widened. But a new default does not suit a number that people read, such as invoice_no,
--- nor one that the application chooses, such as the version in a table of migrations.
+-- nor one that the application chooses, such as another system's ID. Snowflakes keep their layout.
 CREATE FUNCTION idgen_plan.draft_spec(target text, tables regclass[]) RETURNS jsonb
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
@@ -133,11 +143,17 @@ DECLARE
 BEGIN
     PERFORM idgen_plan.check_table(tbl) FROM unnest(tables) AS tbl;
     job := idgen_plan.draft_job(kind, ARRAY(
-        SELECT k FROM idgen_plan.key_columns(columns) AS k JOIN pg_class ON oid = tbl
+        SELECT k FROM idgen_plan.key_columns(columns, kind.generator IS NULL) AS k
+        JOIN pg_class ON oid = tbl
         WHERE idgen_plan.is_integer(base)
+            AND NOT EXISTS (SELECT FROM idgen_plan.default_layout(tbl, col, kind) AS d
+                            WHERE kind.layout IS NOT NULL AND d.layout IS DISTINCT FROM kind.layout)
             AND coalesce(tbl = ANY (tables), pg_has_role(relowner, 'USAGE'))
             AND (kind.generator IS NULL OR referenced > 0
-                 OR names_rows AND (is_generated OR words ~ 'id$' OR tables IS NOT NULL))));
+                 OR names_rows AND (is_generated OR tables IS NOT NULL))));
+    IF cardinality(job.keys) = 0 THEN
+        RAISE NOTICE 'found no integer key that is not itself a reference';
+    END IF;
     RETURN idgen_plan.spec_with_guesses(job, ARRAY(SELECT idgen_plan.guesses(job, columns)));
 END
 $$;

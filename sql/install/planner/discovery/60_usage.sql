@@ -22,8 +22,22 @@ CREATE FUNCTION idgen_plan.column_limit(tbl regclass, col name) RETURNS numeric
     JOIN pg_type ON oid = element, idgen_plan.text_length(c.tbl, c.attnum) AS length
 $$;
 
+-- Returns how far the clock has come in the layout of a key's Snowflakes, and that layout's limit.
+-- A default may name a layout that does not exist.
+CREATE FUNCTION idgen_plan.layout_progress(key idgen_plan.key)
+    RETURNS TABLE (reached numeric, bound numeric, bound_by text)
+    LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+BEGIN
+    RETURN QUERY SELECT idgen_plan.key_at(kind.first_key, now(), d.layout)::numeric,
+        idgen_plan.key_at(kind.last_key, 'infinity', d.layout)::numeric, 'layout ' || d.layout
+    FROM idgen_plan.kinds('twitter') AS kind, idgen_plan.default_layout(key.tbl, key.col, kind) AS d
+    WHERE kind.name = 'snowflake' AND d.layout IS NOT NULL;
+EXCEPTION WHEN invalid_parameter_value THEN
+END
+$$;
+
 -- Returns how far an integer key has come, and the limit that its generator sets. A sequence that
--- counts down is measured by its distance below zero. A Snowflake comes as far as the clock has.
+-- counts down is measured by its distance below zero.
 CREATE FUNCTION idgen_plan.key_progress(key idgen_plan.key)
     RETURNS TABLE (reached numeric, bound numeric, bound_by text)
     LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
@@ -41,12 +55,7 @@ CREATE FUNCTION idgen_plan.key_progress(key idgen_plan.key)
     FROM (SELECT idgen_plan.value_range(key.tbl, key.col)
           WHERE idgen_plan.can_search(key.tbl, key.col) OFFSET 0) AS stored (range)
     UNION ALL
-    SELECT idgen_plan.key_at(kind.first_key, now(), d.layout)::numeric,
-           idgen_plan.key_at(kind.last_key, 'infinity', d.layout)::numeric,
-           format('layout %s', d.layout)
-    FROM idgen_plan.target_kind('snowflake', NULL) AS kind,
-         idgen_plan.default_layout(key.tbl, key.col, kind) AS d
-    WHERE d.layout IS NOT NULL
+    SELECT * FROM idgen_plan.layout_progress(key)
 $$;
 
 -- Returns the keys that the caller can see, the fullest first. A key's limit is that of the
@@ -58,7 +67,8 @@ CREATE FUNCTION idgen_plan.key_usage()
     WITH catalog AS MATERIALIZED (
         SELECT idgen_plan.user_columns() AS columns
     ), keys AS MATERIALIZED (
-        SELECT k, tbl, col, attnum, base FROM catalog, idgen_plan.key_columns(columns) AS k
+        SELECT k, tbl, col, attnum, base
+        FROM catalog, idgen_plan.key_columns(columns, true) AS k
         WHERE has_schema_privilege(schema, 'USAGE')
             AND has_column_privilege(tbl, attnum, 'SELECT, INSERT, UPDATE, REFERENCES')
             AND (is_generated OR idgen_plan.is_integer(base)

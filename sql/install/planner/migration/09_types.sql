@@ -55,6 +55,8 @@ CREATE TYPE idgen_plan.job AS (
     sets_default boolean,
     -- A value that is widened, or goes from uuid to ulid, keeps its hash and its place in a range.
     keeps_values boolean,
+    -- The links that the spec lists as references, and all links.
+    declared idgen_plan.link[],
     links idgen_plan.link[],
     -- The keys and all that references them, partitions included, and those of them that change.
     related idgen_plan.linked_column[],

@@ -12,7 +12,8 @@ CREATE FUNCTION idgen_plan.check_fields(object jsonb, what text, required text, 
     RETURNS void LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 BEGIN
     PERFORM idgen_plan.require(jsonb_typeof(object) = 'object',
-        format('%s must be a JSON object, not %s', what, left(coalesce(object::text, 'NULL'), 100)));
+        format('%s must be a JSON object, not %s',
+               what, left(coalesce(object::text, 'NULL'), 100)));
     PERFORM idgen_plan.require(types ? key, format('%s has no field "%s"', what, left(key, 100)),
                 format('Its fields are %s.', (
                     SELECT string_agg(k, ', ' ORDER BY k) FROM jsonb_object_keys(types) AS k))),
@@ -37,16 +38,19 @@ CREATE FUNCTION idgen_plan.column_named(tbl regclass, written text) RETURNS name
 DECLARE
     parts constant name[] := parse_ident(written);
 BEGIN
-    PERFORM idgen_plan.require(
-        cardinality(parts) = 1 AND (idgen_plan.column_of(tbl, parts[1])).attnum IS NOT NULL,
-        format('%s has no column %s', tbl, left(written, 200)),
-        'Names are written as in SQL, so one with capitals needs double quotes.');
+    PERFORM idgen_plan.require(cardinality(parts) = 1,
+        format('%s is no plain name of a column', left(written, 200)), 'Leave out its table.');
+    PERFORM idgen_plan.require((idgen_plan.column_of(tbl, parts[1])).attnum IS NOT NULL,
+        format('%s has no column %I', tbl, parts[1]),
+        (SELECT format('Write %I with its quotes, as in SQL.', min(attname::text))
+         FROM pg_attribute WHERE attrelid = tbl AND attnum > 0 AND lower(attname) = parts[1]
+         HAVING count(*) > 0));
     RETURN parts[1];
 END
 $$;
 
 -- Returns the table and the column's name in table.column or schema.table.column. `schemas` is the
--- caller's search path.
+-- caller's search path. A temporary table's full name has no schema, and is found on any path.
 CREATE FUNCTION idgen_plan.split_name(
     written text, schemas name[] DEFAULT '{}', OUT tbl regclass, OUT col name)
     LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $$
@@ -57,12 +61,14 @@ BEGIN
     PERFORM idgen_plan.require(n IN (2, 3), format('%s names no column', left(written, 200)),
         'Write table.column, or schema.table.column.');
     SELECT c.oid, parts[n] INTO tbl, col
-    FROM unnest(CASE n WHEN 3 THEN parts[:1] ELSE schemas END) WITH ORDINALITY AS path (name, place)
+    FROM unnest(CASE n WHEN 3 THEN parts[:1] ELSE schemas || current_schemas(true) END)
+        WITH ORDINALITY AS path (name, place)
     JOIN pg_namespace AS s ON nspname = name
     JOIN pg_class AS c ON (relname, relnamespace) = (parts[n - 1], s.oid)
     ORDER BY place LIMIT 1;
     PERFORM idgen_plan.require(FOUND, format('the table of %s does not exist', left(written, 200)),
-        'Names are written as in SQL, so one with capitals needs double quotes.');
+        'As in SQL, put quotes around a name with capitals, and name a schema that is not on the '
+        'search path.');
 END
 $$;
 

@@ -29,11 +29,13 @@ CREATE FUNCTION idgen_plan.check_table(tbl regclass) RETURNS void
         format('%s is a partition', tbl), format('Name %s in its place.', pg_partition_root(tbl)))
 $$;
 
--- Refuses a column that a spec cannot name, as a key or as a reference.
-CREATE FUNCTION idgen_plan.check_column(tbl regclass, col name) RETURNS void
-    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- Refuses a column that a spec cannot name, as a key or as a reference. An inherited one cannot
+-- change its type alone, but a key that `keeps_type` needs only a default.
+CREATE FUNCTION idgen_plan.check_column(tbl regclass, col name, keeps_type boolean DEFAULT false)
+    RETURNS void LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_plan.check_table(tbl),
-           idgen_plan.require(attinhcount = 0, format('column %I of %s is inherited', col, tbl),
+           idgen_plan.require(attinhcount = 0 OR keeps_type,
+                              format('column %I of %s is inherited', col, tbl),
                               'Name the column of the parent, and this one will follow.'),
            idgen_plan.require(attgenerated = '', format('column %I of %s is generated', col, tbl))
     FROM pg_attribute WHERE (attrelid, attname) = (tbl, col)
@@ -64,7 +66,7 @@ DECLARE
 BEGIN
     SELECT c.*, number INTO key
     FROM idgen_plan.split_name(entry ->> 'key') AS s, idgen_plan.column_of(s.tbl, s.col) AS c;
-    PERFORM idgen_plan.check_column(key.tbl, key.col);
+    PERFORM idgen_plan.check_column(key.tbl, key.col, key.base = kind.type);
     PERFORM idgen_plan.check_not_foreign(key.tbl, key.col);
 
     key.created_at := idgen_plan.column_named(key.tbl, entry ->> 'created_at');
@@ -103,21 +105,19 @@ BEGIN
 END
 $$;
 
--- Refuses a "when" that cannot be compared. Only a built-in or an extension's operator will do.
-CREATE FUNCTION idgen_plan.check_conditions(tbl regclass, conditions jsonb) RETURNS void
-    LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
-BEGIN
-    PERFORM idgen_plan.require(typtype IN ('b', 'e') AND typcategory <> 'A',
-        format('"when" cannot compare %s, of type %s', idgen_plan.column_name(tbl, col), c.type))
-    FROM jsonb_object_keys(conditions) AS name, idgen_plan.column_of($1, name::name) AS c (rel)
-    JOIN pg_type ON oid = base;
-    PERFORM idgen_plan.require(error IS NULL,
-        format('"when" cannot compare the rows of %s with %s: %s', tbl, conditions, error))
-    FROM idgen_plan.expression_error(
-        (SELECT ROW(tbl, array_agg(atttypid::regtype ORDER BY attnum), NULL)::idgen_plan.row_type
-         FROM pg_attribute WHERE attrelid = tbl AND attnum > 0),
-        idgen_plan.link_condition(tbl, conditions), 'idgen_stub') AS error;
-END
+-- Returns why a "when" cannot be compared, or NULL. Only a built-in operator will do.
+CREATE FUNCTION idgen_plan.conditions_error(tbl regclass, conditions jsonb) RETURNS text
+    LANGUAGE sql VOLATILE STRICT PARALLEL UNSAFE AS $$
+    SELECT coalesce(
+        (SELECT min(format('%I has type %s', col, c.type))
+         FROM jsonb_object_keys(conditions) AS name, idgen_plan.column_of($1, name::name) AS c
+         JOIN pg_type ON oid = base
+         WHERE typtype NOT IN ('b', 'e') OR typcategory = 'A'),
+        idgen_plan.expression_error(
+            (SELECT ROW(tbl, array_agg(atttypid::regtype ORDER BY attnum), NULL)
+                 ::idgen_plan.row_type
+             FROM pg_attribute WHERE attrelid = tbl AND attnum > 0),
+            idgen_plan.link_condition(tbl, conditions), 'idgen_stub'))
 $$;
 
 -- Refuses a spec that says two things of one column, or leaves one open.
@@ -136,7 +136,9 @@ BEGIN
 
     PERFORM idgen_plan.require(false,
         format('%s cannot be ignored, because it follows a key', idgen_plan.column_name(tbl, col)),
-        'Take it out of "ignore". Or take it out of the spec, and drop any foreign key on it.')
+        CASE WHEN (tbl, col) IN (SELECT tbl, col FROM unnest(job.declared))
+            THEN 'It is under "references" too. Keep it in one of the two lists.'
+            ELSE 'It is a key, or has a foreign key to one. Take it out of "ignore".' END)
     FROM idgen_plan.listed_references(job.spec, 'ignore') AS i
     JOIN unnest(job.links) AS l USING (tbl, col)
     WHERE idgen_plan.conditions_overlap(i.conditions, l.conditions);
@@ -155,7 +157,6 @@ CREATE FUNCTION idgen_plan.read_job(spec jsonb, schemas name[])
     RETURNS idgen_plan.job LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     job idgen_plan.job;
-    declared idgen_plan.link[];
 BEGIN
     job.spec := idgen_plan.qualified_spec(spec, schemas);
     job.kind := idgen_plan.target_kind(spec ->> 'target', spec ->> 'layout');
@@ -166,17 +167,19 @@ BEGIN
                       FROM idgen_plan.elements(job.spec, 'keys') ORDER BY place);
     job.key := job.keys[1];
 
-    declared := ARRAY(
+    job.declared := ARRAY(
         SELECT ROW(tbl, col, place, conditions, false)::idgen_plan.link
         FROM idgen_plan.elements(job.spec, 'keys'),
              idgen_plan.listed_references(element, 'references'));
-    PERFORM idgen_plan.check_column(tbl, col) FROM unnest(declared);
+    PERFORM idgen_plan.check_column(tbl, col) FROM unnest(job.declared);
     -- A finished re-key may have changed the type of a column that "when" names.
-    PERFORM idgen_plan.check_conditions(l.tbl, conditions)
-    FROM unnest(declared) AS l JOIN unnest(job.keys) AS k ON number = key
-    WHERE conditions IS NOT NULL AND method <> 'keep';
+    PERFORM idgen_plan.require(error IS NULL,
+        format('"when" cannot compare the rows of %s with %s: %s', l.tbl, conditions, error))
+    FROM unnest(job.declared) AS l JOIN unnest(job.keys) AS k ON number = key,
+         idgen_plan.conditions_error(l.tbl, CASE WHEN method <> 'keep' THEN conditions END)
+             AS error;
 
-    job := idgen_plan.with_scope(job, declared);
+    job := idgen_plan.with_scope(job);
     PERFORM idgen_plan.check_listed_columns(job);
     RETURN job;
 END

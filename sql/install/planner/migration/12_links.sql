@@ -10,21 +10,23 @@ $$;
 -- table and all its partitions or children, even if only one of them has the foreign key.
 CREATE FUNCTION idgen_plan.follow_links(links idgen_plan.link[])
     RETURNS SETOF idgen_plan.link LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
-    WITH RECURSIVE edges (source, source_col, target, target_col) AS MATERIALIZED (
-        SELECT parent::oid, p.attname, child::oid, c.attname FROM idgen_plan.foreign_key_columns()
+    WITH RECURSIVE edges (source, source_col, target, target_col, is_upward) AS MATERIALIZED (
+        SELECT parent::oid, p.attname, child::oid, c.attname, false
+        FROM idgen_plan.foreign_key_columns()
         JOIN pg_attribute AS c ON (c.attrelid, c.attnum) = (child, child_att)
         JOIN pg_attribute AS p ON (p.attrelid, p.attnum) = (parent, parent_att)
         UNION ALL
-        SELECT unnest(ARRAY[inhrelid, inhparent]), NULL, unnest(ARRAY[inhparent, inhrelid]), NULL
-        FROM pg_inherits
+        SELECT inhparent, NULL, inhrelid, NULL, false FROM pg_inherits
+        UNION ALL
+        SELECT inhrelid, NULL, inhparent, NULL, true FROM pg_inherits
     ), found AS (
         SELECT * FROM unnest(links)
         UNION
         SELECT target::regclass, coalesce(target_col, col), key,
                CASE WHEN target_col IS NULL THEN conditions END, is_key AND target_col IS NULL
         FROM found JOIN edges ON source = tbl::oid AND coalesce(source_col = col, true)
-        WHERE target_col IS NOT NULL
-            OR EXISTS (SELECT FROM pg_attribute WHERE (attrelid, attname) = (target, col))
+        WHERE NOT is_upward OR NOT is_key
+            AND EXISTS (SELECT FROM pg_attribute WHERE (attrelid, attname) = (target, col))
     )
     TABLE found
 $$;

@@ -60,14 +60,15 @@ CREATE FUNCTION idgen_plan.foreign_key_columns()
     WHERE contype = 'f' AND conparentid = 0
 $$;
 
--- Returns a job, with all that follows from its keys and from the references that its spec declares.
-CREATE FUNCTION idgen_plan.with_scope(job idgen_plan.job, declared idgen_plan.link[])
+-- Returns a job, with all that follows from its keys and its declared references.
+CREATE FUNCTION idgen_plan.with_scope(job idgen_plan.job)
     RETURNS idgen_plan.job LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
     SELECT idgen_plan.chief_method(array_agg(method)), count(*) FILTER (WHERE sets_default) > 0,
            count(*) FILTER (WHERE method IN ('rekey', 'convert') AND base <> 'uuid'::regtype) = 0
     INTO job.method, job.sets_default, job.keeps_values FROM unnest(job.keys);
-    job.links := ARRAY(SELECT idgen_plan.follow_links(idgen_plan.own_links(job.keys) || declared));
+    job.links := ARRAY(
+        SELECT idgen_plan.follow_links(idgen_plan.own_links(job.keys) || job.declared));
     job.related := ARRAY(SELECT idgen_plan.linked_columns(job));
     job.columns := ARRAY(SELECT c FROM unnest(job.related) AS c WHERE method IS NOT NULL);
     job.keeps_values := job.keeps_values AND NOT EXISTS (

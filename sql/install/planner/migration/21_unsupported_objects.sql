@@ -81,7 +81,8 @@ CREATE FUNCTION idgen_plan.unsupported_columns(job idgen_plan.job)
     SELECT 'pg_class', c.tbl, c.attnum, 'has a default of the old type'
     FROM unnest(job.columns) AS c
     JOIN pg_attribute AS a ON a.attrelid = c.tbl AND a.attnum = c.attnum
-    WHERE NOT loses_default AND NOT stays_text
+    WHERE NOT loses_default
+        AND (NOT stays_text OR idgen_plan.column_default(c.tbl, c.col) ~ '^\W*\d+\W')
         AND CASE WHEN a.atthasdef OR a.attidentity <> '' THEN method <> 'widen'
             AND (c.tbl, c.col) NOT IN (SELECT tbl, col FROM idgen_plan.constant_defaults(job))
         ELSE (SELECT typdefault IS NOT NULL FROM pg_type WHERE oid = c.type) END

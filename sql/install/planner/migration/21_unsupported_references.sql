@@ -69,9 +69,7 @@ BEGIN
         WHERE key_method = 'rekey' AND idgen_plan.can_read(key_tbl)
             AND NOT idgen_plan.is_proven(tbl, attnum)
         UNION ALL
-        SELECT tbl, attnum,
-               'holds %s in rows that no "when" covers, which it can keep only if you make it text',
-               NULL,
+        SELECT tbl, attnum, 'holds %s in rows that no "when" covers', NULL,
                idgen_plan.values_query(source, col, element <> base,
                    format('(%s) IS NOT TRUE', string_agg(condition, ' OR ')))
         FROM stored WHERE NOT stays_text

@@ -57,7 +57,7 @@ END$body$, key.col, key.tbl, idgen_plan.extension_schema(), kind.timeless_beside
     WHERE key.method = 'convert' AND kind.timeless_beside IS NOT NULL
 $$;
 
--- Refuses to re-key a column that is one of several in a primary key, or is shared with child
+-- Refuses to re-key a column that is unique only with other columns, or is shared with child
 -- tables, if two rows have the same value. They would share their new key.
 CREATE FUNCTION idgen_plan.check_unique_keys(key idgen_plan.key)
     RETURNS SETOF idgen_plan.step LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
@@ -75,8 +75,8 @@ BEGIN
 END$body$, key.col, key.tbl, idgen_plan.column_name(key.tbl, key.col)))
     WHERE key.method = 'rekey' AND EXISTS (
         SELECT FROM pg_constraint
-        WHERE (conrelid, contype) = (key.tbl, 'p') AND key.attnum = ANY (conkey)
-            AND cardinality(conkey) > 1
+        WHERE conrelid = key.tbl AND contype IN ('p', 'u') AND key.attnum = ANY (conkey)
+        HAVING min(cardinality(conkey)) > 1
         UNION ALL
         SELECT FROM pg_inherits JOIN pg_class ON oid = inhrelid AND NOT relispartition
         WHERE inhparent = key.tbl)
@@ -147,8 +147,8 @@ CREATE FUNCTION idgen_plan.objects_rejecting_key(job idgen_plan.job, next_key te
 $$;
 
 -- Refuses text that would not convert to distinct keys.
-CREATE FUNCTION idgen_plan.check_distinct_keys(key idgen_plan.key, kind idgen_plan.kind) RETURNS void
-    LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+CREATE FUNCTION idgen_plan.check_distinct_keys(key idgen_plan.key, kind idgen_plan.kind)
+    RETURNS void LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     twice text;
 BEGIN

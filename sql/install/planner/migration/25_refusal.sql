@@ -65,6 +65,24 @@ CREATE FUNCTION idgen_plan.drop_hint(objects idgen_plan.unsupported_object[]) RE
     FROM dropped
 $$;
 
+-- Returns what to do about a declared reference that is in the way.
+CREATE FUNCTION idgen_plan.reference_hint(
+    job idgen_plan.job, unsupported idgen_plan.unsupported_object[])
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT concat(
+        CASE WHEN count(*) > 0 THEN
+            'Check the spec''s references: one that you move to "ignore" stays as it is. ' END,
+        CASE WHEN bool_or(reason ~ 'that no row of') THEN
+            'Set a value that names no row to NULL, or copy it to another column first. ' END,
+        CASE WHEN bool_or(reason ~ 'no "when" covers') THEN
+            'For rows that no "when" covers, add their key to the spec, or change the column to '
+            'text first. ' END)
+    FROM unnest(unsupported)
+    WHERE CASE catalog WHEN 'pg_constraint'::regclass
+        THEN (SELECT conrelid FROM pg_constraint WHERE oid = object AND contype = 'f')
+        ELSE object END IN (SELECT idgen_plan.descendants(tbl)::oid FROM unnest(job.declared))
+$$;
+
 -- Refuses a migration, naming all that is in its way. next_key is NULL if the default stays as it
 -- is.
 CREATE FUNCTION idgen_plan.refuse_unsupported(
@@ -97,7 +115,7 @@ BEGIN
             HINT = 'Remove each cause, and try again. ' || CASE
                 WHEN EXISTS (SELECT FROM idgen_plan.objects_not_owned(job))
                 THEN 'Only a role that has the rights of its owner can alter an object. ' ELSE ''
-            END || CASE WHEN job.tag IS NULL
+            END || idgen_plan.reference_hint(job, unsupported) || CASE WHEN job.tag IS NULL
                 THEN 'If you drop a view, a policy or a constraint for this, create it again for '
                     'the new type in the same transaction.'
                 ELSE 'A view, a policy or a check has to suit both types until the swap. '

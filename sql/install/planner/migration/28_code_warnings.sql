@@ -82,6 +82,8 @@ CREATE FUNCTION idgen_plan.function_warnings(job idgen_plan.job)
     FROM (
         SELECT 'pg_trigger'::regclass, oid FROM triggers
         UNION
+        SELECT 'pg_proc', function FROM idgen_plan.view_functions(job) WHERE job.method <> 'widen'
+        UNION
         -- A wider key harms only code that holds it in a narrow type, or stores it.
         SELECT 'pg_proc', oid FROM readers
         WHERE oid NOT IN (SELECT tgfoid FROM triggers) AND (job.method <> 'widen' OR narrow <> '{}'
@@ -117,6 +119,7 @@ CREATE FUNCTION idgen_plan.key_expressions(job idgen_plan.job)
         WHEN 'pg_policy'::regclass THEN ARRAY[idgen_plan.policy_clauses(objid, false)]
         WHEN 'pg_trigger'::regclass THEN ARRAY[idgen_plan.trigger_condition(objid)]
         WHEN 'pg_constraint'::regclass THEN ARRAY[pg_get_constraintdef(objid)]
+        WHEN 'pg_class'::regclass THEN ARRAY[pg_get_indexdef(objid)]
         WHEN 'pg_attrdef'::regclass THEN ARRAY(
             SELECT format('%I = %s', col, pg_get_expr(adbin, adrelid)) FROM pg_attrdef
             WHERE oid = objid AND (tbl, col) NOT IN (
@@ -141,6 +144,10 @@ CREATE FUNCTION idgen_plan.expression_warnings(job idgen_plan.job)
          '%1$s"?(\)::(text|character)| \|\|)|(\|\| \S*|(json\w*|concat\w*|format)\(.*)%1$s',
          'turns a key into text, so its results will change',
          'Check whatever reads that text. A policy may come to show or hide other rows.'),
+        (job.method = 'rekey',
+         '%1$s"?(\)::text)? (=|<>) (ANY \(+ARRAY\[)?''\d+''::(text|character|bpchar)',
+         'compares a reference with an old key, as text',
+         'After you migrate, put that row''s new key in its place.'),
         ((job.kind).name = 'ulid' AND job.columns <> '{}',
          '%1$s"? IS DISTINCT FROM|(IS DISTINCT FROM |NULLIF\()\S*%1$s',
          'will compare ULIDs in a way that does not restore from a dump',

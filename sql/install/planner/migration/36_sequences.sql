@@ -20,18 +20,27 @@ CREATE FUNCTION idgen_plan.sequences_in(catalog regclass, object oid, printed te
 $$;
 
 -- Returns the sequences that make a column's values: by its identity, its default or its domain's.
+-- A column with no default may own one that the application calls. Of several that a name could
+-- mean, the nearest is taken.
 CREATE FUNCTION idgen_plan.column_sequences(tbl regclass, attnum smallint)
     RETURNS SETOF regclass LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 1 AS $$
-    SELECT objid::regclass FROM pg_depend
-    WHERE (classid, refclassid, refobjid, refobjsubid, deptype)
-        = ('pg_class'::regclass, 'pg_class'::regclass, tbl, attnum, 'i')
-    UNION
-    SELECT idgen_plan.sequences_in(tableoid, oid, pg_get_expr(adbin, adrelid))
-    FROM pg_attrdef WHERE (adrelid, adnum) = (tbl, attnum)
-    UNION
-    SELECT idgen_plan.sequences_in(t.tableoid, oid, pg_get_expr(typdefaultbin, 0))
-    FROM pg_attribute AS a JOIN pg_type AS t ON oid = atttypid
-    WHERE (attrelid, a.attnum) = ($1, $2) AND NOT atthasdef AND typdefaultbin IS NOT NULL
+    SELECT DISTINCT ON (s.relname) s.oid::regclass
+    FROM pg_attribute AS a JOIN pg_class AS t ON t.oid = attrelid,
+    LATERAL (
+        SELECT objid FROM pg_depend
+        WHERE (classid, refclassid, refobjid, refobjsubid)
+                = (t.tableoid, t.tableoid, t.oid, a.attnum)
+            AND deptype IN ('i', 'a') AND NOT atthasdef
+        UNION ALL
+        SELECT idgen_plan.sequences_in(tableoid, oid, pg_get_expr(adbin, adrelid))
+        FROM pg_attrdef WHERE (adrelid, adnum) = (attrelid, a.attnum)
+        UNION ALL
+        SELECT idgen_plan.sequences_in(tableoid, oid, pg_get_expr(typdefaultbin, 0))
+        FROM pg_type WHERE oid = atttypid AND NOT atthasdef AND typdefaultbin IS NOT NULL
+    ) AS used (sequence)
+    JOIN pg_class AS s ON (s.oid, s.relkind) = (sequence, 'S')
+    WHERE (attrelid, a.attnum) = ($1, $2)
+    ORDER BY s.relname, s.relnamespace <> t.relnamespace, s.relowner <> t.relowner, s.oid
 $$;
 
 -- Returns the clauses that give a sequence the range of bigint, or NULL if it has that. A bound

@@ -55,8 +55,9 @@ CREATE FUNCTION idgen_plan.check_and_warn(
 DECLARE
     -- A reference that stays behind may be why a view does not fit, so this comes first.
     undeclared constant text :=
-        idgen_plan.raise_warnings(ARRAY(SELECT idgen_plan.check_undeclared_references(job)));
+        idgen_plan.raise_warnings(ARRAY(SELECT idgen_plan.check_references(job)));
 BEGIN
+    PERFORM idgen_plan.check_left_behind(job);
     PERFORM idgen_plan.refuse_unsupported(job, next_key, others);
     PERFORM idgen_plan.check_distinct_keys(key, job.kind) FROM unnest(job.keys) AS key
     WHERE method = 'convert' AND base <> 'uuid'::regtype AND idgen_plan.can_read(tbl);
@@ -72,12 +73,12 @@ BEGIN
 END
 $$;
 
--- Refuses to call a job for bigint finished while a likely reference is narrow. That is the one
--- thing which such a job is for, and its key may have been bigint from the start.
+-- Refuses to call a job finished while a declared reference holds old keys. One for bigint is not
+-- finished while a likely reference is narrow: its key may have been bigint from the start.
 CREATE FUNCTION idgen_plan.check_finished(job idgen_plan.job) RETURNS void
     LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
-    SELECT count(*) FROM idgen_plan.check_undeclared_references(job)
-    WHERE (job.kind).generator IS NULL
+    SELECT idgen_plan.check_left_behind(job);
+    SELECT count(*) FROM idgen_plan.check_references(job) WHERE (job.kind).generator IS NULL
 $$;
 
 -- Returns a key that the new default could make, or NULL if the default stays.

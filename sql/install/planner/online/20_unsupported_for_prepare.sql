@@ -19,7 +19,9 @@ CREATE FUNCTION idgen_plan.unsupported_for_backfill(job idgen_plan.job)
     ) AS reasons (applies, reason)
     WHERE applies AND oid IN (SELECT idgen_plan.linked_tables(job))
     UNION ALL
-    SELECT 'pg_class', tbl, attnum, 'is an array, is text or needs "when", and cannot follow online'
+    SELECT 'pg_class', tbl, attnum, format('%s, which only idgen_migrate() takes', CASE
+        WHEN stays_text THEN 'is text' WHEN element <> base THEN 'is an array'
+        ELSE 'has a "when"' END)
     FROM unnest(job.columns) AS c JOIN unnest(job.links) USING (tbl, col)
     WHERE new_type <> (job.kind).type OR (method = 'rekey' AND conditions IS NOT NULL)
     UNION ALL
