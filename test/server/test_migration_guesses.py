@@ -4,7 +4,7 @@ import re
 
 import pytest
 from specs import accepted, migrate, plan, refusal, spec, spec_in, type_of, when
-from support import SPY
+from support import SPY, WAITING, held_up
 
 TABLES = """
     CREATE TABLE users (id serial PRIMARY KEY, name text);
@@ -352,3 +352,16 @@ def test_a_sample_is_bounded(app):
         before = app.one(read)
         assert re.findall(r"t\.\w+", str(draft(app, "bigint"))) == ["t.item_id", "t.user_id"]
         assert 500 < app.one(read) - before < 1500
+
+
+def test_the_search_holds_up_no_writer(db, app):
+    app.run("CREATE TABLE t (item_type text, item_id int)")
+    app.run("CREATE TABLE other (id serial CHECK (id > 0))")
+    db.run("SET lock_timeout = '5s'")
+    bystander = db.another()
+    bystander.run("BEGIN; LOCK other")
+    with held_up(db.another(), "LOCK t", lambda: migrate(app, spec("ulid", "users.id"))) as moved:
+        db.wait_for(WAITING, app.pid)
+        db.run("INSERT INTO users DEFAULT VALUES")
+    assert moved.result()
+    bystander.close()

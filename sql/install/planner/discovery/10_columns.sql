@@ -25,7 +25,8 @@ CREATE FUNCTION idgen_plan.snake_case(name text) RETURNS text
                                 '\W', '_', 'g'))
 $$;
 
--- Returns the columns of the users' tables.
+-- Returns the columns of the users' tables. It prints no expression for its table, which would wait
+-- for any lock on that.
 CREATE FUNCTION idgen_plan.user_columns() RETURNS idgen_plan.user_column[]
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH tables AS MATERIALIZED (
@@ -62,14 +63,15 @@ CREATE FUNCTION idgen_plan.user_columns() RETURNS idgen_plan.user_column[]
         AND (oid, attnum) NOT IN (
             SELECT conrelid, k.conkey[1] FROM pg_constraint AS k
             WHERE contype = 'c' AND conrelid <> 0 AND cardinality(k.conkey) = 1
-                AND pg_get_expr(conbin, conrelid) ~ '^\([^()]+ = ANY \(ARRAY\[')
+                AND conbin::text ~ '^\{SCALARARRAYOPEXPR [^{]*:useOr true')
     )::idgen_plan.user_column)
     FROM columns JOIN types USING (atttypid)
     LEFT JOIN (SELECT parent::oid AS oid, parent_att AS attnum, count(*) AS referenced
                FROM foreign_keys GROUP BY 1, 2) AS uses USING (oid, attnum),
     LATERAL (
         SELECT attidentity <> '' OR atthasdef AND attgenerated = ''
-            AND idgen_plan.column_default(oid::regclass, attname)
+            AND (SELECT pg_get_expr(adbin, 0) FROM pg_attrdef
+                 WHERE (adrelid, adnum) = (columns.oid, attnum) AND attgenerated = '')
                 ~ '\m(nextval|idgen_(snowflake|uuidv\d|ulid)|gen_random_uuid|\w*uuid\w*v\d\w*)\('
         OFFSET 0) AS made (is_generated)
 $$;

@@ -42,6 +42,9 @@ CREATE TYPE idgen_plan.view_fit AS (error text, null_casts text[]);
 -- probed, or does not fit.
 CREATE TYPE idgen_plan.row_type AS (rel regclass, types regtype[], fit idgen_plan.view_fit);
 
+-- Something to check, and how to mend it.
+CREATE TYPE idgen_plan.warning AS (message text, hint text);
+
 -- One migration: its spec, and all that it changes.
 CREATE TYPE idgen_plan.job AS (
     spec jsonb,
@@ -68,6 +71,8 @@ CREATE TYPE idgen_plan.job AS (
     -- One for each table that changes, and one for each of those views. Probing takes locks, so
     -- these are added once the steps are wanted.
     row_types idgen_plan.row_type[],
+    -- What check_references() gave, if that has run already.
+    reference_warnings idgen_plan.warning[],
     -- NULL unless the migration is online. Then it ends the name of all that is made for the work.
     tag text,
     -- Online: the tables whose backfill is complete, but has to be done again.

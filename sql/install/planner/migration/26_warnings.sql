@@ -1,8 +1,5 @@
 -- What a plan cannot prove, or cannot do for the user.
 
--- Something to check, and how to mend it.
-CREATE TYPE idgen_plan.warning AS (message text, hint text);
-
 -- Raises warnings. It also returns them as lines for a note, since many clients show no warnings.
 CREATE FUNCTION idgen_plan.raise_warnings(warnings idgen_plan.warning[]) RETURNS text
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$

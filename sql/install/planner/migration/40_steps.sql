@@ -54,8 +54,8 @@ CREATE FUNCTION idgen_plan.check_and_warn(
     RETURNS text LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     -- A reference that stays behind may be why a view does not fit, so this comes first.
-    undeclared constant text :=
-        idgen_plan.raise_warnings(ARRAY(SELECT idgen_plan.check_references(job)));
+    undeclared constant text := idgen_plan.raise_warnings(
+        coalesce(job.reference_warnings, ARRAY(SELECT idgen_plan.check_references(job))));
 BEGIN
     PERFORM idgen_plan.check_left_behind(job);
     PERFORM idgen_plan.refuse_unsupported(job, next_key, others);
@@ -169,9 +169,13 @@ CREATE FUNCTION idgen_plan.plan_migration(spec jsonb, schemas name[])
 $$;
 
 -- Takes a migration's locks, and gives its steps. The plan is made under the locks, so that it fits
--- the schema and the rows that it meets. api.sql gives this the planners' settings.
+-- the schema and the rows that it meets. But the search for references comes first, because it is
+-- slow, and may wait for other tables. api.sql gives this the planners' settings.
 CREATE FUNCTION idgen_plan.lock_and_plan_migration(spec jsonb, schemas name[])
     RETURNS idgen_plan.step[] LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+DECLARE
+    job idgen_plan.job;
+    warnings idgen_plan.warning[];
 BEGIN
     IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
         RAISE feature_not_supported USING
@@ -180,9 +184,18 @@ BEGIN
             DETAIL = 'It would miss what others commit while it waits for its locks.',
             HINT = 'Begin the transaction with ISOLATION LEVEL READ COMMITTED.';
     END IF;
-    PERFORM idgen_plan.run_lock_step(ARRAY(SELECT idgen_plan.migration_lock_step(
-        idgen_plan.read_job(spec, schemas))));
-    RETURN ARRAY(SELECT idgen_plan.migration_steps(
-        idgen_plan.read_job(spec, schemas), is_local => true));
+    job := idgen_plan.read_job(spec, schemas);
+    IF idgen_plan.has_work(job) THEN
+        BEGIN
+            warnings := ARRAY(SELECT idgen_plan.check_references(job));
+            -- This releases the locks.
+            RAISE no_data_found;
+        EXCEPTION WHEN no_data_found THEN
+        END;
+    END IF;
+    PERFORM idgen_plan.run_lock_step(ARRAY(SELECT idgen_plan.migration_lock_step(job)));
+    job := idgen_plan.read_job(spec, schemas);
+    job.reference_warnings := warnings;
+    RETURN ARRAY(SELECT idgen_plan.migration_steps(job, is_local => true));
 END
 $$;
