@@ -51,7 +51,7 @@ WHEN_REKEYING = [
     "CREATE VIEW culprit AS SELECT sum(id) FROM v",
     "CREATE SCHEMA old; CREATE TABLE old.p (id int REFERENCES p);"
     "CREATE VIEW culprit AS SELECT sum(id) FROM old.p",
-    "CREATE VIEW culprit AS SELECT name FROM p JOIN c ON c.n = p.id",
+    "CREATE VIEW culprit AS SELECT name FROM p JOIN c ON c.n < p.id",
     "ALTER TABLE c ADD culprit int DEFAULT 1 REFERENCES p",
     "CREATE TABLE o AS SELECT 404 AS culprit;"
     "ALTER TABLE o ADD FOREIGN KEY (culprit) REFERENCES p NOT VALID",

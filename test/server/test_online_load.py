@@ -33,9 +33,9 @@ SCHEMA = """
     CREATE TRIGGER audit AFTER UPDATE ON parent FOR EACH ROW EXECUTE FUNCTION audit_parent();
     CREATE TRIGGER audit AFTER INSERT OR UPDATE ON child
         FOR EACH ROW EXECUTE FUNCTION audit_child();
-    CREATE TABLE ledger AS TABLE pairs;
+    CREATE TABLE ledger (child, parent_n) AS TABLE pairs;
     CREATE INDEX ON ledger (child);
-    CREATE INDEX ON ledger (parent)
+    CREATE INDEX ON ledger (parent_n)
 """
 WRITES = [
     [
@@ -46,9 +46,9 @@ WRITES = [
     ["UPDATE parent SET writes = writes + 1 WHERE n = {a}"],
     [
         "UPDATE child SET parent = p.id FROM parent p WHERE p.n = {b} AND child.n = {a}",
-        "UPDATE ledger SET parent = p.n FROM parent p WHERE p.n = {b} AND child = {a}",
+        "UPDATE ledger SET parent_n = p.n FROM parent p WHERE p.n = {b} AND child = {a}",
     ],
-    ["DELETE FROM parent WHERE n = {a}", "DELETE FROM ledger WHERE parent = {a}"],
+    ["DELETE FROM parent WHERE n = {a}", "DELETE FROM ledger WHERE parent_n = {a}"],
     ["SELECT parent FROM pairs WHERE child = {a}"],
 ]
 WRITERS = 3

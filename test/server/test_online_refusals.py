@@ -143,7 +143,8 @@ def test_damaged_scaffolding_is_never_swapped_in(family, damage):
     prepare(family, plan)
     tag = tag_of(family)
     family.run(damage.format(tag=tag))
-    assert "has to be undone" in family.error(swap).message_primary
+    cause = "looks like a reference" if "fkey" in damage else "has to be undone"
+    assert cause in family.error(swap).message_primary
     undo(family, "parent")
     assert "id_old" not in (schema := "".join(schema_of(family))) and tag not in schema
     assert family.one(LINKED) == 300
@@ -194,7 +195,7 @@ def test_what_writers_will_feel_is_named(family):
 
 def test_code_that_counts_on_the_columns_is_named(family):
     family.run(
-        "CREATE TABLE history (LIKE child);"
+        "CREATE TABLE history (a bigint, b int);"
         "CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS "
         "'BEGIN INSERT INTO history SELECT NEW.*; RETURN NEW; END';"
         "CREATE TRIGGER keep AFTER INSERT ON child FOR EACH ROW EXECUTE FUNCTION keep();"
