@@ -71,6 +71,8 @@ def test_a_whole_database_under_load(saas, target, type, tmp_path):
     saas.run("SELECT work()")
     assert check_links(saas, type) > 4000
     assert plan(saas, draft) == []
+    if target == "uuidv7":
+        assert saas.one("SELECT count(*) FROM users JOIN teams USING (id)") == 0
     assert saas.one("SELECT coalesce(max(used), 0) < 0.01 FROM idgen_keys()")
     assert saas.one("SELECT sum(count) FROM workload") == saas.one("SELECT count(*) FROM tickets")
 

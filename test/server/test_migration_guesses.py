@@ -318,7 +318,8 @@ def test_which_keys_a_draft_takes(db, app):
         "CREATE TABLE schema_migrations (version int PRIMARY KEY);"
         'CREATE TABLE invoices (tenant int, id serial, no serial, "createdAt" timestamp, '
         "PRIMARY KEY (tenant, id)); CREATE TABLE profiles (id int PRIMARY KEY REFERENCES users);"
-        "CREATE TABLE files (id uuid PRIMARY KEY); CREATE VIEW v AS TABLE files"
+        "CREATE TABLE files (id uuid PRIMARY KEY); CREATE VIEW v AS TABLE files;"
+        "ALTER TABLE colours ALTER id SET DEFAULT pg_backend_pid()"
     )
     keys = ["colours.id", "invoices.id", "invoices.no", "schema_migrations.version", "users.id"]
     assert draft(app, "bigint") == spec("bigint", *(f"public.{key}" for key in keys))

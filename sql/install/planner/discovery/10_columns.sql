@@ -5,7 +5,7 @@ CREATE TYPE idgen_plan.user_column AS (
     tbl regclass, col name, attnum smallint, base regtype, element regtype, schema oid,
     -- Its name and its table's, in snake case.
     words text, table_words text,
-    -- Whether a sequence or a generator makes its values.
+    -- Whether a sequence or a generator makes its values. For a primary key, any function is one.
     is_generated boolean,
     in_primary_key boolean,
     -- Whether it tells its table's rows apart, as far as the catalog shows.
@@ -69,9 +69,11 @@ CREATE FUNCTION idgen_plan.user_columns() RETURNS idgen_plan.user_column[]
     LEFT JOIN (SELECT parent::oid AS oid, parent_att AS attnum, count(*) AS referenced
                FROM foreign_keys GROUP BY 1, 2) AS uses USING (oid, attnum),
     LATERAL (
-        SELECT attidentity <> '' OR atthasdef AND attgenerated = ''
-            AND (SELECT pg_get_expr(adbin, 0) FROM pg_attrdef
-                 WHERE (adrelid, adnum) = (columns.oid, attnum) AND attgenerated = '')
-                ~ '\m(nextval|idgen_(snowflake|uuidv\d|ulid)|gen_random_uuid|\w*uuid\w*v\d\w*)\('
+        SELECT attidentity <> '' OR EXISTS (
+            SELECT FROM pg_attrdef
+            WHERE (adrelid, adnum) = (columns.oid, attnum) AND CASE WHEN attgenerated = ''
+                THEN pg_get_expr(adbin, 0) ~ CASE WHEN conkey = ARRAY[attnum] THEN '\w\('
+                    ELSE '\m(nextval|idgen_(snowflake|ulid)|gen_random_uuid|\w*uuid\w*v\d\w*)\(' END
+                END)
         OFFSET 0) AS made (is_generated)
 $$;

@@ -78,7 +78,7 @@ BEGIN
     END LOOP;
 
     RETURN NEXT idgen_plan.step(
-        'ALTER TABLE pg_temp.idgen_key_map ADD PRIMARY KEY (number, old_key)', 'Indexes the map.');
+        'ALTER TABLE pg_temp.idgen_key_map ADD PRIMARY KEY (old_key, number)', 'Indexes the map.');
     RETURN NEXT idgen_plan.step(format(
         'CREATE FUNCTION pg_temp.idgen_new_key(integer, bigint) RETURNS %s '
         'LANGUAGE plpgsql STABLE STRICT AS %s', (job.kind).type,
