@@ -104,7 +104,8 @@ BEGIN
     INSERT INTO user_roles SELECT n, u.id, u.tag, id, tag FROM r;
     WITH l AS (INSERT INTO labels VALUES (DEFAULT, 'label' || n) RETURNING *)
     INSERT INTO filters (label_ids, label_ids_tag) SELECT ARRAY[id], ARRAY[tag] FROM l;
-    WITH w AS (INSERT INTO webhooks VALUES (DEFAULT, 'hook' || n, tenant.id, tenant.tag) RETURNING *)
+    WITH w AS (INSERT INTO webhooks VALUES (DEFAULT, 'hook' || n, tenant.id, tenant.tag)
+               RETURNING *)
     INSERT INTO deliveries (webhook_id, webhook_id_tag) SELECT id, tag FROM w;
 
     INSERT INTO projects VALUES (tenant.id, tenant.tag, DEFAULT, 'project' || n, u.id, u.tag)

@@ -162,11 +162,18 @@ def test_each_key_of_a_pair_has_to_be_decided(app):
     assert app.one("SELECT owner_id FROM t WHERE owner_type = 'Colour'") == "1"
 
 
-@pytest.mark.parametrize("rows", ["", "('U', 1)", "('Colour', 1), ('Staff', 1)"])
+@pytest.mark.parametrize("rows", ["", "('U', 1)", "('Staff', 1)", "('Colour', 1), ('Staff', 1)"])
 def test_a_pair_whose_rows_do_not_tell_is_possible(app, rows):
     app.run("CREATE TABLE t (thing_type text, thing_id int)")
     app.run(rows and f"INSERT INTO t VALUES {rows}")
     assert guesses(app) == [set(), {"t.thing_id"}]
+
+
+def test_rows_that_say_user_where_no_table_has_that_name(app):
+    app.run("ALTER TABLE users RENAME TO people")
+    app.run("CREATE TABLE t AS SELECT 'User' AS owner_type, 1 AS owner_id")
+    assert guesses(app, "people") == [set(), {"t.owner_id"}]
+    assert guesses(app, "colours") == [set(), set()]
 
 
 def test_a_rare_row_of_a_large_pair(app):

@@ -68,8 +68,9 @@ $$;
 
 -- Returns what each pair's rows select, for those of some columns that are in a pair. The target is
 -- NULL for a label that names no table, and the value too if no row was read. is_open says that the
--- pair may select tables besides: not all values were seen, or one is a code or an unknown word
--- among others. A holder in `declared` is about to be re-keyed, so it is read in full.
+-- pair may select tables besides: not all values were seen, or one names no table. User can
+-- only mean a table of people, which role_clues() finds. A holder in `declared` is about to be
+-- re-keyed, so it is read in full.
 CREATE FUNCTION idgen_plan.pair_targets(
     columns idgen_plan.user_column[], holders idgen_plan.user_column[],
     declared idgen_plan.link[])
@@ -109,9 +110,8 @@ CREATE FUNCTION idgen_plan.pair_targets(
                  k.schema = l.schema DESC, referenced DESC, k.tbl, k.col
     )
     SELECT tbl, col, selector, value, target_tbl, target_col,
-           bool_or(target_tbl IS NULL AND label ~ '^\D*[[:alpha:]]{3}\D*$' IS NOT TRUE) OVER pair
-               OR bool_or(target_tbl IS NULL) OVER pair AND count(*) OVER pair > 1 OR is_partial,
+           is_partial OR bool_or(target_tbl IS NULL AND lower(label) IS DISTINCT FROM 'user')
+               OVER (PARTITION BY tbl, col),
            row_security_active(tbl) AND pg_has_role(relowner, 'USAGE')
     FROM labels LEFT JOIN matches USING (tbl, col, value) JOIN pg_class ON oid = tbl
-    WINDOW pair AS (PARTITION BY tbl, col)
 $$;

@@ -133,8 +133,12 @@ CREATE FUNCTION idgen_plan.guesses(job idgen_plan.job, columns idgen_plan.user_c
             columns, ARRAY(SELECT holder FROM holders), job.links)
     ), kept AS MATERIALIZED (
         -- Beside a selector, owner_id need be no person. But item_id may well be an item.
-        SELECT c.* FROM clues, unnest(clues) AS c
-        WHERE rank <= 1 OR (tbl, col) NOT IN (SELECT tbl, col FROM pairs)
+        SELECT tbl, col, target_tbl, target_col,
+               CASE WHEN rank <= 1 OR is_told IS NULL THEN rank END AS rank, why
+        FROM clues, unnest(clues) AS c
+        LEFT JOIN (SELECT tbl, col, every(target_tbl IS NOT NULL) AS is_told FROM pairs
+                   GROUP BY tbl, col) AS p USING (tbl, col)
+        WHERE rank <= 1 OR is_told IS NOT TRUE
     ), selected AS MATERIALIZED (
         SELECT p.tbl, p.col, key, jsonb_build_object(selector, value) AS conditions,
                method <> 'convert' AS is_likely,
