@@ -109,8 +109,10 @@ CREATE FUNCTION idgen_plan.plain_guesses(
     WHERE has_no_clue AND sample IS NOT NULL
 $$;
 
--- Returns the guesses that a job's spec has not settled. `columns` is user_columns().
-CREATE FUNCTION idgen_plan.guesses(job idgen_plan.job, columns idgen_plan.user_column[])
+-- Returns the guesses that a job's spec has not settled. `columns` is user_columns(), and `clues`
+-- has those from names and from views.
+CREATE FUNCTION idgen_plan.guesses(
+    job idgen_plan.job, columns idgen_plan.user_column[], clues idgen_plan.clue[])
     RETURNS SETOF idgen_plan.guess LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     WITH settled AS MATERIALIZED (
         -- A wider column is wide enough for every key.
@@ -125,9 +127,8 @@ CREATE FUNCTION idgen_plan.guesses(job idgen_plan.job, columns idgen_plan.user_c
         WHERE NOT has_foreign_key
             AND (tbl, col) NOT IN (SELECT tbl, col FROM settled WHERE conditions IS NULL)
             AND EXISTS (SELECT FROM methods WHERE idgen_plan.is_at_risk(c, method, job.kind))
-    ), clues AS MATERIALIZED (
-        SELECT clues, idgen_plan.supposed_links(job, clues) AS links
-        FROM array_cat(idgen_plan.name_clues(columns), idgen_plan.view_clues(job.links)) AS clues
+    ), supposed AS MATERIALIZED (
+        SELECT idgen_plan.supposed_links(job, clues) AS links
     ), pairs AS MATERIALIZED (
         SELECT * FROM idgen_plan.pair_targets(
             columns, ARRAY(SELECT holder FROM holders), job.links)
@@ -135,7 +136,7 @@ CREATE FUNCTION idgen_plan.guesses(job idgen_plan.job, columns idgen_plan.user_c
         -- Beside a selector, owner_id need be no person. But item_id may well be an item.
         SELECT tbl, col, target_tbl, target_col,
                CASE WHEN rank <= 1 OR is_told IS NULL THEN rank END AS rank, why
-        FROM clues, unnest(clues) AS c
+        FROM unnest(clues) AS c
         LEFT JOIN (SELECT tbl, col, every(target_tbl IS NOT NULL) AS is_told FROM pairs
                    GROUP BY tbl, col) AS p USING (tbl, col)
         WHERE rank <= 1 OR is_told IS NOT TRUE
@@ -144,7 +145,7 @@ CREATE FUNCTION idgen_plan.guesses(job idgen_plan.job, columns idgen_plan.user_c
                method <> 'convert' AS is_likely,
                format('its rows where %I is %L name the table', selector, value) AS why
         FROM pairs AS p JOIN holders USING (tbl, col)
-        JOIN (SELECT DISTINCT tbl, col, key FROM clues, unnest(links)) AS l
+        JOIN (SELECT DISTINCT tbl, col, key FROM supposed, unnest(links)) AS l
             ON (l.tbl, l.col) = (target_tbl, target_col)
         JOIN unnest(job.keys) AS k ON number = key
         WHERE idgen_plan.is_at_risk(holder, method, job.kind)
@@ -161,7 +162,7 @@ CREATE FUNCTION idgen_plan.guesses(job idgen_plan.job, columns idgen_plan.user_c
         WHERE is_open AND idgen_plan.is_at_risk(holder, method, job.kind)
         UNION ALL
         SELECT g.*
-        FROM clues, idgen_plan.plain_guesses(job, links,
+        FROM supposed, idgen_plan.plain_guesses(job, links,
             ARRAY(SELECT holder FROM holders
                   WHERE (tbl, col) NOT IN (SELECT tbl, col FROM settled)
                       AND ((tbl, col) NOT IN (SELECT tbl, col FROM pairs)

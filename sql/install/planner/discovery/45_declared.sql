@@ -5,7 +5,7 @@
 -- tell. It returns warnings of what else speaks against the spec, and of text that it leaves
 -- as it is.
 CREATE FUNCTION idgen_plan.check_declared_references(
-    job idgen_plan.job, columns idgen_plan.user_column[])
+    job idgen_plan.job, columns idgen_plan.user_column[], clues idgen_plan.clue[])
     RETURNS SETOF idgen_plan.warning LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     declared constant idgen_plan.link[] := ARRAY(
@@ -22,7 +22,7 @@ BEGIN
                 WHERE (tbl, col) IN (SELECT tbl, col FROM unnest(declared))), declared)
             WHERE value IS NOT NULL
         ), named AS MATERIALIZED (
-            SELECT * FROM unnest(idgen_plan.name_clues(columns)) WHERE rank = 1
+            SELECT * FROM unnest(clues) WHERE rank = 1
         ), evidence AS MATERIALIZED (
             SELECT tbl, col, target_tbl, target_col, selected,
                    format('its rows where %I is %L name %s', selector, value, target_tbl) AS why
@@ -100,8 +100,8 @@ END
 $$;
 
 -- Refuses to give unrelated new keys to two columns that a view joins.
-CREATE FUNCTION idgen_plan.check_joined_keys(job idgen_plan.job) RETURNS void
-    LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+CREATE FUNCTION idgen_plan.check_joined_keys(job idgen_plan.job, from_views idgen_plan.clue[])
+    RETURNS void LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     joined record;
 BEGIN
@@ -112,7 +112,7 @@ BEGIN
     SELECT idgen_plan.column_name(a.tbl, a.col) AS one,
            idgen_plan.column_name(b.tbl, b.col) AS other
     INTO joined
-    FROM unnest(idgen_plan.view_clues(job.links)) AS c JOIN links AS a USING (tbl, col)
+    FROM unnest(from_views) AS c JOIN links AS a USING (tbl, col)
     JOIN links AS b ON (b.tbl, b.col) = (target_tbl, target_col)
     WHERE a.key < b.key ORDER BY 1, 2 LIMIT 1;
     IF FOUND THEN

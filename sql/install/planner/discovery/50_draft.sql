@@ -37,9 +37,13 @@ $$;
 CREATE FUNCTION idgen_plan.check_references(job idgen_plan.job)
     RETURNS SETOF idgen_plan.warning LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
-    columns constant idgen_plan.user_column[] := idgen_plan.user_columns();
+    -- A key that keeps its type and its values leaves no column behind.
+    columns constant idgen_plan.user_column[] :=
+        CASE WHEN job.method <> 'keep' THEN idgen_plan.user_columns() END;
+    from_names constant idgen_plan.clue[] := idgen_plan.name_clues(columns);
+    from_views constant idgen_plan.clue[] := idgen_plan.view_clues(job.links);
     guesses constant idgen_plan.guess[] := ARRAY(
-        SELECT idgen_plan.guesses(job, columns) WHERE job.method <> 'keep');
+        SELECT idgen_plan.guesses(job, columns, from_names || from_views));
     harm constant text := CASE job.method WHEN 'widen' THEN 'be too narrow for the new keys'
         WHEN 'rekey' THEN 'keep the old keys' ELSE 'keep the old type' END;
     likely record;
@@ -66,8 +70,8 @@ BEGIN
                 idgen_plan.spec_with_guesses(job, guesses));
     END IF;
 
-    PERFORM idgen_plan.check_joined_keys(job) WHERE cardinality(job.keys) > 1;
-    RETURN QUERY SELECT * FROM idgen_plan.check_declared_references(job, columns);
+    PERFORM idgen_plan.check_joined_keys(job, from_views);
+    RETURN QUERY SELECT * FROM idgen_plan.check_declared_references(job, columns, from_names);
     RETURN QUERY
     SELECT format('%s may refer to %s, and would %s',
                   string_agg(DISTINCT idgen_plan.column_name(tbl, col), ', '),
@@ -91,17 +95,14 @@ $$;
 
 -- Returns the columns that are keys. One that has the name of a reference is none, as
 -- user_stats.user_id is not. With `all_serials` it is, if it has a sequence that could run out.
-CREATE FUNCTION idgen_plan.key_columns(columns idgen_plan.user_column[], all_serials boolean)
-    RETURNS SETOF idgen_plan.user_column LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
-DECLARE
-    clues constant idgen_plan.clue[] := idgen_plan.name_clues(columns);
-BEGIN
-    RETURN QUERY SELECT * FROM unnest(columns)
+CREATE FUNCTION idgen_plan.key_columns(
+    columns idgen_plan.user_column[], clues idgen_plan.clue[], all_serials boolean)
+    RETURNS SETOF idgen_plan.user_column LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT * FROM unnest(columns)
     WHERE can_follow AND NOT has_foreign_key
         AND (names_rows OR is_generated AND (referenced > 0 OR idgen_plan.is_integer(base)))
         AND (is_generated AND all_serials
-             OR (tbl, col) NOT IN (SELECT tbl, col FROM unnest(clues) WHERE rank <= 3));
-END
+             OR (tbl, col) NOT IN (SELECT tbl, col FROM unnest(clues) WHERE rank <= 3))
 $$;
 
 -- Returns a job for some integer keys. created_at is filled in where a column has a usual name for
@@ -139,11 +140,12 @@ CREATE FUNCTION idgen_plan.draft_spec(target text, tables regclass[]) RETURNS js
 DECLARE
     kind constant idgen_plan.kind := idgen_plan.target_kind(target, NULL);
     columns constant idgen_plan.user_column[] := idgen_plan.user_columns();
+    clues constant idgen_plan.clue[] := idgen_plan.name_clues(columns);
     job idgen_plan.job;
 BEGIN
     PERFORM idgen_plan.check_table(tbl) FROM unnest(tables) AS tbl;
     job := idgen_plan.draft_job(kind, ARRAY(
-        SELECT k FROM idgen_plan.key_columns(columns, kind.generator IS NULL) AS k
+        SELECT k FROM idgen_plan.key_columns(columns, clues, kind.generator IS NULL) AS k
         JOIN pg_class ON oid = tbl
         WHERE idgen_plan.is_integer(base)
             AND NOT EXISTS (SELECT FROM idgen_plan.default_layout(tbl, col, kind) AS d
@@ -154,6 +156,7 @@ BEGIN
     IF cardinality(job.keys) = 0 THEN
         RAISE NOTICE 'found no integer key that is not itself a reference';
     END IF;
-    RETURN idgen_plan.spec_with_guesses(job, ARRAY(SELECT idgen_plan.guesses(job, columns)));
+    RETURN idgen_plan.spec_with_guesses(job, ARRAY(
+        SELECT idgen_plan.guesses(job, columns, clues || idgen_plan.view_clues(job.links))));
 END
 $$;

@@ -65,10 +65,11 @@ CREATE FUNCTION idgen_plan.key_usage()
                    limited_by text)
     LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     WITH catalog AS MATERIALIZED (
-        SELECT idgen_plan.user_columns() AS columns
+        SELECT columns, idgen_plan.name_clues(columns) AS clues
+        FROM idgen_plan.user_columns() AS columns
     ), keys AS MATERIALIZED (
         SELECT k, tbl, col, attnum, base
-        FROM catalog, idgen_plan.key_columns(columns, true) AS k
+        FROM catalog, idgen_plan.key_columns(columns, clues, true) AS k
         WHERE has_schema_privilege(schema, 'USAGE')
             AND has_column_privilege(tbl, attnum, 'SELECT, INSERT, UPDATE, REFERENCES')
             AND (is_generated OR idgen_plan.is_integer(base)
@@ -88,7 +89,9 @@ CREATE FUNCTION idgen_plan.key_usage()
             SELECT number, bound, bound_by, 2, NULL FROM progress
             UNION ALL
             SELECT key, idgen_plan.column_limit(tbl, col), idgen_plan.column_name(tbl, col), 4, tbl
-            FROM draft, catalog, idgen_plan.guesses(job, columns) WHERE is_likely
+            FROM draft, catalog,
+                 idgen_plan.guesses(job, columns, clues || idgen_plan.view_clues((job).links))
+            WHERE is_likely
         ) AS bounds (number, bound, name, place, tbl)
         ORDER BY number, bound, place, tbl IN (SELECT inhrelid FROM pg_inherits), name COLLATE "C"
     ), usage AS (
