@@ -155,8 +155,8 @@ $$;
 COMMENT ON FUNCTION idgen_online_undo_plan(jsonb) IS
     'the SQL that takes the online migration of a spec back, before its swap';
 
--- All that plans a migration has the same settings. A function that takes a spec has none, because
--- the names in it are looked up on the caller's search path.
+-- All that plans a migration has the same settings. A public function that takes a spec has none,
+-- because the names in it are looked up on the caller's search path.
 DO $$
 DECLARE
     planner pg_catalog.regprocedure;

@@ -153,12 +153,12 @@ BEGIN
 END
 $$;
 
--- Refuses a bad layout. twitter counts as no layout, since a migration cannot tell it from one that
--- was left out.
-CREATE FUNCTION idgen_plan.check_layout(kind idgen_plan.kind, layout text)
+-- Refuses a bad layout. `implied` is one that counts as left out.
+CREATE FUNCTION idgen_plan.check_layout(
+    kind idgen_plan.kind, layout text, implied text DEFAULT 'twitter')
     RETURNS void LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
-    IF layout <> 'twitter' THEN
+    IF nullif(layout, implied) IS NOT NULL THEN
         PERFORM idgen_plan.require(kind.layout IS NOT NULL,
             format('layout would have no effect on keys of kind %s', kind.name),
             'Leave it out. Only Snowflakes have a layout.');

@@ -24,6 +24,16 @@ CREATE FUNCTION idgen_plan.descendants(tbl regclass) RETURNS SETOF regclass
     SELECT member::regclass FROM tree
 $$;
 
+-- Returns how many generations of parents a table has.
+CREATE FUNCTION idgen_plan.inheritance_depth(tbl oid) RETURNS integer
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    WITH RECURSIVE parents (parent, depth) AS (
+        SELECT tbl, 0
+        UNION SELECT inhparent, depth + 1 FROM parents JOIN pg_inherits ON inhrelid = parent
+    )
+    SELECT max(depth) FROM parents
+$$;
+
 -- Returns a value that sorts as the partition bounds of one type do.
 CREATE FUNCTION idgen_plan.sort_key(key text) RETURNS bytea
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$

@@ -7,7 +7,6 @@ CREATE TYPE idgen_plan.user_column AS (
     words text, table_words text,
     -- Whether a sequence or a generator makes its values. For a primary key, any function is one.
     is_generated boolean,
-    in_primary_key boolean,
     -- Whether it tells its table's rows apart, as far as the catalog shows.
     names_rows boolean,
     has_foreign_key boolean,
@@ -36,7 +35,7 @@ CREATE FUNCTION idgen_plan.user_columns() RETURNS idgen_plan.user_column[]
             AND idgen_plan.is_user_object(t.tableoid, t.oid, relnamespace)
             AND idgen_plan.tag_of(relname) IS NULL
     ), columns AS MATERIALIZED (
-        SELECT t.*, attname, attnum, atttypid, atthasdef, attidentity, attgenerated,
+        SELECT t.*, attname, attnum, atttypid, attidentity, attgenerated,
                coalesce(attnum = ANY (conkey), false) AS in_primary_key,
                idgen_plan.snake_case(attname) AS words
         FROM tables AS t JOIN pg_attribute ON attrelid = oid
@@ -52,7 +51,6 @@ CREATE FUNCTION idgen_plan.user_columns() RETURNS idgen_plan.user_column[]
     )
     SELECT array_agg(ROW(
         oid, attname, attnum, base, element, relnamespace, words, table_words, is_generated,
-        in_primary_key,
         is_generated AND (in_primary_key OR conkey IS NULL) OR conkey = ARRAY[attnum] IS TRUE
             OR in_primary_key AND words = 'id',
         (oid, attname) IN (

@@ -15,7 +15,7 @@ BEGIN
         format('unknown target %L', left(target, 100)),
         format('The targets are bigint, %s.', string_agg(name, ', ' ORDER BY name)))
     FROM idgen_plan.kinds('twitter');
-    PERFORM idgen_plan.check_layout(kind, layout);
+    PERFORM idgen_plan.check_layout(kind, layout, implied => NULL);
     RETURN kind;
 END
 $$;
@@ -160,9 +160,6 @@ DECLARE
 BEGIN
     job.spec := idgen_plan.qualified_spec(spec, schemas);
     job.kind := idgen_plan.target_kind(spec ->> 'target', spec ->> 'layout');
-    PERFORM idgen_plan.require(spec ->> 'layout' IS NULL OR (job.kind).layout IS NOT NULL,
-        format('layout would have no effect on keys of kind %s', (job.kind).name),
-        'Leave it out. Only Snowflakes have a layout.');
     job.keys := ARRAY(SELECT idgen_plan.read_key(element, place::integer, job.kind)
                       FROM idgen_plan.elements(job.spec, 'keys') ORDER BY place);
     job.key := job.keys[1];

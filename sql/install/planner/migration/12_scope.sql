@@ -64,15 +64,15 @@ $$;
 CREATE FUNCTION idgen_plan.with_scope(job idgen_plan.job)
     RETURNS idgen_plan.job LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
-    SELECT idgen_plan.chief_method(array_agg(method)), count(*) FILTER (WHERE sets_default) > 0,
-           count(*) FILTER (WHERE method IN ('rekey', 'convert') AND base <> 'uuid'::regtype) = 0
-    INTO job.method, job.sets_default, job.keeps_values FROM unnest(job.keys);
+    SELECT idgen_plan.chief_method(array_agg(method)), count(*) FILTER (WHERE sets_default) > 0
+    INTO job.method, job.sets_default FROM unnest(job.keys);
     job.links := ARRAY(
         SELECT idgen_plan.follow_links(idgen_plan.own_links(job.keys) || job.declared));
     job.related := ARRAY(SELECT idgen_plan.linked_columns(job));
     job.columns := ARRAY(SELECT c FROM unnest(job.related) AS c WHERE method IS NOT NULL);
-    job.keeps_values := job.keeps_values AND NOT EXISTS (
-        SELECT FROM unnest(job.columns) WHERE method = 'convert' AND element <> 'uuid'::regtype);
+    job.keeps_values := NOT EXISTS (
+        SELECT FROM unnest(job.columns)
+        WHERE method = 'rekey' OR (method = 'convert' AND element <> 'uuid'::regtype));
     job.sequences := ARRAY(SELECT idgen_plan.narrow_sequences(job));
     job.views := idgen_plan.dependent_views(
         job.columns, ARRAY(SELECT p.tbl FROM idgen_plan.changed_parents(job) AS p));

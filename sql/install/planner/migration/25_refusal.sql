@@ -19,16 +19,6 @@ CREATE FUNCTION idgen_plan.unsupported_objects(job idgen_plan.job)
     UNION ALL SELECT * FROM idgen_plan.unsupported_view_functions(job)
 $$;
 
--- Returns how many generations of parents a table has.
-CREATE FUNCTION idgen_plan.inheritance_depth(tbl oid) RETURNS integer
-    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
-    WITH RECURSIVE parents (parent, depth) AS (
-        SELECT tbl, 0
-        UNION SELECT inhparent, depth + 1 FROM parents JOIN pg_inherits ON inhrelid = parent
-    )
-    SELECT max(depth) FROM parents
-$$;
-
 -- Returns the statement that drops an index or a table's constraint.
 CREATE FUNCTION idgen_plan.drop_index_or_constraint(catalog regclass, object oid) RETURNS text
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$

@@ -74,8 +74,7 @@ CREATE FUNCTION idgen_plan.alter_types(job idgen_plan.job)
         END, rewrites)
     FROM idgen_plan.type_changes(job)
     WHERE tbl NOT IN (SELECT p.tbl FROM idgen_plan.changed_parents(job) AS p)
-    ORDER BY (SELECT count(*) FROM pg_attribute WHERE attrelid = tbl AND attinhcount > 0) DESC,
-             tbl::text
+    ORDER BY idgen_plan.inheritance_depth(tbl) DESC, tbl::text
 $$;
 
 -- Returns steps that gather statistics.
