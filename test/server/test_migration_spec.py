@@ -147,6 +147,12 @@ def test_a_value_that_cannot_follow(shop, type, rows, words, forced):
         (NOTES.format("uuid"), BOTH, "has type uuid"),
         (NOTES.format("numeric"), BOTH, "has type numeric"),
         (NOTES.format("text DEFAULT '1'"), BOTH, "has a default of the old type"),
+        (
+            NOTES.format("text") + "CREATE VIEW v AS TABLE notes;"
+            "ALTER VIEW v ALTER about SET DEFAULT '1'",
+            BOTH,
+            "column about of view public.v has a default of the old type",
+        ),
         (NOTES.format("int DEFAULT 1"), BOTH, "has a default of the old type"),
         (
             NOTES.format("int UNIQUE") + "CREATE TABLE t (a int REFERENCES notes (about))",

@@ -9,7 +9,8 @@ CREATE FUNCTION idgen_plan.recreated_views(job idgen_plan.job)
 $$;
 
 -- Returns the defaults of views' columns. One that repeats a key's old default gets the new one.
--- The expression is NULL for any other that would not fit its column's new type.
+-- The expression is NULL for any other that would not fit its column's new type, and for a number
+-- in text, which may be an old key if the job re-keys text.
 CREATE FUNCTION idgen_plan.view_defaults(job idgen_plan.job)
     RETURNS TABLE (view regclass, attnum smallint, col name, expression text)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
@@ -18,6 +19,9 @@ CREATE FUNCTION idgen_plan.view_defaults(job idgen_plan.job)
             AND printed IN (
                 SELECT idgen_plan.column_default(tbl, col) FROM unnest(job.keys) WHERE sets_default)
             THEN idgen_plan.generator_call(job.kind)
+        WHEN printed ~ '^\W*\d+\W' AND idgen_plan.is_text(idgen_plan.element_type(atttypid))
+            AND EXISTS (SELECT FROM unnest(job.columns) WHERE stays_text AND method = 'rekey')
+            THEN NULL
         WHEN types IS NULL OR types[attnum] = atttypid
             OR types[attnum] = ANY ('{bigint, bigint[], text, text[]}'::regtype[])
             THEN printed END
