@@ -243,6 +243,18 @@ def test_an_old_key_in_text_is_warned_of(shop, use):
     assert any("culprit compares a reference with an old key" in n for n in shop.notices)
 
 
+def test_the_old_generator_of_a_childs_own_key(shop):
+    shop.run(
+        "CREATE TABLE base (id bigint NOT NULL); CREATE TABLE a () INHERITS (base);"
+        "CREATE TABLE b () INHERITS (base);"
+        "ALTER TABLE a ALTER id ADD GENERATED ALWAYS AS IDENTITY;"
+        "CREATE SEQUENCE s; ALTER TABLE b ALTER id SET DEFAULT nextval('s')"
+    )
+    migrate(shop, spec("snowflake", "a.id", "b.id"))
+    assert shop.one("INSERT INTO a DEFAULT VALUES RETURNING id") > 2**32
+    assert "sequence public.s will no longer make the keys of public.b.id" in shop.notices
+
+
 def test_keys_of_different_types_in_one_spec(shop):
     shop.run(
         "CREATE TABLE a (id text PRIMARY KEY); INSERT INTO a VALUES (upper(idgen_uuidv7()::text));"

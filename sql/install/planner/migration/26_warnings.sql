@@ -35,7 +35,8 @@ CREATE FUNCTION idgen_plan.default_warnings(job idgen_plan.job)
                   'uses: DROP SEQUENCE %s;', string_agg(DISTINCT sequence::text, ', '))
     FROM unnest(job.related) AS c JOIN pg_attribute AS a ON (attrelid, a.attnum) = (tbl, c.attnum),
          idgen_plan.column_sequences(tbl, c.attnum) AS sequence
-    WHERE loses_default AND attidentity = '' AND attinhcount = 0
+    WHERE loses_default AND attidentity = ''
+        AND (attinhcount = 0 OR (tbl, col) IN (SELECT tbl, col FROM unnest(job.keys)))
     HAVING count(*) > 0
     UNION ALL
     SELECT format('the stored keys of %s have layout %L, and new ones will have %L',

@@ -14,7 +14,8 @@ CREATE FUNCTION idgen_plan.drop_defaults(job idgen_plan.job)
     FROM unnest(job.related) AS c JOIN pg_attribute AS a ON (attrelid, a.attnum) = (tbl, c.attnum),
          pg_get_serial_sequence(tbl::text, col::text) AS sequence
     WHERE loses_default AND (atthasdef OR attidentity <> '')
-        AND (attinhcount = 0 OR (atthasdef AND NOT is_key))
+        AND (attinhcount = 0 OR (atthasdef AND NOT is_key)
+             OR (tbl, col) IN (SELECT tbl, col FROM unnest(job.keys)))
     ORDER BY tbl::text, col
 $$;
 
