@@ -135,7 +135,7 @@ CREATE OR REPLACE FUNCTION idgen_online_migration_plan(spec jsonb)
     SELECT * FROM idgen_plan.plan_online(spec, pg_catalog.current_schemas(true))
 $$;
 COMMENT ON FUNCTION idgen_online_migration_plan(jsonb) IS
-    'the remaining steps that move the key of a spec while it is in use';
+    'the remaining steps that move the keys of a spec while they are in use';
 
 CREATE OR REPLACE FUNCTION idgen_online_undo_plan(tbl regclass, col name)
     RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)

@@ -10,7 +10,7 @@ from harness.process import scratch_folder
 from harness.server import throwaway_server
 from harness.slow_disk import SlowDisk
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("saas", "support")
 from online import FAMILY  # noqa: E402
 from support import Session  # noqa: E402
 

@@ -1,7 +1,9 @@
 """Steps that the tests of online migrations share."""
 
+import json
 import re
 
+from psycopg.sql import quote
 from support import key_arguments
 
 FAMILY = """
@@ -21,6 +23,10 @@ WRITE = (
 
 def call(table, target, created_at=None, home="public"):
     return f"{home}.idgen_online_migration_plan({key_arguments(table, target, created_at)})"
+
+
+def call_with(spec, planner="migration"):
+    return f"idgen_online_{planner}_plan({quote(json.dumps(spec))}::jsonb)"
 
 
 def steps(db, plan, where="true"):

@@ -82,7 +82,8 @@ CREATE MATERIALIZED VIEW revenue AS
     GROUP BY c.id;
 GRANT SELECT ON tickets, tenants TO reader;
 
--- One of everything. It holds its keys in records, so it works for any type.
+-- One of everything. It holds its keys in records and names its columns, so it works for any type
+-- and any order of the columns.
 CREATE FUNCTION work() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     n constant text := gen_random_uuid();
@@ -92,30 +93,36 @@ BEGIN
     INSERT INTO tenants (tag, plan_id, plan_id_tag) VALUES ('tenant' || n, a.id, a.tag)
     RETURNING * INTO tenant;
     SELECT * INTO b FROM users ORDER BY random() LIMIT 1;
-    INSERT INTO users VALUES (DEFAULT, 'user' || n, tenant.id, tenant.tag, b.id, b.tag, 7e12)
-    RETURNING * INTO u;
-    INSERT INTO profiles VALUES (u.id, u.tag);
-    INSERT INTO sessions VALUES (DEFAULT, n, u.id, u.tag);
-    INSERT INTO api_tokens VALUES (DEFAULT, n, u.id, u.tag);
-    INSERT INTO notifications VALUES (DEFAULT, n, u.id, u.tag);
-    INSERT INTO events VALUES (DEFAULT, n, '2020-01-01', u.id, u.tag),
-                              (DEFAULT, n, DEFAULT, b.id, b.tag);
-    WITH r AS (INSERT INTO roles VALUES (DEFAULT, 'role' || n) RETURNING *)
-    INSERT INTO user_roles SELECT n, u.id, u.tag, id, tag FROM r;
-    WITH l AS (INSERT INTO labels VALUES (DEFAULT, 'label' || n) RETURNING *)
+    INSERT INTO users (tag, tenant_id, tenant_id_tag, invited_by, invited_by_tag, stripe_user_id)
+    VALUES ('user' || n, tenant.id, tenant.tag, b.id, b.tag, 7e12) RETURNING * INTO u;
+    INSERT INTO profiles (user_id, user_id_tag) VALUES (u.id, u.tag);
+    INSERT INTO sessions (user_id, user_id_tag) VALUES (u.id, u.tag);
+    INSERT INTO api_tokens (created_by_id, created_by_id_tag) VALUES (u.id, u.tag);
+    INSERT INTO notifications (recipient_id, recipient_id_tag) VALUES (u.id, u.tag);
+    INSERT INTO events (day, user_id, user_id_tag)
+    VALUES ('2020-01-01', u.id, u.tag), (DEFAULT, b.id, b.tag);
+    WITH r AS (INSERT INTO roles (tag) VALUES ('role' || n) RETURNING *)
+    INSERT INTO user_roles (tag, user_id, user_id_tag, role_id, role_id_tag)
+    SELECT n, u.id, u.tag, id, tag FROM r;
+    WITH l AS (INSERT INTO labels (tag) VALUES ('label' || n) RETURNING *)
     INSERT INTO filters (label_ids, label_ids_tag) SELECT ARRAY[id], ARRAY[tag] FROM l;
-    WITH w AS (INSERT INTO webhooks VALUES (DEFAULT, 'hook' || n, tenant.id, tenant.tag)
-               RETURNING *)
+    WITH w AS (INSERT INTO webhooks (tag, tenant_id, tenant_id_tag)
+               VALUES ('hook' || n, tenant.id, tenant.tag) RETURNING *)
     INSERT INTO deliveries (webhook_id, webhook_id_tag) SELECT id, tag FROM w;
 
-    INSERT INTO projects VALUES (tenant.id, tenant.tag, DEFAULT, 'project' || n, u.id, u.tag)
-    RETURNING * INTO p;
-    INSERT INTO tickets VALUES (tenant.id, tenant.tag, DEFAULT, 'ticket' || n, p.id, p.tag, u.id,
-        u.tag, array_remove(ARRAY[b.id, u.id], NULL), array_remove(ARRAY[b.tag, u.tag], NULL))
+    INSERT INTO projects (tenant_id, tenant_id_tag, tag, owner_id, owner_id_tag)
+    VALUES (tenant.id, tenant.tag, 'project' || n, u.id, u.tag) RETURNING * INTO p;
+    INSERT INTO tickets (tenant_id, tenant_id_tag, tag, project_id, project_id_tag, assignee_id,
+                         assignee_id_tag, watcher_ids, watcher_ids_tag)
+    VALUES (tenant.id, tenant.tag, 'ticket' || n, p.id, p.tag, u.id, u.tag,
+            array_remove(ARRAY[b.id, u.id], NULL), array_remove(ARRAY[b.tag, u.tag], NULL))
     RETURNING * INTO t;
-    INSERT INTO replies VALUES (tenant.id, tenant.tag, DEFAULT, n, t.id, t.tag, b.id, b.tag);
-    INSERT INTO milestones VALUES (DEFAULT, n, p.id, p.tag);
-    INSERT INTO time_entries VALUES (DEFAULT, n, t.id, t.tag, u.id, u.tag);
+    INSERT INTO replies (tenant_id, tenant_id_tag, ticket_id, ticket_id_tag, author_id,
+                         author_id_tag)
+    VALUES (tenant.id, tenant.tag, t.id, t.tag, b.id, b.tag);
+    INSERT INTO milestones (project_id, project_id_tag) VALUES (p.id, p.tag);
+    INSERT INTO time_entries (ticket_id, ticket_id_tag, user_id, user_id_tag)
+    VALUES (t.id, t.tag, u.id, u.tag);
 
     WITH team AS (
         INSERT INTO teams (tag, member_ids, member_ids_tag, parent_id, parent_id_tag)
@@ -123,20 +130,20 @@ BEGIN
         FROM (VALUES (1)) AS one LEFT JOIN (TABLE teams LIMIT 1) AS first ON true RETURNING *)
     INSERT INTO customers (tag, team_id, team_id_tag) SELECT 'customer' || n, id, tag FROM team
     RETURNING * INTO c;
-    WITH product AS (INSERT INTO products VALUES (DEFAULT, 'product' || n) RETURNING *),
+    WITH product AS (INSERT INTO products (tag) VALUES ('product' || n) RETURNING *),
     price AS (INSERT INTO prices (tag, product_id, product_id_tag)
               SELECT 'price' || n, id, tag FROM product RETURNING *)
     INSERT INTO subscriptions (price_id, price_id_tag, customer_id, customer_id_tag)
     SELECT id, tag, c.id, c.tag FROM price;
-    WITH i AS (INSERT INTO invoices VALUES (DEFAULT, 'invoice' || n, DEFAULT, c.id, c.tag)
-               RETURNING *),
+    WITH i AS (INSERT INTO invoices (tag, customer_id, customer_id_tag)
+               VALUES ('invoice' || n, c.id, c.tag) RETURNING *),
     line AS (INSERT INTO invoice_lines (invoice_id, invoice_id_tag) SELECT id, tag FROM i)
     INSERT INTO payments (invoice_id, invoice_id_tag) SELECT id, tag FROM i;
 
-    INSERT INTO comments VALUES (DEFAULT, n, 'Ticket', t.id, t.tag),
-                                (DEFAULT, n, 'Customer', c.id, c.tag);
-    INSERT INTO attachments VALUES (DEFAULT, n, 'User', u.id, u.tag),
-                                   (DEFAULT, n, 'Project', p.id, p.tag);
+    INSERT INTO comments (subject_type, subject_id, subject_id_tag)
+    VALUES ('Ticket', t.id, t.tag), ('Customer', c.id, c.tag);
+    INSERT INTO attachments (record_type, record_id, record_id_tag)
+    VALUES ('User', u.id, u.tag), ('Project', p.id, p.tag);
 END
 $$;
 

@@ -28,6 +28,12 @@ def migrate(db, spec):
     return steps
 
 
+def migrate_online(db, spec):
+    for step in plan(db, spec, "online_migration_plan"):
+        db.run(step[1])
+    assert plan(db, spec, "online_migration_plan") == plan(db, spec) == []
+
+
 def refusal(db, spec, planner="migration_plan"):
     return db.error(f"SELECT * FROM idgen_{planner}(%s)", Jsonb(spec))
 

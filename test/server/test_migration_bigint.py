@@ -17,7 +17,7 @@ KEYS = {
     "CREATE TABLE p0 PARTITION OF p DEFAULT",
 }
 WAYS = [("migration_plan", key) for key in KEYS]
-WAYS += [("online_migration_plan", key) for key in KEYS if key not in ("identity", "partitioned")]
+WAYS += [("online_migration_plan", key) for key in KEYS if key != "partitioned"]
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import psycopg
 import pytest
-from specs import migrate, plan, refusal, spec, type_of, when
+from specs import migrate, migrate_online, plan, refusal, spec, type_of, when
 from support import GENERATORS, schema_of
 
 TABLES = """
@@ -29,9 +29,14 @@ def shop(new_database):
     return db
 
 
+@pytest.fixture(params=[migrate, migrate_online])
+def move(request):
+    return request.param
+
+
 @pytest.mark.every_version
 @pytest.mark.parametrize("target", TARGETS)
-def test_each_kind_of_reference_follows_in_one_rewrite(shop, target):
+def test_each_kind_of_reference_follows_in_one_rewrite(shop, move, target):
     shop.run(
         "CREATE TABLE notes (kind text, about int, a smallint DEFAULT 3, b int[] DEFAULT '{}', "
         "c varchar(5) COLLATE \"C\", d varchar(40) DEFAULT '1', e text[], "
@@ -55,10 +60,11 @@ def test_each_kind_of_reference_follows_in_one_rewrite(shop, target):
         )
 
     before = {column: names(column) for column in "abcdef"}
-    migrate(shop, spec(target, BOTH[0] + tuple(f"notes.{c}" for c in before), BOTH[1]))
+    move(shop, spec(target, BOTH[0] + tuple(f"notes.{c}" for c in before), BOTH[1]))
     assert {column: names(column) for column in before} == before
     assert shop.column(ABOUT) == ["ann", "tea", None]
-    assert sorted(shop.column("TABLE rewrites")) == ["notes", "orders", "users"]
+    rewritten = ["notes", "orders", "users"] if move is migrate else []
+    assert sorted(shop.column("TABLE rewrites")) == rewritten
 
     new = GENERATORS.get(target, target)
     types = [type_of(shop, "notes", column) for column in "abcde"]
@@ -68,10 +74,10 @@ def test_each_kind_of_reference_follows_in_one_rewrite(shop, target):
     assert [names(column) for column in "abdf"] == [["cy"], [], ["ann"], ["ann", "bob"]]
 
 
-def test_an_array_keeps_its_shape_and_its_nulls(shop):
+def test_an_array_keeps_its_shape_and_its_nulls(shop, move):
     shop.run("INSERT INTO users VALUES (-1); CREATE TABLE t (a bigint[])")
     shop.run("INSERT INTO t VALUES ('[-1:0][2:3]={{1,NULL},{-1,1}}')")
-    migrate(shop, spec("uuidv7", ("users.id", "t.a")))
+    move(shop, spec("uuidv7", ("users.id", "t.a")))
     new = dict(shop.rows("SELECT id_old, id FROM users"))
     assert shop.one("SELECT array_dims(a), a FROM t") == (
         "[-1:0][2:3]",
@@ -79,9 +85,9 @@ def test_an_array_keeps_its_shape_and_its_nulls(shop):
     )
 
 
-def test_text_that_no_when_covers_stays(shop):
+def test_text_that_no_when_covers_stays(shop, move):
     shop.run(NOTES.format("text") + "INSERT INTO notes VALUES ('User', '2'), ('Page', 'home')")
-    migrate(shop, spec("ulid", BOTH[0]))
+    move(shop, spec("ulid", BOTH[0]))
     assert shop.column(ABOUT) == ["bob", "home"]
 
 
@@ -95,7 +101,7 @@ def test_text_that_no_when_covers_stays(shop):
         ("int REFERENCES kinds", 1, 2),
     ],
 )
-def test_when_compares_a_column_in_its_own_type(shop, type, user, order):
+def test_when_compares_a_column_in_its_own_type(shop, move, type, user, order):
     shop.run(
         "CREATE TYPE mood AS ENUM ('a', 'b'); CREATE TABLE kinds (id serial PRIMARY KEY);"
         f'INSERT INTO kinds VALUES (1), (2); CREATE TABLE t ("Kind" {type}, about int, name text)'
@@ -105,7 +111,7 @@ def test_when_compares_a_column_in_its_own_type(shop, type, user, order):
         (key, {"column": "t.about", "when": {'"Kind"': value}})
         for key, value in [("users.id", user), ("orders.id", order)]
     ]
-    migrate(shop, spec("uuidv7", "kinds.id", *keys))
+    move(shop, spec("uuidv7", "kinds.id", *keys))
     both = "SELECT id, name FROM users UNION ALL SELECT id, name FROM orders"
     assert (
         shop.one(f"SELECT count(*) FROM t JOIN ({both}) k ON id = about AND k.name = t.name") == 2
@@ -215,13 +221,13 @@ def test_a_spec_with_no_keys_has_no_steps(shop):
         assert plan(shop, spec("ulid"), planner) == []
 
 
-def test_names_are_read_as_sql_reads_them(shop):
+def test_names_are_read_as_sql_reads_them(shop, move):
     shop.run(
         'CREATE SCHEMA "My.App"; CREATE TABLE "My.App".users ("I""d" serial, "At" date);'
         'INSERT INTO "My.App".users VALUES (1, \'2001-02-03\'); SET search_path = "My.App", public'
     )
     keys = [{"key": ' Users . "I""d"', "created_at": '"At"'}, {"key": "public.orders.id"}]
-    migrate(shop, {"target": "uuidv7", "keys": keys})
+    move(shop, {"target": "uuidv7", "keys": keys})
     assert shop.one('SELECT idgen_timestamp("I""d") = "At" FROM users')
     assert [type_of(shop, f"public.{t}", "id") for t in ("users", "orders")] == ["integer", "uuid"]
 
@@ -243,14 +249,14 @@ def test_an_old_key_in_text_is_warned_of(shop, use):
     assert any("culprit compares a reference with an old key" in n for n in shop.notices)
 
 
-def test_the_old_generator_of_a_childs_own_key(shop):
+def test_the_old_generator_of_a_childs_own_key(shop, move):
     shop.run(
         "CREATE TABLE base (id bigint NOT NULL); CREATE TABLE a () INHERITS (base);"
         "CREATE TABLE b () INHERITS (base);"
         "ALTER TABLE a ALTER id ADD GENERATED ALWAYS AS IDENTITY;"
         "CREATE SEQUENCE s; ALTER TABLE b ALTER id SET DEFAULT nextval('s')"
     )
-    migrate(shop, spec("snowflake", "a.id", "b.id"))
+    move(shop, spec("snowflake", "a.id", "b.id"))
     assert shop.one("INSERT INTO a DEFAULT VALUES RETURNING id") > 2**32
     assert "sequence public.s will no longer make the keys of public.b.id" in shop.notices
 
@@ -281,14 +287,14 @@ def test_a_reference_that_is_the_key_of_hash_partitions(shop):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_child_tables_follow_their_parents(shop, target):
+def test_child_tables_follow_their_parents(shop, move, target):
     shop.run(
         "CREATE TABLE gifts (giver int REFERENCES users) INHERITS (orders);"
         "CREATE INDEX mine ON gifts (buyer); CREATE TABLE rare () INHERITS (gifts);"
         "INSERT INTO gifts (name, buyer, giver) VALUES ('pen', 3, 1)"
     )
     assert "is inherited" in refusal(shop, spec(target, "gifts.id")).message_primary
-    migrate(shop, spec(target, "users.id", "orders.id"))
+    move(shop, spec(target, "users.id", "orders.id"))
     bought = "SELECT o.name, u.name FROM orders o JOIN users u ON u.id = buyer ORDER BY o.id"
     shop.run("INSERT INTO rare (name, buyer) SELECT 'ink', giver FROM gifts")
     assert shop.rows(bought) == [("tea", "bob"), ("jam", "ann"), ("pen", "cy"), ("ink", "ann")]
@@ -322,31 +328,3 @@ def test_a_reference_that_is_serial_loses_that_default(shop, planner, type):
     assert shop.one("SELECT pg_get_serial_sequence('t', 'u')") is None
     with pytest.raises(psycopg.errors.NotNullViolation):
         shop.run("INSERT INTO t DEFAULT VALUES")
-
-
-@pytest.mark.parametrize("target", ["bigint", "uuidv7"])
-def test_a_spec_of_one_key_runs_online_and_is_undone(shop, target):
-    shop.run("CREATE TABLE posts (user_id int, old_user_id int); INSERT INTO posts VALUES (2, 2)")
-    one = spec(target, ("users.id", "posts.user_id"), ignore=["posts.old_user_id"])
-    schema = schema_of(shop)
-    for step in plan(shop, one, "online_migration_plan"):
-        if step[5] == "prepare":
-            shop.run(step[1])
-    for step in plan(shop, one, "online_undo_plan"):
-        shop.run(step[1])
-    assert schema_of(shop) == schema
-    for step in plan(shop, one, "online_migration_plan"):
-        shop.run(step[1])
-    assert shop.one("SELECT name, old_user_id FROM posts JOIN users ON id = user_id") == ("bob", 2)
-    assert type_of(shop, "posts", "user_id") == GENERATORS.get(target, target)
-    assert plan(shop, one, "online_migration_plan") == plan(shop, one) == []
-
-
-@pytest.mark.parametrize(
-    "keys, words",
-    [(BOTH, "online at once"), (BOTH[:1], 'has a "when"'), ([("users.id", "notes.kind")], "text")],
-)
-def test_what_only_a_blocking_migration_takes(shop, keys, words):
-    shop.run(NOTES.format("int"))
-    error = refusal(shop, spec("uuidv7", *keys), "online_migration_plan")
-    assert error.sqlstate == "0A000" and words in error.message_primary

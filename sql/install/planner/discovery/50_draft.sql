@@ -121,7 +121,7 @@ BEGIN
             WHERE attrelid = tbl AND job.method = 'rekey'
                 AND atttypid = ANY ('{timestamptz, timestamp, date}'::regtype[])
                 AND attname ~* '^((created?|inserted|creation)_?(at|on|date|time)?|date_created)$'
-        ))::idgen_plan.key
+        ), NULL)::idgen_plan.key
         FROM unnest(keys));
     job.spec := jsonb_strip_nulls(jsonb_build_object('target', kind.name, 'keys', ARRAY(
         SELECT jsonb_build_object('key', idgen_plan.column_name(tbl, col),

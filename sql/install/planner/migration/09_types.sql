@@ -13,7 +13,9 @@ CREATE TYPE idgen_plan.key AS (
     method text,
     -- Whether it gets a new default.
     sets_default boolean,
-    created_at name
+    created_at name,
+    -- Online: what sets the names of its scaffolding apart from those of other keys. One has none.
+    label integer
 );
 
 -- A *link* says that a column holds the key of that number: in every row, or in those that meet
@@ -50,8 +52,6 @@ CREATE TYPE idgen_plan.job AS (
     spec jsonb,
     kind idgen_plan.kind,
     keys idgen_plan.key[],
-    -- The first of them. An online migration has no other.
-    key idgen_plan.key,
     -- The method that changes the most, among those of the keys.
     method text,
     -- Whether any key gets a new default.
@@ -75,6 +75,9 @@ CREATE TYPE idgen_plan.job AS (
     reference_warnings idgen_plan.warning[],
     -- NULL unless the migration is online. Then it ends the name of all that is made for the work.
     tag text,
+    -- Online: who owns the keys, and the schema for the migration's own tables and functions.
+    owner regrole,
+    schema regnamespace,
     -- Online: the tables whose backfill is complete, but has to be done again.
     stale regclass[]
 );

@@ -162,7 +162,6 @@ BEGIN
     job.kind := idgen_plan.target_kind(spec ->> 'target', spec ->> 'layout');
     job.keys := ARRAY(SELECT idgen_plan.read_key(element, place::integer, job.kind)
                       FROM idgen_plan.elements(job.spec, 'keys') ORDER BY place);
-    job.key := job.keys[1];
 
     job.declared := ARRAY(
         SELECT ROW(tbl, col, place, conditions, false)::idgen_plan.link

@@ -85,7 +85,7 @@ $$;
 -- Returns the tables, views and sequences that a migration alters in any way.
 CREATE FUNCTION idgen_plan.altered_relations(job idgen_plan.job) RETURNS SETOF oid
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT tbl::oid FROM unnest(job.related) WHERE loses_default OR (is_key AND job.tag IS NOT NULL)
+    SELECT tbl::oid FROM unnest(job.related) WHERE loses_default
     UNION SELECT unnest(job.sequences)
     UNION SELECT idgen_plan.changed_tables(job)
     UNION SELECT unnest(job.views)::oid

@@ -31,15 +31,23 @@ CREATE FUNCTION idgen_plan.follow_links(links idgen_plan.link[])
     TABLE found
 $$;
 
+-- Returns a row's column, or with no alias just the column. PL/pgSQL reserves words that %I leaves
+-- bare, such as "by".
+CREATE FUNCTION idgen_plan.field(alias text, col name) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT coalesce(alias || '."' || replace(col, '"', '""') || '"', quote_ident(col))
+$$;
+
 -- Returns the SQL condition that a row meets a link's conditions. It runs on the session's search
--- path, so it names an operator that no other role can have made.
-CREATE FUNCTION idgen_plan.link_condition(tbl regclass, conditions jsonb) RETURNS text
-    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- path, so it names an operator that no other role can have made. `alias` may name the row.
+CREATE FUNCTION idgen_plan.link_condition(tbl regclass, conditions jsonb, alias text DEFAULT NULL)
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT coalesce(string_agg(format(CASE
-               WHEN value IS NULL THEN '%I IS NULL'
-               WHEN typtype = 'e' THEN 'pg_catalog.enum_eq(%I::%3$s, %2$L)'
-               ELSE '%I OPERATOR(pg_catalog.=) %L::%s'
-           END, key, value, format_type(base, -1)), ' AND ' ORDER BY key), 'true')
+               WHEN value IS NULL THEN '%s IS NULL'
+               WHEN typtype = 'e' THEN 'pg_catalog.enum_eq(%s::%3$s, %2$L)'
+               ELSE '%s OPERATOR(pg_catalog.=) %L::%s'
+           END, idgen_plan.field(alias, col), value, format_type(base, -1)), ' AND ' ORDER BY key),
+           'true')
     FROM jsonb_each_text(conditions), idgen_plan.column_of($1, key::name) JOIN pg_type ON oid = base
 $$;
 
@@ -114,11 +122,12 @@ CREATE FUNCTION idgen_plan.values_query(source text, col name, is_array boolean,
                   condition)
 $$;
 
--- Returns an expression for that query's value as a bigint. Text that is no such number gives NULL.
-CREATE FUNCTION idgen_plan.integer_value(element regtype) RETURNS text
+-- Returns an expression for a value as a bigint, by default that query's. Text that is no such
+-- number gives NULL. There is no backslash in it, because a trigger runs it in any session.
+CREATE FUNCTION idgen_plan.integer_value(element regtype, value text DEFAULT 'v.value') RETURNS text
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
-    SELECT CASE WHEN idgen_plan.is_text(element)
-        THEN $sql$CASE WHEN v.value::text COLLATE "C" !~ '^\s*[-+]?\d{1,19}\s*$' THEN NULL
-            WHEN abs(v.value::numeric) <= 9223372036854775807 THEN v.value::bigint END$sql$
-        ELSE 'v.value' END
+    SELECT format(CASE WHEN idgen_plan.is_text(element) THEN $sql$CASE
+            WHEN %1$s::text COLLATE "C" !~ '^[[:space:]]*[-+]?[0-9]{1,19}[[:space:]]*$' THEN NULL
+            WHEN abs(%1$s::numeric) <= 9223372036854775807 THEN %1$s::bigint END$sql$
+        ELSE '%s' END, value)
 $$;

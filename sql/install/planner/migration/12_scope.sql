@@ -123,9 +123,9 @@ CREATE FUNCTION idgen_plan.repartitioned_tables(job idgen_plan.job)
           WHERE NOT job.keeps_values) AS roots (root)
 $$;
 
--- Returns the foreign keys to drop and add again. Partitions are detached, which takes all of their
--- table's foreign keys away. A foreign key also goes with its unique index, which may only INCLUDE
--- a changing column.
+-- Returns the foreign keys to drop and add again. A blocking migration detaches partitions, which
+-- takes all of their table's foreign keys away. A foreign key also goes with its unique index,
+-- which may only INCLUDE a changing column.
 CREATE FUNCTION idgen_plan.changed_foreign_keys(job idgen_plan.job) RETURNS SETOF oid
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT DISTINCT fk FROM idgen_plan.foreign_key_columns()
@@ -133,7 +133,7 @@ CREATE FUNCTION idgen_plan.changed_foreign_keys(job idgen_plan.job) RETURNS SETO
     unnest(indkey) AS indexed
     WHERE (child, child_att) IN (SELECT tbl, attnum FROM unnest(job.columns))
         OR (parent, indexed) IN (SELECT tbl, attnum FROM unnest(job.columns))
-        OR ARRAY[child, parent] && ARRAY(
+        OR job.tag IS NULL AND ARRAY[child, parent] && ARRAY(
             SELECT tbl FROM unnest(job.columns) JOIN pg_partitioned_table ON partrelid = tbl)
 $$;
 

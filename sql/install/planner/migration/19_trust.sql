@@ -28,8 +28,10 @@ CREATE FUNCTION idgen_plan.untrusted_overloads(job idgen_plan.job, relations reg
     ), operators AS MATERIALIZED (
         SELECT oprname FROM pg_operator
         WHERE oid IN (SELECT idgen_plan.node_oids(tree, 'opno') FROM trees)
-        -- A shadow is compared with its column, and pg_catalog has no exact match for a domain.
-        UNION SELECT '=' FROM unnest(job.columns) WHERE type <> base
+        -- A shadow is compared with its column. pg_catalog has no exact match for a domain, an
+        -- array or varchar.
+        UNION SELECT '=' FROM unnest(job.columns)
+              WHERE type <> base OR job.tag IS NOT NULL AND NOT idgen_plan.is_integer(type)
     )
     SELECT format('%s belongs to %s, and could be called for the new type',
                   pg_describe_object(catalog, object, 0), owner::regrole)

@@ -16,10 +16,11 @@ CREATE FUNCTION idgen_plan.unsupported_tables(job idgen_plan.job)
         UNION ALL
         SELECT 'pg_class', t, 0,
                format('is in an online migration of the key of %s, which must be finished or '
-                      'undone first', proargtypes[0]::regtype)
-        FROM pg_trigger, idgen_plan.tag_of(tgname) AS tag JOIN pg_proc ON proname = tag
-        WHERE tgrelid = t AND proowner = (SELECT proowner FROM pg_proc WHERE oid = tgfoid)
-            AND tag <> coalesce(job.tag, '')
+                      'undone first', min(s.tbl::text))
+        FROM pg_trigger JOIN pg_proc AS f ON f.oid = tgfoid, idgen_plan.tag_of(tgname) AS tag,
+             idgen_plan.saved_states(tag, proowner::regrole) AS s
+        WHERE tgrelid = t AND tag <> coalesce(job.tag, '')
+        GROUP BY tag
         UNION ALL
         SELECT 'pg_class', t, 0, 'is a foreign table' WHERE c.relkind = 'f'
         UNION ALL

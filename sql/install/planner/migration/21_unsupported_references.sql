@@ -51,7 +51,7 @@ DECLARE
 BEGIN
     FOR c IN
         WITH links AS MATERIALIZED (
-            SELECT r.*, k.tbl AS key_tbl, k.col AS key_col, k.method AS key_method,
+            SELECT r.*, k, k.tbl AS key_tbl, k.col AS key_col, k.method AS key_method,
                    idgen_plan.link_condition(r.tbl, conditions) AS condition
             FROM idgen_plan.changed_references(job) AS r JOIN unnest(job.links) USING (tbl, col)
             JOIN unnest(job.keys) AS k ON number = key
@@ -62,8 +62,9 @@ BEGIN
                 AND (stays_text OR idgen_plan.is_integer(element))
         )
         SELECT tbl, attnum, 'holds %s that no row of %s has, such as %s' AS reason, key_tbl,
-               format('%s AND NOT EXISTS (SELECT FROM %s AS p WHERE p.%I = %s)',
-                      query, key_tbl, key_col, value) AS query
+               format('%s AND NOT EXISTS (SELECT FROM %s AS p WHERE p.%I = %s)%s',
+                      query, key_tbl, key_col, value,
+                      ' AND NOT ' || idgen_plan.deleted_condition(job, k, value)) AS query
         FROM stored, idgen_plan.values_query(source, col, element <> base, condition) AS query,
              idgen_plan.integer_value(element) AS value
         WHERE key_method = 'rekey' AND idgen_plan.can_read(key_tbl)

@@ -73,5 +73,6 @@ CREATE FUNCTION idgen_plan.missing_privileges(job idgen_plan.job)
     SELECT 'pg_database', oid, 0, format('does not let %I create temporary tables', current_user)
     FROM pg_database
     WHERE datname = current_database() AND NOT has_database_privilege(oid, 'TEMPORARY')
-        AND (job.method = 'rekey' OR EXISTS (SELECT FROM idgen_plan.changed_parents(job)))
+        AND (job.method = 'rekey' OR EXISTS (SELECT FROM idgen_plan.changed_parents(job))
+             OR EXISTS (SELECT FROM idgen_plan.kept_identities(job)))
 $$;

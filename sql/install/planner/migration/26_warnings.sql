@@ -19,7 +19,7 @@ $$;
 CREATE FUNCTION idgen_plan.key_name(job idgen_plan.job) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT CASE cardinality(job.keys)
-        WHEN 1 THEN idgen_plan.column_name((job.key).tbl, (job.key).col)
+        WHEN 1 THEN idgen_plan.column_name((job.keys[1]).tbl, (job.keys[1]).col)
         ELSE format('the spec''s %s keys', cardinality(job.keys)) END
 $$;
 

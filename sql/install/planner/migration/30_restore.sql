@@ -74,20 +74,22 @@ CREATE FUNCTION idgen_plan.storage_clauses(rel regclass) RETURNS text
     FROM pg_class AS c WHERE c.oid = rel
 $$;
 
--- Returns steps that index a recreated relation. The indexes come in the order in which they were
--- made, so that each partition's indexes find their own parents.
-CREATE FUNCTION idgen_plan.create_indexes(tbl regclass, skipped oid[])
-    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+-- Returns steps that create an index as it was, or with another definition. On a partitioned table
+-- it has no partitions yet.
+CREATE FUNCTION idgen_plan.create_index(index regclass, definition text DEFAULT NULL)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT step
     FROM pg_index
     LEFT JOIN pg_constraint AS k ON (conrelid, conindid) = (indrelid, indexrelid)
         AND contype <> 'f',
     LATERAL (
         SELECT 1, CASE WHEN k.oid IS NULL
-            THEN idgen_plan.step(pg_get_indexdef(indexrelid), 'As it was.', 'SHARE')
+            THEN idgen_plan.step(
+                coalesce(definition, pg_get_indexdef(indexrelid)), 'As it was.', 'SHARE')
             -- The printed form of a key leaves out its index's options.
-            ELSE idgen_plan.exclusive_step(format('ALTER TABLE %s ADD CONSTRAINT %I %s',
-                tbl, conname, regexp_replace(pg_get_constraintdef(k.oid), '( DEFERRABLE[A-Z ]*)?$',
+            ELSE idgen_plan.exclusive_step(format('ALTER TABLE ONLY %s ADD CONSTRAINT %I %s',
+                indrelid::regclass, conname,
+                regexp_replace(pg_get_constraintdef(k.oid), '( DEFERRABLE[A-Z ]*)?$',
                     concat((SELECT ' WITH (' || array_to_string(reloptions, ', ') || ')'
                             FROM pg_class WHERE oid = indexrelid AND contype <> 'x'), '\1'))),
                 'As it was.')
@@ -97,8 +99,8 @@ CREATE FUNCTION idgen_plan.create_indexes(tbl regclass, skipped oid[])
         UNION ALL
         SELECT 3, idgen_plan.restore_comments('pg_constraint'::regclass, k.oid)
     ) AS steps (place, step)
-    WHERE indrelid = tbl AND indexrelid <> ALL (skipped)
-    ORDER BY indexrelid, place
+    WHERE indexrelid = index
+    ORDER BY place
 $$;
 
 -- Returns steps that create extended statistics.
@@ -126,7 +128,11 @@ BEGIN
         'Restores its owner.');
     RETURN QUERY SELECT * FROM idgen_plan.restore_grants(rel);
     RETURN QUERY SELECT * FROM idgen_plan.restore_comments('pg_class'::regclass, rel);
-    RETURN QUERY SELECT * FROM idgen_plan.create_indexes(rel, skipped);
+    -- In the order in which they were made, so that each partition's indexes find their parents.
+    RETURN QUERY SELECT sql, lock, rewrites, note
+    FROM pg_index, idgen_plan.create_index(indexrelid::regclass) WITH ORDINALITY
+    WHERE indrelid = rel AND indexrelid <> ALL (skipped)
+    ORDER BY indexrelid, ordinality;
     RETURN QUERY SELECT * FROM idgen_plan.create_statistics(
         ARRAY(SELECT oid FROM pg_statistic_ext WHERE stxrelid = rel));
 END

@@ -10,15 +10,35 @@ CREATE FUNCTION idgen_plan.drop_foreign_keys(foreign_keys oid[])
     ORDER BY conrelid::regclass::text, conname
 $$;
 
+-- Returns whether a table's foreign key can be NOT VALID. A partitioned one's can from 18 on.
+CREATE FUNCTION idgen_plan.takes_not_valid(tbl oid) RETURNS boolean
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT relkind <> 'p' OR current_setting('server_version_num')::integer >= 180000
+    FROM pg_class WHERE oid = tbl
+$$;
+
 -- Returns the statement that adds a constraint again. With not_valid, the rows are left to be
 -- checked later.
 CREATE FUNCTION idgen_plan.add_constraint(original oid, not_valid boolean)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('ALTER TABLE %s ADD CONSTRAINT %I %s%s', conrelid::regclass, conname,
                   pg_get_constraintdef(oid),
-                  CASE WHEN not_valid AND convalidated AND contype IN ('c', 'f')
+                  CASE WHEN not_valid AND convalidated AND (
+                      contype = 'c' OR contype = 'f' AND idgen_plan.takes_not_valid(conrelid))
                       THEN ' NOT VALID' END)
     FROM pg_constraint WHERE oid = original
+$$;
+
+-- Returns a foreign key, and its copies on the partitions of its table.
+CREATE FUNCTION idgen_plan.foreign_key_copies(original oid)
+    RETURNS TABLE (fk oid, depth integer) LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 1 AS $$
+    WITH RECURSIVE copies (fk, depth, target) AS (
+        SELECT oid, 0, confrelid FROM pg_constraint WHERE oid = original
+        UNION ALL
+        SELECT oid, depth + 1, target
+        FROM copies JOIN pg_constraint ON conparentid = fk AND confrelid = target
+    )
+    SELECT fk, depth FROM copies
 $$;
 
 -- Returns steps that add foreign keys. A partition's copy of a key comes first if it has a name or
@@ -26,13 +46,12 @@ $$;
 -- the order of their actions.
 CREATE FUNCTION idgen_plan.add_foreign_keys(foreign_keys oid[], not_valid boolean)
     RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    WITH RECURSIVE keys (root, depth, fk, name, target, is_distinct) AS (
-        SELECT oid, 0, oid, conname, confrelid, true
-        FROM pg_constraint WHERE oid = ANY (foreign_keys)
-        UNION ALL
-        SELECT root, depth + 1, oid, conname, target,
-               conname <> name OR obj_description(oid, 'pg_constraint') IS NOT NULL
-        FROM keys JOIN pg_constraint ON conparentid = fk AND confrelid = target
+    WITH keys AS (
+        SELECT root, depth, fk, depth = 0 OR copy.conname <> parent.conname
+                   OR obj_description(fk, 'pg_constraint') IS NOT NULL AS is_distinct
+        FROM unnest(foreign_keys) AS root, idgen_plan.foreign_key_copies(root)
+        JOIN pg_constraint AS copy ON copy.oid = fk
+        LEFT JOIN pg_constraint AS parent ON parent.oid = copy.conparentid
     )
     SELECT step
     FROM keys JOIN pg_constraint ON oid = fk,

@@ -53,6 +53,16 @@ CREATE FUNCTION idgen_plan.new_keys_note(key idgen_plan.key) RETURNS text
                            'a millisecond apart, up to now'))
 $$;
 
+-- Returns a query for an array with new keys. `lookup` is an expression for the new key of
+-- p.part[2]. The query works on the array's text, which has its shape, its bounds and its NULLs.
+CREATE FUNCTION idgen_plan.new_array_query(old_keys text, lookup text, type regtype) RETURNS text
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT format($sql$
+SELECT string_agg(coalesce(p.part[1], (%s)::text, 'NULL'), '' ORDER BY p.place)::%s[]
+FROM regexp_matches(%s::bigint[]::text, '(^.*=|[^-0-9]+)|([-0-9]+)', 'g')
+    WITH ORDINALITY AS p (part, place)$sql$, lookup, type, old_keys)
+$$;
+
 -- Returns steps that map old keys to new ones.
 CREATE FUNCTION idgen_plan.make_key_map(job idgen_plan.job)
     RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
@@ -92,15 +102,12 @@ BEGIN
     RETURN found_key;
 END$body$, (job.kind).type))), 'Looks up a new key, and fails rather than lose a link.');
 
-    -- It works on the array's text, which has its shape, its bounds and its NULLs.
     RETURN NEXT idgen_plan.step(format(
         'CREATE FUNCTION pg_temp.idgen_new_keys(integer, bigint[]) RETURNS %s[] '
         'LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS %s', (job.kind).type,
-        idgen_plan.quote_body(format($body$
-SELECT string_agg(coalesce(part[1], pg_temp.idgen_new_key($1, part[2]::bigint)::text), ''
-                  ORDER BY place)::%s[]
-FROM regexp_matches($2::text, '(^.*=|[^-0-9]+)|([-0-9]+)', 'g') WITH ORDINALITY AS p (part, place)
-$body$, (job.kind).type))), 'Does the same for an array.');
+        idgen_plan.quote_body(idgen_plan.new_array_query(
+            '$2', 'pg_temp.idgen_new_key($1, p.part[2]::bigint)', (job.kind).type))),
+        'Does the same for an array.');
 END
 $$;
 

@@ -1,18 +1,21 @@
--- The steps that carry an identity over to a recreated table. Its sequence cannot outlive the old
--- table, so a new one takes its name and its position.
+-- The steps that carry an identity over to a recreated table, or online to a shadow. Its sequence
+-- cannot outlive the old column, so a new one takes its name and its position.
 
--- Returns the identities that the recreated tables keep.
+-- Returns the identities to carry over.
 CREATE FUNCTION idgen_plan.kept_identities(job idgen_plan.job)
     RETURNS TABLE (tbl regclass, col name, sequence regclass)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT p.tbl, attname, objid::regclass
-    FROM idgen_plan.changed_parents(job) AS p
-    JOIN pg_depend ON (classid, refclassid, refobjid, deptype)
-        = ('pg_class'::regclass, 'pg_class'::regclass, p.tbl, 'i')
+    SELECT attrelid::regclass, attname, objid::regclass
+    FROM pg_attribute
+    JOIN pg_depend ON (classid, refclassid, refobjid, refobjsubid, deptype)
+        = ('pg_class'::regclass, 'pg_class'::regclass, attrelid, attnum, 'i')
     JOIN pg_sequence ON seqrelid = objid
-    JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
-    WHERE (p.tbl, attname) NOT IN (
-        SELECT c.tbl, c.col FROM unnest(job.related) AS c WHERE loses_default)
+    WHERE attrelid IN (SELECT idgen_plan.changed_tables(job))
+        AND CASE WHEN job.tag IS NULL
+            THEN attrelid IN (SELECT p.tbl::oid FROM idgen_plan.changed_parents(job) AS p)
+            ELSE (attrelid, attname) IN (SELECT c.tbl::oid, c.col FROM unnest(job.columns) AS c) END
+        AND (attrelid, attname) NOT IN (
+            SELECT c.tbl::oid, c.col FROM unnest(job.related) AS c WHERE loses_default)
 $$;
 
 -- Returns the options of a sequence. An end that is only that of its type is left out, so that it

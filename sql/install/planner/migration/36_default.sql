@@ -70,7 +70,9 @@ CREATE FUNCTION idgen_plan.set_constant_defaults(job idgen_plan.job)
             format('ALTER TABLE ONLY %s ALTER COLUMN %I SET DEFAULT ', tbl, col),
             CASE WHEN job.tag IS NULL
                 THEN idgen_plan.new_key_call(key, quote_literal(literal), literal ~ '^\{')
-                ELSE idgen_plan.map_lookup(job, literal) END)),
+                ELSE idgen_plan.mapped_value(job, job.keys[key], quote_literal(literal) || CASE
+                    WHEN literal ~ '^\{' THEN '::bigint[]' ELSE '::bigint' END,
+                    'bigint', literal ~ '^\{', makes => false) END)),
         format('The default was %s. It names the same rows by their new keys.', literal))
     FROM idgen_plan.constant_defaults(job) ORDER BY tbl::text, col
 $$;

@@ -5,7 +5,7 @@
 CREATE FUNCTION idgen_plan.untrusted_scaffolding(job idgen_plan.job)
     RETURNS SETOF text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH schemas AS MATERIALIZED (
-        SELECT idgen_plan.work_schema(job)::oid
+        SELECT job.schema::oid
         UNION
         SELECT relnamespace FROM pg_class WHERE oid IN (SELECT idgen_plan.changed_tables(job))
     )
@@ -20,12 +20,11 @@ CREATE FUNCTION idgen_plan.untrusted_scaffolding(job idgen_plan.job)
         SELECT tableoid, oid, proowner, pronamespace FROM pg_proc
         WHERE right(proname, length(job.tag)) = job.tag
     ) AS named (catalog, object, owner, schema)
-    WHERE schema IN (TABLE schemas)
-        AND owner <> (SELECT relowner FROM pg_class WHERE oid = (job.key).tbl)
+    WHERE schema IN (TABLE schemas) AND owner <> job.owner
     UNION ALL
-    SELECT format('%s is not a table', map) FROM idgen_plan.map_tables(job) AS map
+    SELECT format('%s is not a table', map) FROM idgen_plan.all_map_tables(job) AS map
     JOIN pg_class ON oid = to_regclass(map) WHERE relkind <> 'r'
     UNION ALL
     SELECT problem FROM idgen_plan.untrusted_code(
-        ARRAY(SELECT to_regclass(idgen_plan.map_tables(job))))
+        ARRAY(SELECT to_regclass(idgen_plan.all_map_tables(job))))
 $$;

@@ -6,12 +6,6 @@ CREATE FUNCTION idgen_plan.unsupported_for_backfill(job idgen_plan.job)
     SELECT 'pg_class'::regclass, oid, 0, reason
     FROM pg_class,
     LATERAL (VALUES
-        (relkind = 'p' OR relispartition,
-         'is partitioned or a partition, whose indexes and keys cannot be replaced online'),
-        (relkind = 'r' AND NOT relispartition
-             AND oid IN (SELECT unnest(ARRAY[inhrelid, inhparent]) FROM pg_inherits)
-             AND oid IN (SELECT idgen_plan.changed_tables(job)),
-         'inherits from a table or has a child, and cannot be changed online'),
         (relpersistence = 't', 'is temporary'),
         -- To lift it locks the table, and checking a foreign key takes too long for that.
         (relforcerowsecurity AND row_security_active(oid),
@@ -19,14 +13,28 @@ CREATE FUNCTION idgen_plan.unsupported_for_backfill(job idgen_plan.job)
     ) AS reasons (applies, reason)
     WHERE applies AND oid IN (SELECT idgen_plan.linked_tables(job))
     UNION ALL
-    SELECT 'pg_class', tbl, attnum, format('%s, which only idgen_migrate() takes', CASE
-        WHEN stays_text THEN 'is text' WHEN element <> base THEN 'is an array'
-        ELSE 'has a "when"' END)
-    FROM unnest(job.columns) AS c JOIN unnest(job.links) USING (tbl, col)
-    WHERE new_type <> (job.kind).type OR (method = 'rekey' AND conditions IS NOT NULL)
+    SELECT 'pg_class', tbl, attnum, reason || ', which only idgen_migrate() takes'
+    FROM unnest(job.columns) AS c,
+    LATERAL (
+        SELECT 'is in the partition key' FROM pg_partitioned_table
+        WHERE partrelid = tbl AND attnum = ANY (partattrs)
+        UNION ALL
+        -- To add a column of such a type may rewrite the table.
+        SELECT 'is text in a domain' WHERE new_type = type AND type <> base
+        UNION ALL
+        -- The trigger fires before such a column is computed.
+        SELECT 'has a "when" on a generated column'
+        FROM unnest(job.links) AS l JOIN pg_attribute ON attrelid = l.tbl AND conditions ? attname
+        WHERE (l.tbl, l.col, method) = (c.tbl, c.col, 'rekey') AND attgenerated <> ''
+    ) AS reasons (reason)
+    UNION ALL
+    SELECT 'pg_trigger', oid, 0, 'has a name that sorts after that of the migration''s trigger'
+    FROM idgen_plan.synced_tables(job) AS t, idgen_plan.sync_trigger(job, t) AS sync,
+         idgen_plan.before_triggers(t)
+    WHERE tgname > sync.name
     UNION ALL
     SELECT unsupported.*
-    FROM idgen_plan.changed_tables(job) AS t JOIN pg_class AS c ON c.oid = t,
+    FROM idgen_plan.changed_tables(job) AS t,
     LATERAL (
         SELECT 'pg_rewrite'::regclass, oid, 0, 'would apply to the backfill'
         FROM pg_rewrite WHERE ev_class = t AND ev_type = '2' AND ev_enabled <> 'D'
@@ -35,10 +43,6 @@ CREATE FUNCTION idgen_plan.unsupported_for_backfill(job idgen_plan.job)
         FROM pg_constraint
         WHERE conrelid = t AND contype IN ('c', 'n') AND pg_get_constraintdef(oid) ~ 'NOT VALID$'
             AND idgen_plan.tag_of(conname) IS NULL
-        UNION ALL
-        SELECT 'pg_trigger', oid, 0, 'has a name that sorts after that of the migration''s trigger'
-        FROM idgen_plan.before_triggers(t)
-        WHERE tgname > (idgen_plan.sync_trigger(job, t)).name
     ) AS unsupported
 $$;
 
@@ -90,28 +94,33 @@ CREATE FUNCTION idgen_plan.missing_online_privileges(job idgen_plan.job)
     FROM idgen_plan.changed_tables(job) AS t, unnest('{SELECT, UPDATE}'::text[]) AS verb
     WHERE NOT has_table_privilege(t, verb)
     UNION ALL
+    SELECT 'pg_class', tbl, 0,
+           format('belongs to %s, and %I cannot alter it', job.owner, current_user)
+    FROM unnest(job.keys) WHERE NOT pg_has_role(job.owner, 'USAGE')
+    UNION ALL
     SELECT 'pg_namespace', schema, 0,
            format('does not give %s the %s privilege', role::regrole, verb)
-    FROM pg_class AS key, pg_roles AS caller,
+    FROM pg_roles AS caller,
     LATERAL (
-        SELECT relnamespace, caller.oid, 'CREATE' FROM pg_class
-        WHERE oid = key.oid OR oid IN (SELECT index FROM idgen_plan.shadow_indexes(job))
+        SELECT job.schema::oid, caller.oid, 'CREATE'
         UNION ALL
-        SELECT key.relnamespace, key.relowner, 'CREATE' WHERE NOT caller.rolsuper
+        SELECT relnamespace, caller.oid, 'CREATE'
+        FROM idgen_plan.changed_indexes(job) AS index JOIN pg_class ON oid = index
+        UNION ALL
+        SELECT job.schema, job.owner, 'CREATE' WHERE NOT caller.rolsuper
         UNION ALL
         SELECT stxnamespace, stxowner, 'CREATE' FROM pg_statistic_ext
         WHERE oid IN (SELECT idgen_plan.dependents_in(job, 'pg_statistic_ext'))
             AND NOT caller.rolsuper
         UNION ALL
-        -- The triggers run as the key's owner, and every write would fail.
-        SELECT key.relnamespace, key.relowner, 'USAGE' WHERE job.method = 'rekey'
+        -- The triggers run as the keys' owner, and every write would fail.
+        SELECT job.schema, job.owner, 'USAGE' WHERE job.method = 'rekey'
     ) AS needs (schema, role, verb)
-    WHERE key.oid = (job.key).tbl AND caller.rolname = current_user
-        AND NOT has_schema_privilege(role, schema, verb)
+    WHERE caller.rolname = current_user AND NOT has_schema_privilege(role, schema, verb)
     UNION ALL
-    SELECT 'pg_proc', f.oid, 0, format('does not give %s the EXECUTE privilege', relowner::regrole)
-    FROM pg_class AS key, pg_proc AS f
-    WHERE key.oid = (job.key).tbl AND job.method = 'rekey' AND proname = (job.kind).rekeyer
+    SELECT 'pg_proc', oid, 0, format('does not give %s the EXECUTE privilege', job.owner)
+    FROM pg_proc
+    WHERE job.method = 'rekey' AND proname = (job.kind).rekeyer
         AND pronamespace = idgen_plan.extension_schema()::regnamespace
-        AND NOT has_function_privilege(relowner, f.oid, 'EXECUTE')
+        AND NOT has_function_privilege(job.owner, oid, 'EXECUTE')
 $$;

@@ -14,9 +14,6 @@ CREATE FUNCTION idgen_plan.unsupported_for_swap(job idgen_plan.job)
     FROM unnest(job.columns) AS c JOIN pg_class AS t ON t.oid = c.tbl
     JOIN pg_attribute AS a ON (attrelid, a.attnum) = (c.tbl, c.attnum),
     LATERAL (
-        SELECT 'is an identity column'
-        WHERE attidentity <> '' AND NOT loses_default
-        UNION ALL
         SELECT format('has a grant made by %s, not by its owner', grantor::regrole)
         FROM aclexplode(attacl) WHERE grantor <> relowner
         UNION ALL
@@ -41,7 +38,8 @@ CREATE FUNCTION idgen_plan.unsupported_for_swap(job idgen_plan.job)
         idgen_plan.with_shadow_names(job, conrelid::regclass,
             idgen_plan.with_nil(pg_get_expr(conbin, conrelid), columns, (job.kind).type)),
         format('%1$s (IS (NOT )?NULL|(OPERATOR\([^()]*\.(=|<>)\)|IS DISTINCT FROM) %1$s)'
-               '|num_(non)?nulls\([^()]*\)|%1$s %3$s %2$s|%2$s(uuid|[^()]+\.ulid) %3$s %1$s',
+               '|(num_(non)?nulls|cardinality|array_length)\([^()]*\)'
+               '|%1$s %3$s %2$s|%2$s(uuid|[^()]+\.ulid) %3$s %1$s',
                key, '''[0-]{26,}''::', '([<>=]+|OPERATOR\([^()]*\))'),
         '', 'g'), job.tag) > 0
 $$;
@@ -93,28 +91,24 @@ CREATE FUNCTION idgen_plan.damaged_scaffolding(job idgen_plan.job)
         FROM (
             SELECT (idgen_plan.sync_trigger(job, tbl)).function,
                    idgen_plan.sync_body(job, tbl), job.method = 'rekey'
-            FROM idgen_plan.shadow_checks(job) WHERE is_valid IS NOT NULL AND NOT survives_swap
+            FROM (SELECT DISTINCT coalesce(pg_partition_root(tbl), tbl)
+                  FROM idgen_plan.shadow_checks(job)
+                  WHERE is_valid IS NOT NULL AND NOT survives_swap) AS synced (tbl)
             UNION ALL
-            SELECT idgen_plan.scaffolding_name(job, 'new_key') || '(bigint)',
-                   idgen_plan.new_key_body(job), false
+            SELECT idgen_plan.new_key_signature(job, key), idgen_plan.new_key_body(job, key), false
+            FROM idgen_plan.replaced_keys(job) AS key
         ) AS written (signature, body, is_definer)
         JOIN pg_proc AS f ON f.oid = to_regprocedure(signature)
         WHERE (prosrc, prosecdef) <> (body, is_definer)
         UNION ALL
-        SELECT 'pg_class', tbl, attnum, reason
-        FROM idgen_plan.own_columns(job),
-        LATERAL (VALUES
-            ((tbl, shadow) NOT IN (
-                SELECT s.tbl, s.shadow FROM idgen_plan.shadows(job) AS s),
-             'shadows a column that no longer leads to the key'),
-            (NOT EXISTS (SELECT FROM idgen_plan.before_triggers(tbl)
-                         WHERE idgen_plan.tag_of(tgname) = job.tag),
-             'has lost its trigger'),
-            (EXISTS (SELECT FROM idgen_plan.map_tables(job) AS map
-                     WHERE to_regclass(map) IS NULL),
-             'has lost its map of keys')
-        ) AS reasons (applies, reason)
-        WHERE applies
+        SELECT 'pg_class', tbl, attnum, 'shadows a column that no longer leads to the key'
+        FROM idgen_plan.own_columns(job)
+        WHERE (tbl, shadow) NOT IN (SELECT s.tbl, s.shadow FROM idgen_plan.shadows(job) AS s)
+        UNION ALL
+        SELECT 'pg_class', tbl, attnum, 'has lost its map of keys'
+        FROM idgen_plan.replaced_keys(job) AS key, idgen_plan.map_tables(job, key) AS map
+        WHERE to_regclass(map) IS NULL
+            AND to_regprocedure(idgen_plan.new_key_signature(job, key)) IS NOT NULL
     ) AS damage (catalog, object, attnum, reason)
     UNION ALL
     SELECT classid, objid, objsubid,

@@ -19,8 +19,9 @@ CREATE FUNCTION idgen_plan.online_warnings(job idgen_plan.job)
         AND idgen_plan.tag_of(proname) IS NULL
     UNION ALL
     -- Under a BEFORE trigger, the server goes by the columns that are set, not by their values.
-    SELECT format('updates of %s will %s until the swap', t::regclass, effect), hint
-    FROM idgen_plan.changed_tables(job) AS t,
+    SELECT format('updates of %s will %s until the swap',
+                  string_agg(t::text, ', ' ORDER BY t::text), effect), hint
+    FROM idgen_plan.synced_tables(job) AS t,
     LATERAL (
         SELECT 'take a stronger row lock if they set a unique column',
                'They then wait for transactions that have inserted a reference to the row, and can '
@@ -36,13 +37,15 @@ CREATE FUNCTION idgen_plan.online_warnings(job idgen_plan.job)
     ) AS effects (effect, hint)
     WHERE NOT EXISTS (SELECT FROM idgen_plan.before_triggers(t)
                       WHERE tgtype & 16 <> 0 AND idgen_plan.tag_of(tgname) IS NULL)
+    GROUP BY effect, hint
     UNION ALL
     SELECT 'ON CONFLICT can fail from the end of the prepare phase until the swap, on '
                || string_agg(index::text, ', ' ORDER BY index::text),
            'If two sessions insert the same new value at the same moment, one gets a unique '
            'violation from the new index. Have it try again, or swap soon after you prepare.'
-    FROM idgen_plan.shadow_indexes(job) JOIN pg_index ON indexrelid = index
-    WHERE indisunique AND NOT (indisprimary AND indrelid = (job.key).tbl)
+    FROM idgen_plan.changed_indexes(job) AS index JOIN pg_index ON indexrelid = index
+    WHERE indisunique AND index NOT IN (SELECT inhrelid FROM pg_inherits)
+        AND NOT (indisprimary AND indrelid IN (SELECT tbl FROM unnest(job.columns) WHERE is_key))
     HAVING count(*) > 0
     UNION ALL
     SELECT format('materialized view %s will be empty from the swap until the finish phase has '
@@ -53,8 +56,8 @@ CREATE FUNCTION idgen_plan.online_warnings(job idgen_plan.job)
     UNION ALL
     SELECT format('publication %I will send new columns until the swap', pubname),
            'Its subscribers will stop until they have them. Once each has the new type, run there: '
-           || string_agg(format('ALTER TABLE %s ADD COLUMN %I %s;', tbl, shadow, type), ' '
-                         ORDER BY place)
+           || string_agg(DISTINCT format('ALTER TABLE %s ADD COLUMN IF NOT EXISTS %I %s;',
+                                         coalesce(pg_partition_root(tbl), tbl), shadow, type), ' ')
            || ' Drop these columns when it has caught up with the swap.'
     FROM idgen_plan.published_columns(job) JOIN pg_publication AS p ON p.oid = publication
     JOIN idgen_plan.shadows(job) USING (tbl, col)

@@ -18,24 +18,21 @@ CREATE FUNCTION idgen_plan.next_step_condition(job idgen_plan.job) RETURNS text
         format('idgen_online_migration_plan(%L::jsonb)', job.spec))
 $$;
 
--- Returns the condition that a migration has begun, has its map of keys, and has not swapped. To
--- plan again for each of many tables would take time in the square of their number. An old plan may
--- save the state again after the finish, so this also looks for an old type.
-CREATE FUNCTION idgen_plan.preparing_condition(job idgen_plan.job) RETURNS text
+-- Returns the condition that a migration has begun and has not swapped, as one changing column
+-- shows. To plan again for each of many tables would take time in the square of their number. An
+-- old plan may save the state again after the finish, so this also looks for the old type.
+CREATE FUNCTION idgen_plan.preparing_condition(job idgen_plan.job, tbl regclass) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format('EXISTS (SELECT FROM pg_proc, pg_attribute WHERE oid = to_regprocedure(%L) '
                   'AND proowner = %L::regrole AND strpos(prosrc, %L) > 0 '
                   'AND attrelid = to_regclass(%L) AND attname = %L AND atttypid = to_regtype(%L))',
-                  idgen_plan.state_signature(job), relowner::regrole,
-                  idgen_plan.job_arguments(job), tbl, col, type)
-        || CASE job.method WHEN 'rekey' THEN format(
-            ' AND EXISTS (SELECT FROM pg_index, pg_proc WHERE indexrelid = to_regclass(%L) '
-            'AND indisvalid AND oid = to_regprocedure(%L) AND proowner = %L::regrole)',
-            idgen_plan.scaffolding_name(job, 'old_keys'),
-            idgen_plan.scaffolding_name(job, 'new_key') || '(bigint)', relowner::regrole)
-            ELSE '' END
-    FROM (SELECT * FROM unnest(job.columns) ORDER BY tbl, col LIMIT 1) AS any_column, pg_class
-    WHERE oid = (job.key).tbl
+                  idgen_plan.state_signature(job, k), job.owner,
+                  idgen_plan.key_arguments(job.kind, k), c.tbl, c.col, c.type)
+    FROM unnest(job.columns) AS c JOIN unnest(job.links) USING (tbl, col)
+    JOIN unnest(job.keys) AS k ON number = key
+    WHERE new_type <> c.type
+    ORDER BY c.tbl <> $2, c.tbl::text, c.col, label
+    LIMIT 1
 $$;
 
 -- Returns PL/pgSQL that tests a step, and does its work under locks that it waits briefly for.
@@ -81,10 +78,11 @@ CREATE FUNCTION idgen_plan.guarded_lock_loop(relations regclass[], readable regc
 $$;
 
 -- Returns a step that does some work if a condition holds. `first` is a statement that is harmless
--- out of turn, and is committed before the rest.
+-- out of turn, and is committed before the rest. `watched` is a query for the xmin of rows that the
+-- condition rests on, besides the catalog's.
 CREATE FUNCTION idgen_plan.guarded_step(
     condition text, work text[], note text, relations regclass[] DEFAULT '{}',
-    readable regclass[] DEFAULT '{}', first text DEFAULT NULL)
+    readable regclass[] DEFAULT '{}', first text DEFAULT NULL, watched text DEFAULT NULL)
     RETURNS idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_plan.do_block(format($body$
 DECLARE
@@ -97,7 +95,7 @@ DECLARE
         'UNION ALL SELECT xmin FROM pg_trigger WHERE tgrelid = ANY ($1) '
         'UNION ALL SELECT xmin FROM pg_description WHERE objoid = ANY ($1) '
         'UNION ALL SELECT xmin FROM pg_depend '
-        'WHERE refclassid = ''pg_class''::regclass AND refobjid = ANY ($1)) AS catalog';
+        'WHERE refclassid = ''pg_class''::regclass AND refobjid = ANY ($1)%s) AS catalog';
     state numeric;
     tested numeric;
     testing timestamptz;
@@ -107,6 +105,7 @@ BEGIN
     END IF;%s%s;
 END$body$,
                idgen_plan.quote_body(E'\n' || script || E';\n'), md5(script),
+               replace(' UNION ALL ' || watched, '''', ''''''),
                idgen_plan.commit_and_begin(),
                E'\n' || idgen_plan.on_session_path(first) || E';\n'
                    || idgen_plan.commit_and_begin() || ';',

@@ -1,50 +1,78 @@
 -- The steps that add the shadows, and the trigger that keeps them in step.
 
 -- Returns the body of the trigger function that sets a table's shadows. Whatever a statement writes
--- into a shadow is ignored, but it makes the trigger look the new key up again. If the map has been
--- dropped, the migration can only be undone. Until then any key will do, so that writes go on.
+-- into a shadow is ignored, but it makes the trigger look the new key up again.
 CREATE FUNCTION idgen_plan.sync_body(job idgen_plan.job, tbl regclass)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT format(E'\nBEGIN\n%s    RETURN NEW;\nEND', string_agg(format(CASE WHEN is_mapped
-        THEN E'    NEW.%1$I := coalesce(CASE WHEN NEW.%2$s = OLD.%2$s AND NEW.%1$I::uuid = '
-            'OLD.%1$I::uuid THEN OLD.%1$I END, CASE WHEN %4$s THEN %3$s(NEW.%2$s) '
-            'WHEN NEW.%2$s IS NOT NULL THEN gen_random_uuid()::%5$s END);\n'
-        ELSE E'    NEW.%1$I := NEW.%2$s;\n' END,
-        shadow, idgen_plan.quote_field(col), idgen_plan.scaffolding_name(job, 'new_key'),
-        (SELECT string_agg(format('to_regclass(%L) IS NOT NULL', map), ' AND ' ORDER BY map)
-         FROM idgen_plan.map_tables(job) AS map), type), '' ORDER BY place))
+    SELECT format(E'\nBEGIN\n%s    RETURN NEW;\nEND', string_agg(format(CASE
+        WHEN NOT is_mapped THEN E'    NEW.%1$I := %2$s;\n'
+        WHEN plain_key IS NULL THEN E'    NEW.%1$I := %4$s;\n%5$s'
+        ELSE E'    NEW.%1$I := coalesce(CASE WHEN %2$s = %3$s AND NEW.%1$I::uuid = OLD.%1$I::uuid '
+            'THEN OLD.%1$I END, %4$s);\n' END,
+        shadow, idgen_plan.field('NEW', col), idgen_plan.field('OLD', col), value,
+        format(E'    IF %s THEN INSERT INTO ', uncovered) || tally
+            || E' DEFAULT VALUES; END IF;\n'), '' ORDER BY place))
+    FROM idgen_plan.shadows(job, tbl)
+    LEFT JOIN idgen_plan.shadow_values(job, tbl, 'NEW', makes => true) USING (col)
+$$;
+
+-- Returns statements that add a table's own shadows. Its partitions and children inherit them. A
+-- child that declares a column itself declares its shadow too, which must come first.
+CREATE FUNCTION idgen_plan.add_columns(job idgen_plan.job, tbl regclass)
+    RETURNS SETOF text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format('ALTER TABLE %s %s', member, string_agg(
+        format('ADD COLUMN %I %s', shadow, definition), ', ' ORDER BY place))
+    FROM idgen_plan.descendants(tbl) AS member, idgen_plan.shadows(job, member)
+    WHERE is_local AND NOT is_there
+        AND shadow IN (SELECT shadow FROM idgen_plan.shadows(job, $2) WHERE NOT is_inherited)
+    GROUP BY member ORDER BY idgen_plan.inheritance_depth(member) DESC, member::text
+$$;
+
+-- Returns the trigger's condition, which spares it the rows that need nothing. It also makes the
+-- trigger depend on the columns that it reads, so that the server refuses to drop one.
+CREATE FUNCTION idgen_plan.sync_condition(job idgen_plan.job, tbl regclass)
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT string_agg(CASE WHEN is_mapped
+               THEN format('NEW.%I IS NOT NULL OR NEW.%I IS NOT NULL', shadow, col)
+               ELSE format('NEW.%I IS DISTINCT FROM %s',
+                           shadow, idgen_plan.kept_value('NEW', col, type))
+           END, ' OR ' ORDER BY place)
+        || (SELECT concat(string_agg(DISTINCT format(' OR (false AND NEW.%I IS NULL)', name), ''))
+            FROM unnest(job.links) AS l, jsonb_object_keys(conditions) AS name
+            WHERE l.tbl = $2 AND job.method = 'rekey')
     FROM idgen_plan.shadows(job, tbl)
 $$;
 
--- Returns the remaining steps that add shadows. The trigger's condition spares it the rows that
--- need nothing. It also makes the trigger depend on the columns, so that the server refuses to drop
--- one from under it.
+-- Returns the remaining steps that add shadows: one for a table and its partitions, and one for
+-- each child after its parents. A lost trigger is made again, as the backfill and the checks prove
+-- what the shadows hold.
 CREATE FUNCTION idgen_plan.add_shadows(job idgen_plan.job)
     RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    WITH checks AS (
-        SELECT tbl, string_agg(format('ADD CONSTRAINT %I CHECK (%s) NOT VALID', name, condition),
-                               ', ' ORDER BY name) AS checks
-        FROM idgen_plan.shadow_checks(job) WHERE is_valid IS NULL GROUP BY tbl
-    ), shadows AS (
-        SELECT tbl, min(place) AS place,
-               string_agg(format('ADD COLUMN %I %s, ', shadow, type), '' ORDER BY place)
-                   FILTER (WHERE NOT is_there) AS columns,
-               string_agg(format(CASE WHEN is_mapped THEN 'NEW.%I IS NOT NULL OR NEW.%I IS NOT NULL'
-                                     ELSE 'NEW.%I IS DISTINCT FROM NEW.%I' END, shadow, col),
-                          ' OR ' ORDER BY place) AS has_work
-        FROM idgen_plan.shadows(job) GROUP BY tbl
+    WITH checks (tbl, statements) AS (
+        SELECT coalesce(pg_partition_root(tbl), tbl), array_agg(
+            format('ALTER TABLE %s ADD CONSTRAINT %I CHECK (%s) NO INHERIT NOT VALID',
+                   tbl, name, condition) ORDER BY tbl::text, name)
+        FROM idgen_plan.shadow_checks(job) WHERE is_valid IS NULL GROUP BY 1
+    ), tables AS (
+        SELECT tbl, min(place) AS place, bool_and(is_there) AS has_shadows
+        FROM idgen_plan.shadows(job) WHERE tbl IN (SELECT idgen_plan.synced_tables(job))
+        GROUP BY tbl
     )
-    SELECT idgen_plan.guarded_step((SELECT idgen_plan.preparing_condition(job)),
-        ARRAY[format('ALTER TABLE %s %s%s', tbl, columns, checks),
-              idgen_plan.create_trigger_function(
-                  job, sync.function, idgen_plan.sync_body(job, tbl))]
+    SELECT idgen_plan.guarded_step(
+        concat_ws(' AND ', idgen_plan.preparing_condition(job, tbl), (
+            SELECT string_agg(DISTINCT idgen_plan.mapped_condition(job, k), ' AND ')
+            FROM unnest(job.links) AS l JOIN idgen_plan.replaced_keys(job) AS k ON number = key
+            WHERE l.tbl = tables.tbl)),
+        ARRAY(SELECT idgen_plan.add_columns(job, tbl)) || statements
+        || idgen_plan.create_trigger_function(job, sync.function, idgen_plan.sync_body(job, tbl))
         || idgen_plan.create_trigger(tbl, sync.name, 'BEFORE INSERT OR UPDATE',
-            format('FOR EACH ROW WHEN (%s)', has_work), sync.function),
+            format('FOR EACH ROW WHEN (%s)', idgen_plan.sync_condition(job, tbl)), sync.function),
         format('Adds columns of the new type to %s, and a trigger that fills them at each write. '
                'SELECT * shows them from here on.', tbl),
-        ARRAY[tbl])
-    FROM shadows JOIN checks USING (tbl), idgen_plan.sync_trigger(job, tbl) AS sync
-    ORDER BY place
+        ARRAY(SELECT idgen_plan.descendants(tbl)))
+    FROM tables LEFT JOIN checks USING (tbl), idgen_plan.sync_trigger(job, tbl) AS sync
+    WHERE statements IS NOT NULL OR NOT (has_shadows AND sync.is_there)
+    ORDER BY idgen_plan.inheritance_depth(tbl), place
 $$;
 
 -- Returns the step that drops checks that are no longer wanted, as after DROP NOT NULL, or when a

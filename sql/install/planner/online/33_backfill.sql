@@ -2,33 +2,37 @@
 
 -- Returns a FROM clause for the user's triggers that the backfill would fire. The backfill sets
 -- only shadows, so a trigger with a list of columns does not fire. But under a BEFORE trigger,
--- every generated column counts as set.
+-- every generated column counts as set. PostgreSQL 14 marks a partition's copy as internal, so the
+-- server's own triggers are told by their constraints.
 CREATE FUNCTION idgen_plan.update_triggers(job idgen_plan.job, tbl regclass)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT format('FROM pg_trigger WHERE tgrelid = %L::regclass AND NOT tgisinternal AND '
-                  'tgenabled <> ''D'' AND tgtype & 16 <> 0 AND tgname <> %L AND (tgattr = '''' OR '
+    SELECT format('FROM pg_trigger WHERE tgrelid = %L::regclass AND tgenabled <> ''D'' '
+                  'AND tgtype & 16 <> 0 AND tgname <> %L AND NOT EXISTS (SELECT FROM pg_constraint '
+                  'WHERE oid = tgconstraint AND contype <> ''t'') AND (tgattr = '''' OR '
                   'EXISTS (SELECT FROM pg_attribute WHERE attrelid = tgrelid '
                   'AND attnum = ANY (tgattr) AND attgenerated <> ''''))',
-                  tbl, (idgen_plan.sync_trigger(job, tbl)).name)
+                  tbl, (idgen_plan.sync_trigger(job, coalesce(pg_partition_root(tbl), tbl))).name)
 $$;
 
--- Returns the condition that a shadow of row t lacks `new_key`, its column's key in the map.
+-- Returns the condition that a shadow of row t lacks `value`, which the map gives for its column.
 -- No check can look into the map. A shadow can miss its new key if a user's trigger fired after
 -- ours, or if a writer's snapshot was older than the map.
-CREATE FUNCTION idgen_plan.stale_condition(shadow name, col name, new_key text) RETURNS text
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+CREATE FUNCTION idgen_plan.stale_condition(shadow name, col name, value text, is_plain boolean)
+    RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT format('(t.%1$I IS NULL) <> (t.%2$I IS NULL) OR '
-                  't.%1$I::uuid IS DISTINCT FROM %3$s::uuid', shadow, col, new_key)
+                  't.%1$I::%4$s IS DISTINCT FROM (%3$s)::%4$s',
+                  shadow, col, value, CASE WHEN is_plain THEN 'uuid' ELSE 'text COLLATE "C"' END)
 $$;
 
 -- Returns the condition that any shadow of row t is unfilled or wrong.
 CREATE FUNCTION idgen_plan.backfill_condition(job idgen_plan.job, tbl regclass)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT string_agg(CASE WHEN is_mapped
-        THEN idgen_plan.stale_condition(
-            shadow, col, idgen_plan.map_lookup(job, format('t.%I', col)))
-        ELSE format('t.%I IS DISTINCT FROM t.%I', shadow, col) END, ' OR ' ORDER BY place)
+        THEN idgen_plan.stale_condition(shadow, col, value, plain_key IS NOT NULL)
+        ELSE format('t.%I IS DISTINCT FROM %s', shadow, idgen_plan.kept_value('t', col, type))
+    END, ' OR ' ORDER BY place)
     FROM idgen_plan.shadows(job, tbl)
+    LEFT JOIN idgen_plan.shadow_values(job, tbl, 't', makes => false) USING (col)
 $$;
 
 -- Returns the step that fills a table's shadows. The backfill walks the table's pages, so it needs
@@ -151,5 +155,5 @@ CREATE FUNCTION idgen_plan.backfill_steps(job idgen_plan.job)
     FROM (SELECT DISTINCT tbl FROM idgen_plan.shadow_checks(job)
           WHERE is_valid IS NOT TRUE) AS unfilled,
          idgen_plan.backfill_step(job, tbl) AS step
-    ORDER BY tbl <> (job.key).tbl, tbl::text
+    ORDER BY tbl NOT IN (SELECT tbl FROM unnest(job.columns) WHERE is_key), tbl::text
 $$;

@@ -6,7 +6,7 @@
 CREATE FUNCTION idgen_plan.with_shadow_names(job idgen_plan.job, tbl regclass, printed text)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH tokens AS (
-        SELECT n, token[1], quote_ident(shadow) AS shadow
+        SELECT n, token[1], quote_ident(shadow) AS shadow, type
         FROM regexp_matches(printed, format(
             '''[^'']*''|::[a-z][a-z0-9_ ]*| time zone|(?:::|\.|COLLATE |EXTRACT\()%1$s'
             '|%1$s(?:[(.=]| =>)?| [<>=]+ |.', '(?:\w+|(?:"[^"]*")+)'), 'g')
@@ -15,7 +15,7 @@ CREATE FUNCTION idgen_plan.with_shadow_names(job idgen_plan.job, tbl regclass, p
     ), replaced AS (
         SELECT n, CASE
             -- The step cannot set a search path to find the new type's operators.
-            WHEN token ~ '^ [<>=]+ $' AND count(shadow) OVER (
+            WHEN token ~ '^ [<>=]+ $' AND count(*) FILTER (WHERE type = oid) OVER (
                 ORDER BY n ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING) = 2
             THEN format(' OPERATOR(%s.%s) ', typnamespace::regnamespace, trim(token))
             ELSE coalesce(shadow, token) END AS token
@@ -24,16 +24,25 @@ CREATE FUNCTION idgen_plan.with_shadow_names(job idgen_plan.job, tbl regclass, p
     SELECT string_agg(token, '' ORDER BY n) FROM replaced
 $$;
 
--- Returns each index on a changing column, with its constraint and its shadow index. That one's
--- name holds a hash of its definition, so it cannot pass for that of a changed index. The hash must
--- be the same in every session's time zone, as must the swap's.
+-- Returns the indexes on changing columns.
+CREATE FUNCTION idgen_plan.changed_indexes(job idgen_plan.job) RETURNS SETOF regclass
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT DISTINCT indexrelid::regclass
+    FROM idgen_plan.dependents(job)
+    LEFT JOIN pg_constraint AS k ON (k.tableoid, k.oid) = (catalog, object) AND contype <> 'f'
+    JOIN pg_index
+        ON indexrelid = CASE catalog WHEN 'pg_class'::regclass THEN object ELSE conindid END
+    WHERE col IS NOT NULL
+$$;
+
+-- Returns those that hold rows, each with its constraint and its shadow index. That one's name
+-- holds a hash of its definition, so it cannot pass for that of a changed index. The hash must be
+-- the same in every session's time zone, as must the swap's.
 CREATE FUNCTION idgen_plan.shadow_indexes(job idgen_plan.job)
     RETURNS TABLE (index regclass, key oid, shadow_index text, shadow_index_name name,
                    definition text)
     LANGUAGE sql STABLE PARALLEL SAFE SET TimeZone = 'UTC' AS $$
-    WITH dependents AS MATERIALIZED (
-        SELECT catalog, object FROM idgen_plan.dependents(job) WHERE col IS NOT NULL
-    ), nil AS MATERIALIZED (
+    WITH nil AS MATERIALIZED (
         SELECT * FROM idgen_plan.nil_objects(job) WHERE catalog = 'pg_class'::regclass
     )
     SELECT indexrelid::regclass, k.oid, format('%s.%I', i.relnamespace::regnamespace, name), name,
@@ -55,12 +64,7 @@ CREATE FUNCTION idgen_plan.shadow_indexes(job idgen_plan.job)
            ' TABLESPACE ' || quote_ident(spcname),
            idgen_plan.with_shadow_names(job, indrelid::regclass, predicate)) AS clauses,
     idgen_plan.tagged_name(job, relname || '_' || left(md5(kind || amname || clauses), 6)) AS name
-    WHERE indexrelid = ANY (ARRAY(
-        SELECT object FROM dependents WHERE catalog = 'pg_class'::regclass
-        UNION ALL
-        SELECT conindid
-        FROM dependents JOIN pg_constraint AS c ON (c.tableoid, c.oid) = (catalog, object)
-        WHERE c.contype <> 'f'))
+    WHERE indexrelid = ANY (ARRAY(SELECT idgen_plan.changed_indexes(job))) AND i.relkind = 'i'
 $$;
 
 -- Returns the remaining steps that build an index.

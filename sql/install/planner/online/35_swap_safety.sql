@@ -18,18 +18,24 @@ DECLARE
     stale regclass[] := '{}';
 BEGIN
     FOR t IN
-        SELECT tbl, col, shadow
-        FROM idgen_plan.shadows(job)
+        SELECT tbl, col, shadow, value, plain_key IS NOT NULL AS is_plain, label
+        FROM idgen_plan.shadows(job) AS s
         JOIN idgen_plan.shadow_checks(job) USING (tbl)
+        JOIN idgen_plan.shadow_values(job, NULL, 't', makes => false) USING (tbl, col)
+        LEFT JOIN (SELECT number, label FROM unnest(job.keys)) AS k ON number = plain_key
         WHERE is_mapped AND is_valid AND NOT survives_swap
     LOOP
         -- A join reads a whole table sooner than the backfill's lookups would.
         EXECUTE format(
-            'SELECT count(*) > 0 FROM ONLY %1$s AS t LEFT JOIN %3$s AS o ON o.old_key = t.%2$I '
-            'LEFT JOIN %4$s AS n ON n.old_key = t.%2$I WHERE %5$s', t.tbl, t.col,
-            idgen_plan.scaffolding_name(job, 'old_rows'),
-            idgen_plan.scaffolding_name(job, 'new_rows'),
-            idgen_plan.stale_condition(t.shadow, t.col, 'coalesce(o.new_key, n.new_key)'))
+            'SELECT count(*) > 0 FROM ONLY %s AS t %s WHERE %s', t.tbl,
+            CASE WHEN t.is_plain THEN format(
+                'LEFT JOIN %2$s AS o ON o.old_key = t.%1$I '
+                'LEFT JOIN %3$s AS n ON n.old_key = t.%1$I',
+                t.col, idgen_plan.scaffolding_name(job, 'old_rows', t.label),
+                idgen_plan.scaffolding_name(job, 'new_rows', t.label)) END,
+            idgen_plan.stale_condition(t.shadow, t.col,
+                CASE WHEN t.is_plain THEN 'coalesce(o.new_key, n.new_key)' ELSE t.value END,
+                t.is_plain))
         INTO is_stale;
         IF is_stale THEN stale := stale || t.tbl; END IF;
     END LOOP;
@@ -117,9 +123,12 @@ CREATE FUNCTION idgen_plan.end_snapshots(job idgen_plan.job, has_earlier boolean
 DECLARE
     latest constant xid := (
         SELECT u.latest FROM idgen_plan.unfrozen_tables(job) AS u ORDER BY age(u.latest) LIMIT 1);
+    tables constant text := (
+        SELECT string_agg(oid::regclass::text, ', ' ORDER BY oid::regclass::text) FROM pg_class
+        WHERE oid IN (SELECT idgen_plan.changed_tables(job)) AND relkind = 'r');
     holder text;
 BEGIN
-    IF job.columns = '{}' OR (latest IS NULL AND NOT has_earlier) THEN
+    IF tables IS NULL OR (latest IS NULL AND NOT has_earlier) THEN
         RETURN;
     END IF;
     PERFORM pg_stat_clear_snapshot();
@@ -127,9 +136,7 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_plan.wait_for_snapshots()
     WHERE has_earlier OR holder IS NOT NULL;
     RETURN NEXT idgen_plan.step(
-        'VACUUM (FREEZE, INDEX_CLEANUP off, PROCESS_TOAST off, TRUNCATE off) ' || (
-            SELECT string_agg(t::regclass::text, ', ' ORDER BY t::regclass::text)
-            FROM idgen_plan.changed_tables(job) AS t),
+        'VACUUM (FREEZE, INDEX_CLEANUP off, PROCESS_TOAST off, TRUNCATE off) ' || tables,
         'Removes the rows that the backfill replaced, so that no standby can read them either.',
         'SHARE UPDATE EXCLUSIVE');
 END

@@ -22,18 +22,24 @@ CREATE FUNCTION idgen_plan.check_and_warn_online(job idgen_plan.job, is_begun bo
     RETURNS text LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     next_key constant text := idgen_plan.next_key(job);
-    key idgen_plan.key := job.key;
+    key idgen_plan.key;
     warnings text;
 BEGIN
-    IF job.method NOT IN ('widen', 'rekey') AND job.columns <> '{}' THEN
+    SELECT k.* INTO key
+    FROM unnest(job.columns) AS c JOIN unnest(job.links) AS l USING (tbl, col)
+    JOIN unnest(job.keys) AS k ON number = l.key
+    WHERE c.method NOT IN ('widen', 'rekey') ORDER BY number;
+    IF FOUND THEN
         RAISE feature_not_supported USING
             MESSAGE = format('cannot migrate %s online: its type, %s, is no integer',
-                             idgen_plan.key_name(job), (job.key).type),
+                             idgen_plan.column_name(key.tbl, key.col), key.type),
             HINT = 'Use idgen_migrate(), which blocks the tables while it converts them.';
     END IF;
     -- To count the rows that cannot be dated reads them all, and several steps plan again.
-    key.created_at := CASE WHEN NOT is_begun THEN key.created_at END;
-    job.keys := ARRAY[key];
+    FOREACH key IN ARRAY job.keys LOOP
+        key.created_at := CASE WHEN NOT is_begun THEN key.created_at END;
+        job.keys[key.number] := key;
+    END LOOP;
     warnings := idgen_plan.check_and_warn(job, next_key, ARRAY(
         SELECT idgen_plan.unsupported_for_backfill(job)
         UNION ALL SELECT idgen_plan.unsupported_published_tables(job)
@@ -54,17 +60,18 @@ END
 $$;
 
 -- Returns the remaining steps before the swap.
-CREATE FUNCTION idgen_plan.prepare_steps(job idgen_plan.job, is_begun boolean)
+CREATE FUNCTION idgen_plan.prepare_steps(job idgen_plan.job)
     RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    states constant text[] := ARRAY(
+        SELECT idgen_plan.save_state(job, key) FROM unnest(job.keys) AS key
+        WHERE idgen_plan.saved_tag(tbl, col) IS NULL ORDER BY number);
 BEGIN
-    -- A plan that is run twice must not write over what the swap saved.
     RETURN QUERY SELECT * FROM idgen_plan.step(
-        idgen_plan.atomic_block(ARRAY[
-            'SELECT ' || idgen_plan.can_generate(job),
-            idgen_plan.save_state(job, idgen_plan.job_arguments(job), replaces => false)]),
+        idgen_plan.atomic_block(ARRAY['SELECT ' || idgen_plan.can_generate(job)] || states),
         'Records that the migration has begun, and with which arguments.')
-    WHERE NOT is_begun;
-    RETURN QUERY SELECT * FROM idgen_plan.online_key_map(job) WHERE job.method = 'rekey';
+    WHERE states <> '{}';
+    RETURN QUERY SELECT * FROM idgen_plan.key_map_steps(job);
     RETURN QUERY SELECT * FROM idgen_plan.drop_outdated_checks(job);
     RETURN QUERY SELECT * FROM idgen_plan.add_shadows(job);
     RETURN QUERY SELECT * FROM idgen_plan.backfill_steps(job);
@@ -87,27 +94,24 @@ CREATE FUNCTION idgen_plan.online_steps(job idgen_plan.job)
     RETURNS TABLE (sql text, lock text, rewrites boolean, note text, phase text)
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
-    fields constant jsonb := (
-        SELECT r.fields FROM idgen_plan.saved_state((job.key).tbl, (job.key).col) AS r);
-    is_swapped constant boolean :=
-        coalesce(fields ? 'swapped', false) OR NOT idgen_plan.has_work(job);
-    after_swap jsonb := fields -> 'swapped';
+    is_begun constant boolean := EXISTS (SELECT FROM idgen_plan.saved_states(job.tag, job.owner));
+    after_swap jsonb := idgen_plan.saved_work(job);
+    is_swapped constant boolean := after_swap IS NOT NULL OR NOT idgen_plan.has_work(job);
     steps idgen_plan.step[];
     warnings text;
 BEGIN
-    job := idgen_plan.resume_job(job);
-    PERFORM idgen_plan.check_finished(job) WHERE is_swapped AND fields IS NULL;
+    PERFORM idgen_plan.check_finished(job) WHERE is_swapped AND NOT is_begun;
     IF NOT is_swapped THEN
         PERFORM idgen_plan.check_trust(job, ARRAY(
             SELECT idgen_plan.untrusted_migration_code(job)
             UNION ALL SELECT idgen_plan.untrusted_scaffolding(job)));
         job.row_types := idgen_plan.new_row_types(job);
-        warnings := idgen_plan.check_and_warn_online(job, fields IS NOT NULL);
+        warnings := idgen_plan.check_and_warn_online(job, is_begun);
         after_swap := idgen_plan.work_after_swap(job);
         job.stale := idgen_plan.stale_tables(job);
-        steps := ARRAY(SELECT idgen_plan.prepare_steps(job, fields IS NOT NULL));
+        steps := ARRAY(SELECT idgen_plan.prepare_steps(job));
         steps := steps || ARRAY(SELECT idgen_plan.end_snapshots(job, steps <> '{}'));
-        steps := ARRAY(SELECT idgen_plan.node_step(job) WHERE fields IS NOT NULL) || steps;
+        steps := ARRAY(SELECT idgen_plan.node_step(job) WHERE is_begun) || steps;
         FOR sql, lock, rewrites, note, phase IN SELECT *, 'prepare' FROM unnest(steps) LOOP
             note := note || warnings;
             warnings := '';
@@ -117,7 +121,7 @@ BEGIN
         FROM idgen_plan.swap_step(job, after_swap) AS s;
     END IF;
     RETURN QUERY SELECT *, 'finish' FROM idgen_plan.finish_steps(job, after_swap, is_swapped)
-    WHERE fields IS NOT NULL OR NOT is_swapped;
+    WHERE is_begun OR NOT is_swapped;
 END
 $$;
 
@@ -128,14 +132,9 @@ CREATE FUNCTION idgen_plan.plan_online(spec jsonb, schemas name[])
 DECLARE
     job constant idgen_plan.job := idgen_plan.read_job(spec, schemas);
 BEGIN
-    IF cardinality(job.keys) > 1 THEN
-        RAISE feature_not_supported USING
-            MESSAGE = format('cannot migrate %s online at once', idgen_plan.key_name(job)),
-            HINT = 'Give each key a spec of its own, or use idgen_migrate().';
-    END IF;
+    IF cardinality(job.keys) = 0 THEN RETURN; END IF;
     RETURN QUERY SELECT ordinality::integer, s.sql, s.lock, s.rewrites, s.note, s.phase
-    FROM idgen_plan.online_steps(job) WITH ORDINALITY AS s
-    WHERE cardinality(job.keys) = 1
+    FROM idgen_plan.online_steps(idgen_plan.resume_job(job)) WITH ORDINALITY AS s
     ORDER BY ordinality;
 END
 $$;
