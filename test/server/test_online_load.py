@@ -239,6 +239,21 @@ def test_no_writer_queues_behind_a_step_that_waits(family, target):
     assert family.one(LINKED) == 300
 
 
+def test_a_transaction_that_reads_and_then_writes_never_fails(family):
+    plan, holder, writer = call("parent", "snowflake"), family.another(), family.another()
+    prepare(family, plan)
+    with held_up(holder, "SELECT FROM child", lambda: run(family, plan)) as migration:
+        writer.wait_for(WAITING, family.pid)
+        family_locks = "SELECT mode FROM pg_locks WHERE pid = %s AND relation = 'child'::regclass"
+        for _ in range(10):
+            with writer.connection.transaction():
+                writer.run("SELECT FROM child")
+                while "ShareRowExclusiveLock" not in writer.column(family_locks, family.pid):
+                    pass
+                writer.run("UPDATE child SET n = n WHERE n = 1")
+    migration.result()
+
+
 def test_lock_timeout_ends_the_waiting(family):
     plan, holder = call("parent", "snowflake"), family.another()
     prepare(family, plan)

@@ -6,7 +6,8 @@
 --   first, so that wait may grow until it outlasts slow queries and stops an autovacuum.
 -- * The time for the other locks is random. Short attempts find a gap between writers sooner.
 -- * Every other attempt blocks writes first. That lets a transaction that has written go on to
---   read, or to check a foreign key, but traps one that has read and goes on to write.
+--   read, or to check a foreign key, but traps one that has read and goes on to write. It polls
+--   for the stronger locks. If it queued, the server would at once fail such a one for a deadlock.
 -- * An attempt ends at once if the holder of the next lock already waits for us. pg_locks is slow
 --   to read, so only the first ten locks are tested, and the busy ones soon gather there.
 -- * Once the first wait is as long as it may get, the pause after it grows instead.
@@ -46,14 +47,16 @@ BEGIN
             FOR next IN
                 SELECT rel, place, row_number() OVER (ORDER BY pass * writes_first::integer, place)
                            = 1 AS is_first,
-                       CASE WHEN NOT lockable THEN pg_class.xmin END AS version,
-                       format(CASE WHEN lockable THEN 'LOCK ONLY %%s IN %%s MODE'
+                       CASE WHEN NOT lockable THEN pg_class.xmin END AS version, polls,
+                       format(CASE WHEN polls THEN 'LOCK ONLY %%s IN %%s MODE NOWAIT'
+                                  WHEN lockable THEN 'LOCK ONLY %%s IN %%s MODE'
                                   ELSE 'ALTER TABLE %%s OWNER TO %%3$s' END,
                               rel, mode, relowner::regrole) AS statement
                 FROM unnest(wanted) WITH ORDINALITY AS w (rel, place) JOIN pg_class ON oid = rel,
                      CAST(relkind IN ('r', 'p') AND has_table_privilege(rel, 'UPDATE, DELETE')
                           AS boolean) AS lockable,
-                     (VALUES (1, 'SHARE ROW EXCLUSIVE'), (2, 'ACCESS EXCLUSIVE')) AS m (pass, mode)
+                     (VALUES (1, 'SHARE ROW EXCLUSIVE'), (2, 'ACCESS EXCLUSIVE')) AS m (pass, mode),
+                     CAST(lockable AND writes_first AND pass = 2 AS boolean) AS polls
                 WHERE CASE WHEN rel = ANY (readable) THEN pass = 1
                           ELSE pass = 2 OR (lockable AND writes_first) END
                 ORDER BY pass * writes_first::integer, place
@@ -65,7 +68,15 @@ BEGIN
                 PERFORM set_config('lock_timeout', greatest(1, 1000 * extract(
                     epoch FROM least(stop, deadline) - clock_timestamp()))::text, true);
                 locking := true;
+                LOOP
+                    BEGIN
 %s;
+                        EXIT;
+                    EXCEPTION WHEN lock_not_available THEN
+                        IF NOT next.polls OR clock_timestamp() > stop THEN RAISE; END IF;
+                        PERFORM pg_sleep(0.0005);
+                    END;
+                END LOOP;
                 locking := false;
                 -- Its owner may have changed while we waited.
                 IF next.version <> (SELECT xmin FROM pg_class WHERE oid = next.rel) THEN
