@@ -9,14 +9,15 @@ import threading
 import psycopg
 import pytest
 from harness.process import environment, wait_until
-from online import LINKED, call, is_wait, prepare, run, steps, undo
+from online import LINKED, call, call_with, is_wait, prepare, run, steps, undo
+from specs import spec
 from support import GENERATORS, WAITING, Session, held_up, in_background, schema_of
 
 # Each write also changes the ledger, which has no foreign key, and so tells what the rows must be.
 SCHEMA = """
     CREATE TABLE parent (id serial PRIMARY KEY, n int UNIQUE, writes int DEFAULT 0,
                          stamps int DEFAULT 0, at timestamptz DEFAULT clock_timestamp());
-    CREATE TABLE child (parent int NOT NULL REFERENCES parent ON DELETE CASCADE, n int UNIQUE);
+    {child};
     CREATE INDEX ON child (parent);
     CREATE VIEW pairs AS
         SELECT c.n AS child, p.n AS parent FROM child c JOIN parent p ON p.id = c.parent;
@@ -36,6 +37,17 @@ SCHEMA = """
     CREATE TABLE ledger (child, parent_n) AS TABLE pairs;
     CREATE INDEX ON ledger (child);
     CREATE INDEX ON ledger (parent_n)
+"""
+CHILD = "CREATE TABLE child (parent int NOT NULL REFERENCES parent ON DELETE CASCADE, n int UNIQUE)"
+# A second key, in a partitioned table that also has an array.
+RICH_CHILD = f"""
+    {CHILD} PARTITION BY HASH (n);
+    CREATE TABLE child0 PARTITION OF child FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+    CREATE TABLE child1 PARTITION OF child FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+    ALTER TABLE child ADD id serial, ADD also int[];
+    CREATE FUNCTION also() RETURNS trigger LANGUAGE plpgsql AS
+        'BEGIN NEW.also := ARRAY[NEW.parent]; RETURN NEW; END';
+    CREATE TRIGGER also BEFORE INSERT OR UPDATE ON child FOR EACH ROW EXECUTE FUNCTION also()
 """
 WRITES = [
     [
@@ -121,7 +133,7 @@ def assert_whole(db):
 @pytest.mark.parametrize("target", GENERATORS)
 def test_writers_notice_nothing(new_database, target):
     db = new_database("owner")
-    db.run(f"CREATE EXTENSION idgen; {SCHEMA.format(rows=20000)}")
+    db.run(f"CREATE EXTENSION idgen; {SCHEMA.format(rows=20000, child=CHILD)}")
     with writing(db, 20000):
         run(db, call("parent", target, "at"))
     assert_whole(db)
@@ -133,9 +145,16 @@ def fragile(new_server):
     server = new_server({"fsync": "off", "client_connection_check_interval": "10ms"})
     server.psql("CREATE ROLE owner LOGIN; GRANT ALL ON SCHEMA public TO owner")
     server.psql(PAUSE)
-    db = Session(server, user="owner")
-    db.run(SCHEMA.format(rows=1500))
-    return db
+    return Session(server, user="owner")
+
+
+def build(db, target, is_rich):
+    """Returns the call of the planner."""
+    db.run(SCHEMA.format(rows=1500, child=RICH_CHILD if is_rich else CHILD))
+    if is_rich:
+        keys = ("parent.id", "child.also"), "child.id"
+        return call_with(spec(target, *keys, ignore=["ledger.child"]))
+    return call("parent", target, "at")
 
 
 def interrupt(db, sql, fault):
@@ -164,10 +183,16 @@ def interrupt(db, sql, fault):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("target", "fault"), [("snowflake", "crash"), ("uuidv7", "crash"), ("ulid", "kill")]
+    ("target", "fault", "is_rich"),
+    [
+        ("snowflake", "crash", False),
+        ("uuidv7", "crash", True),
+        ("ulid", "kill", False),
+        ("bigint", "kill", True),
+    ],
 )
-def test_planning_again_finishes_the_job(fragile, target, fault):
-    db, plan = fragile, call("parent", target, "at")
+def test_planning_again_finishes_the_job(fragile, target, fault, is_rich):
+    db, plan = fragile, build(fragile, target, is_rich)
     with writing(db, 1500, crashes=fault == "crash"):
         for sql in steps(db, plan):
             db = interrupt(db, sql, fault)
@@ -179,14 +204,17 @@ def test_planning_again_finishes_the_job(fragile, target, fault):
                 db.run(step)
     assert steps(db, plan) == []
     assert_whole(db)
+    assert not is_rich or db.one("SELECT bool_and(also = ARRAY[parent]) FROM child")
     assert not any("_idgen_" in line or "NOT VALID" in line for line in schema_of(db))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("target", "fault"), [("snowflake", "kill"), ("uuidv7", "crash")])
-def test_undo_restores_the_schema_from_any_step(fragile, target, fault):
-    db, before = fragile, schema_of(fragile)
-    stored = steps(db, call("parent", target, "at"), "phase <> 'finish'")
+@pytest.mark.parametrize(
+    ("target", "fault", "is_rich"), [("snowflake", "kill", False), ("uuidv7", "crash", True)]
+)
+def test_undo_restores_the_schema_from_any_step(fragile, target, fault, is_rich):
+    db, plan = fragile, build(fragile, target, is_rich)
+    before, stored = schema_of(db), steps(db, plan, "phase <> 'finish'")
     with writing(db, 1500, crashes=fault == "crash"):
         for done, doomed in enumerate(stored):
             for sql in stored[:done]:

@@ -186,10 +186,10 @@ def test_undo_spares_a_copy_of_the_table(family):
 def test_there_is_no_undo_after_the_swap(family):
     plan, undo_plan = call("parent", "uuidv7"), "idgen_online_undo_plan('parent', 'id')"
     prepare(family, plan)
-    (stored,) = steps(family, undo_plan)
+    stored = steps(family, undo_plan)
     run(family, plan, "phase = 'swap'")
     assert family.error(f"SELECT * FROM {undo_plan}").sqlstate == "55000"
-    assert family.error(stored).sqlstate == "55000"
+    assert {family.error(sql).sqlstate for sql in stored} == {"55000"}
     run(family, plan)
     assert steps(family, undo_plan) == []
 

@@ -20,8 +20,8 @@ NAMES = """
     WITH named AS (SELECT id::text, 'User', name FROM users
                    UNION ALL SELECT id::text, 'Order', name FROM orders)
     SELECT (SELECT name FROM named n (id, kind) WHERE (id, n.kind) = (about::text, notes.kind)),
-           coalesce((SELECT name FROM named n (id, kind) WHERE (id, n.kind) = (as_text, notes.kind)),
-                    as_text),
+           coalesce((SELECT name FROM named n (id, kind)
+                     WHERE (id, n.kind) = (as_text, notes.kind)), as_text),
            ARRAY(SELECT name FROM unnest(many) AS m JOIN users ON id = m ORDER BY 1)
     FROM notes ORDER BY 1, 2
 """
@@ -54,6 +54,8 @@ def test_references_that_are_written_meanwhile(shop, target):
 
 
 def test_a_change_that_a_collation_hides(shop):
+    if shop.server.installation.major < 16:
+        pytest.skip("a default build has ICU from PostgreSQL 16")
     shop.run(
         "CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', "
         "deterministic = false); ALTER TABLE notes ALTER as_text TYPE varchar(5) COLLATE any_case;"
@@ -105,23 +107,36 @@ def test_each_key_keeps_its_map_and_its_dates_in_any_order(shop):
     assert not any("_idgen_" in line or "NOT VALID" in line for line in schema_of(shop))
 
 
-@pytest.mark.parametrize("undo", [call_with(BOTH, "undo"), "idgen_online_undo_plan('orders', 'id')"])
+@pytest.mark.parametrize(
+    "undo", [call_with(BOTH, "undo"), "idgen_online_undo_plan('orders', 'id')"]
+)
 def test_undo_takes_back_every_key(shop, undo):
     before = schema_of(shop)
     prepare(shop, call_with(BOTH))
-    (step,) = steps(shop, undo)
-    shop.run(step)
+    remaining = steps(shop, undo)
+    assert len(remaining) == 3
+    while remaining:
+        shop.run(remaining.pop(0))
+        assert steps(shop, undo) == remaining
     assert schema_of(shop) == before
 
 
-def test_no_key_leaves_and_none_joins_after_the_swap(shop):
+def test_a_migration_goes_on_after_half_an_undo(shop):
+    prepare(shop, call_with(BOTH))
+    run(shop, call_with(BOTH, "undo"), "step < 3")
+    shop.run("INSERT INTO orders (name) VALUES ('ink'); INSERT INTO notes VALUES ('Order', 3)")
+    migrate_online(shop, BOTH)
+    assert [row[0] for row in shop.rows(NAMES)] == ["ann", "ink"]
+
+
+def test_no_key_leaves_and_one_joins_after_the_swap(shop):
     shop.run("CREATE TABLE tags (id serial PRIMARY KEY)")
     prepare(shop, call_with(BOTH))
     error = shop.error(f"SELECT * FROM {call_with(spec('uuidv7', USERS))}")
     assert error.message_primary == "the online migration has begun with public.orders.id too"
     run(shop, call_with(BOTH), "phase = 'swap'")
-    error = shop.error(f"SELECT * FROM {call_with(spec('uuidv7', USERS, 'tags.id'))}")
-    assert error.message_primary == "the online migration has swapped without public.tags.id"
+    migrate_online(shop, spec("uuidv7", "tags.id", USERS, ORDERS))
+    assert not any("_idgen_" in line or "NOT VALID" in line for line in schema_of(shop))
 
 
 def test_keys_that_cannot_share_a_migration(shop):

@@ -79,5 +79,7 @@ CREATE TYPE idgen_plan.job AS (
     owner regrole,
     schema regnamespace,
     -- Online: the tables whose backfill is complete, but has to be done again.
-    stale regclass[]
+    stale regclass[],
+    -- Online, in the swap of one table: the columns of other tables that have yet to change.
+    pending idgen_plan.linked_column[]
 );

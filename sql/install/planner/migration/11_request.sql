@@ -47,6 +47,9 @@ CREATE FUNCTION idgen_plan.check_not_foreign(tbl regclass, col name) RETURNS voi
     WITH RECURSIVE chain (rel, attnum, depth) AS (
         SELECT member, (idgen_plan.column_of(member, col)).attnum, 0
         FROM idgen_plan.partition_tree(tbl)
+        WHERE EXISTS (
+            SELECT FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid
+            WHERE (conrelid, contype, attname) = (member, 'f', col) AND attnum = ANY (conkey))
         UNION ALL
         SELECT parent, parent_att, depth + 1
         FROM chain JOIN idgen_plan.foreign_key_columns() ON (child, child_att) = (rel, attnum)
@@ -175,6 +178,8 @@ BEGIN
          idgen_plan.conditions_error(l.tbl, CASE WHEN method <> 'keep' THEN conditions END)
              AS error;
 
+    job.links := ARRAY(
+        SELECT idgen_plan.follow_links(idgen_plan.own_links(job.keys) || job.declared));
     job := idgen_plan.with_scope(job);
     PERFORM idgen_plan.check_listed_columns(job);
     RETURN job;

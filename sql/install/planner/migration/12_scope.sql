@@ -6,6 +6,15 @@ CREATE FUNCTION idgen_plan.tag_of(name name) RETURNS text
     SELECT substring(name::text FROM 'idgen_[0-9a-f]{6}$')
 $$;
 
+-- Returns a name for something that an online migration makes. A name that has to be cut gets a
+-- hash, so that it stays distinct.
+CREATE FUNCTION idgen_plan.tagged_name(tag text, base text) RETURNS name
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT CASE WHEN whole::name::text = whole THEN whole
+        ELSE idgen_plan.truncated_name(base, concat('_', left(md5(base), 6), '_', tag)) END
+    FROM concat(base, '_', tag) AS whole
+$$;
+
 -- Returns whether a type is one of the integers.
 CREATE FUNCTION idgen_plan.is_integer(type regtype) RETURNS boolean
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
@@ -51,23 +60,27 @@ CREATE FUNCTION idgen_plan.column_of(tbl regclass, col name)
 $$;
 
 -- Returns each pair of columns in a foreign key. The copies of a foreign key that the server keeps
--- for partitions are left out.
+-- for partitions are left out. Midway through an online swap one may reference a shadow, which
+-- counts as its column.
 CREATE FUNCTION idgen_plan.foreign_key_columns()
     RETURNS TABLE (fk oid, child regclass, child_att smallint, parent regclass, parent_att smallint)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT oid, conrelid::regclass, child_att, confrelid::regclass, parent_att
-    FROM pg_constraint, unnest(conkey, confkey) AS pair (child_att, parent_att)
-    WHERE contype = 'f' AND conparentid = 0
+    SELECT oid, conrelid::regclass, child_att, confrelid::regclass, coalesce(
+        CASE WHEN tag IS NOT NULL THEN (
+            SELECT min(attnum) FROM pg_attribute
+            WHERE attrelid = confrelid AND idgen_plan.tagged_name(tag, attname) = p.attname) END,
+        parent_att)
+    FROM pg_constraint, unnest(conkey, confkey) AS pair (child_att, parent_att),
+         pg_attribute AS p, idgen_plan.tag_of(p.attname) AS tag
+    WHERE contype = 'f' AND conparentid = 0 AND (p.attrelid, p.attnum) = (confrelid, parent_att)
 $$;
 
--- Returns a job, with all that follows from its keys and its declared references.
+-- Returns a job, with all that follows from its keys and its links.
 CREATE FUNCTION idgen_plan.with_scope(job idgen_plan.job)
     RETURNS idgen_plan.job LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
     SELECT idgen_plan.chief_method(array_agg(method)), count(*) FILTER (WHERE sets_default) > 0
     INTO job.method, job.sets_default FROM unnest(job.keys);
-    job.links := ARRAY(
-        SELECT idgen_plan.follow_links(idgen_plan.own_links(job.keys) || job.declared));
     job.related := ARRAY(SELECT idgen_plan.linked_columns(job));
     job.columns := ARRAY(SELECT c FROM unnest(job.related) AS c WHERE method IS NOT NULL);
     job.keeps_values := NOT EXISTS (

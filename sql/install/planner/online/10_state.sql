@@ -60,11 +60,11 @@ BEGIN
 END
 $$;
 
--- Returns what the swap has left to do, or NULL before it.
+-- Returns what the swap has left for the finish phase, or NULL before it. One key's state has that.
 CREATE FUNCTION idgen_plan.saved_work(job idgen_plan.job) RETURNS jsonb
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT fields -> 'swapped' FROM idgen_plan.saved_states(job.tag, job.owner)
-    WHERE fields ? 'swapped' ORDER BY fields -> 'swapped' = '{}' LIMIT 1
+    WHERE fields ? 'swapped' ORDER BY label NULLS FIRST LIMIT 1
 $$;
 
 -- Returns a key's arguments, as its saved state holds them.
@@ -72,15 +72,6 @@ CREATE FUNCTION idgen_plan.key_arguments(kind idgen_plan.kind, key idgen_plan.ke
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT jsonb_build_object('col', key.col, 'target', kind.name, 'layout', kind.layout,
                               'created_at', key.created_at)
-$$;
-
--- Returns a name for a piece of scaffolding. A name that has to be cut gets a hash, so that it
--- stays distinct.
-CREATE FUNCTION idgen_plan.tagged_name(job idgen_plan.job, base text) RETURNS name
-    LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT CASE WHEN whole::name::text = whole THEN whole
-        ELSE idgen_plan.truncated_name(base, concat('_', left(md5(base), 6), '_', job.tag)) END
-    FROM concat(base, '_', job.tag) AS whole
 $$;
 
 -- Returns the full name of a table or function of the scaffolding. One key's has its label.

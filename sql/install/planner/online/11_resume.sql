@@ -5,7 +5,6 @@
 CREATE FUNCTION idgen_plan.check_resumed(job idgen_plan.job) RETURNS void
     LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
-    is_swapped constant boolean := idgen_plan.saved_work(job) IS NOT NULL;
     undo constant text := 'To start again before the swap, run idgen_online_undo_plan().';
 BEGIN
     PERFORM idgen_plan.require(false,
@@ -19,20 +18,16 @@ BEGIN
     WHERE NOT fields @> idgen_plan.key_arguments(job.kind, k);
 
     PERFORM idgen_plan.require(count(*) = 0,
-        format(CASE WHEN is_swapped THEN 'the online migration has swapped without %s'
-                   ELSE 'the online migration has begun with %s too' END,
-               string_agg(name, ', ' ORDER BY name)),
-        CASE WHEN is_swapped THEN 'Finish it with a spec of its own keys. Then plan this one.'
-            ELSE 'To go on, pass a spec that has all of its keys. ' || undo END)
-    FROM unnest(job.keys) AS k
-    FULL JOIN idgen_plan.saved_states(job.tag, job.owner) AS s USING (tbl, col),
-         idgen_plan.column_name(tbl, col) AS name
-    WHERE CASE WHEN is_swapped THEN s.fields IS NULL ELSE k.number IS NULL END;
+        format('the online migration has begun with %s too', string_agg(name, ', ' ORDER BY name)),
+        'To go on, pass a spec that has all of its keys. ' || undo)
+    FROM idgen_plan.saved_states(job.tag, job.owner), idgen_plan.column_name(tbl, col) AS name
+    WHERE (tbl, col) NOT IN (SELECT tbl, col FROM unnest(job.keys))
+        AND (idgen_plan.has_work(job) OR idgen_plan.saved_work(job) IS NULL);
 END
 $$;
 
 -- Returns a job with its tag and its keys' labels, and with the saved arguments if the migration
--- has begun. created_at need not be repeated. More keys can join until the swap.
+-- has begun. created_at need not be repeated. More keys can join.
 CREATE FUNCTION idgen_plan.resume_job(job idgen_plan.job)
     RETURNS idgen_plan.job LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE

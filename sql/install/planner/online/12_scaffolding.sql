@@ -24,7 +24,7 @@ CREATE FUNCTION idgen_plan.shadows(job idgen_plan.job, of_table regclass DEFAULT
     JOIN pg_attribute AS a ON (attrelid, a.attnum) = (c.tbl, c.attnum)
     JOIN (VALUES (false, ''), (true, '_old')) AS kinds (is_copy, suffix)
         ON NOT is_copy OR (method = 'rekey' AND c.is_key),
-    idgen_plan.tagged_name(job, c.col || suffix) AS shadow,
+    idgen_plan.tagged_name(job.tag, c.col || suffix) AS shadow,
     CAST(CASE WHEN is_copy THEN c.base ELSE new_type END AS regtype) AS shadow_type
 $$;
 
@@ -75,7 +75,7 @@ CREATE FUNCTION idgen_plan.shadow_checks(job idgen_plan.job, of_table regclass D
     ) AS mapped (tbl, links) USING (tbl),
     LATERAL (VALUES ('in_step_', in_step, false), ('not_null_', not_null, true))
         AS checks (label, condition, survives_swap),
-    idgen_plan.tagged_name(job, label || left(md5(concat(condition, links)), 6)) AS name
+    idgen_plan.tagged_name(job.tag, label || left(md5(concat(condition, links)), 6)) AS name
     WHERE condition IS NOT NULL
 $$;
 
@@ -108,7 +108,7 @@ CREATE FUNCTION idgen_plan.sync_trigger(
     SELECT coalesce(
                min(tgname::text) FILTER (WHERE is_ours)::name,
                idgen_plan.tagged_name(
-                   job, concat(max(tgname::text) FILTER (WHERE tgname > '~'), '~sync'))),
+                   job.tag, concat(max(tgname::text) FILTER (WHERE tgname > '~'), '~sync'))),
            coalesce(min(tgfoid::regprocedure::text) FILTER (WHERE is_ours),
                     idgen_plan.scaffolding_name(job, 'sync_' || tbl::oid) || '()'),
            count(*) FILTER (WHERE is_ours) > 0

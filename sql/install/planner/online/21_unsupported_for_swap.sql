@@ -104,6 +104,7 @@ CREATE FUNCTION idgen_plan.damaged_scaffolding(job idgen_plan.job)
         SELECT 'pg_class', tbl, attnum, 'shadows a column that no longer leads to the key'
         FROM idgen_plan.own_columns(job)
         WHERE (tbl, shadow) NOT IN (SELECT s.tbl, s.shadow FROM idgen_plan.shadows(job) AS s)
+            AND tbl NOT IN (SELECT c.tbl FROM unnest(job.pending) AS c)
         UNION ALL
         SELECT 'pg_class', tbl, attnum, 'has lost its map of keys'
         FROM idgen_plan.replaced_keys(job) AS key, idgen_plan.map_tables(job, key) AS map
@@ -115,4 +116,8 @@ CREATE FUNCTION idgen_plan.damaged_scaffolding(job idgen_plan.job)
            format('uses column %I of %s, which only the migration may use', shadow, tbl)
     FROM users
     WHERE strpos((pg_identify_object(classid, objid, 0)).identity, job.tag) = 0
+        -- The swap of one table points its foreign keys at the shadows of others.
+        AND NOT EXISTS (
+            SELECT FROM pg_constraint WHERE (tableoid, oid, confrelid) = (classid, objid, tbl)
+                AND (SELECT idgen_plan.saved_work(job)) IS NOT NULL)
 $$;

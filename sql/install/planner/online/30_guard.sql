@@ -18,20 +18,20 @@ CREATE FUNCTION idgen_plan.next_step_condition(job idgen_plan.job) RETURNS text
         format('idgen_online_migration_plan(%L::jsonb)', job.spec))
 $$;
 
--- Returns the condition that a migration has begun and has not swapped, as one changing column
--- shows. To plan again for each of many tables would take time in the square of their number. An
--- old plan may save the state again after the finish, so this also looks for the old type.
+-- Returns the condition that a migration has begun, and that a table still has its old type. If its
+-- types stay, another stands in for it. To plan again for each of many tables would take time in
+-- the square of their number.
 CREATE FUNCTION idgen_plan.preparing_condition(job idgen_plan.job, tbl regclass) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT format('EXISTS (SELECT FROM pg_proc, pg_attribute WHERE oid = to_regprocedure(%L) '
-                  'AND proowner = %L::regrole AND strpos(prosrc, %L) > 0 '
-                  'AND attrelid = to_regclass(%L) AND attname = %L AND atttypid = to_regtype(%L))',
+    SELECT format('EXISTS (SELECT FROM pg_attribute WHERE (SELECT substring(prosrc, ''[{].*[}]'') '
+                  'FROM pg_proc WHERE oid = to_regprocedure(%L) AND proowner = %L::regrole)::jsonb '
+                  '@> %L AND attrelid = to_regclass(%L) AND attname = %L '
+                  'AND atttypid = to_regtype(%L))',
                   idgen_plan.state_signature(job, k), job.owner,
                   idgen_plan.key_arguments(job.kind, k), c.tbl, c.col, c.type)
     FROM unnest(job.columns) AS c JOIN unnest(job.links) USING (tbl, col)
     JOIN unnest(job.keys) AS k ON number = key
-    WHERE new_type <> c.type
-    ORDER BY c.tbl <> $2, c.tbl::text, c.col, label
+    ORDER BY new_type = c.type, c.tbl <> $2, c.tbl::text, c.col, label
     LIMIT 1
 $$;
 
@@ -77,6 +77,23 @@ CREATE FUNCTION idgen_plan.guarded_lock_loop(relations regclass[], readable regc
         'AND backend_xmin IS NOT NULL)') AS is_dumping
 $$;
 
+-- Returns PL/pgSQL that refuses to go on with a step.
+CREATE FUNCTION idgen_plan.raise_out_of_turn() RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT $raise$RAISE 'this step is not the next one of the migration'
+            USING ERRCODE = 'object_not_in_prerequisite_state',
+                DETAIL = 'It is done, an earlier step is not, or the schema has changed.',
+                HINT = 'Plan again, and run the new plan.'$raise$
+$$;
+
+-- Returns PL/pgSQL that leaves a transaction which would miss what others commit.
+CREATE FUNCTION idgen_plan.begin_read_committed() RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT format($if$IF current_setting('transaction_isolation') ~ '^(repeat|serial)' THEN
+        %s;
+    END IF$if$, idgen_plan.commit_and_begin())
+$$;
+
 -- Returns a step that does some work if a condition holds. `first` is a statement that is harmless
 -- out of turn, and is committed before the rest. `watched` is a query for the xmin of rows that the
 -- condition rests on, besides the catalog's.
@@ -100,13 +117,11 @@ DECLARE
     tested numeric;
     testing timestamptz;
 BEGIN
-    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
-        %s;
-    END IF;%s%s;
+    %s;%s%s;
 END$body$,
                idgen_plan.quote_body(E'\n' || script || E';\n'), md5(script),
                replace(' UNION ALL ' || watched, '''', ''''''),
-               idgen_plan.commit_and_begin(),
+               idgen_plan.begin_read_committed(),
                E'\n' || idgen_plan.on_session_path(first) || E';\n'
                    || idgen_plan.commit_and_begin() || ';',
                coalesce(idgen_plan.guarded_lock_loop(relations, readable, test),
@@ -117,10 +132,8 @@ END$body$,
     FROM array_to_string(work, E';\n') AS script, format($test$
     SET LOCAL client_min_messages = error;
     IF NOT (%s) THEN
-        RAISE 'this step is not the next one of the migration'
-            USING ERRCODE = 'object_not_in_prerequisite_state',
-                DETAIL = 'It is done, an earlier step is not, or the schema has changed.',
-                HINT = 'Plan again, and run the new plan.';
+        %s;
     END IF;
-    PERFORM set_config('client_min_messages', messages, true);$test$, condition) AS test
+    PERFORM set_config('client_min_messages', messages, true);$test$,
+        condition, idgen_plan.raise_out_of_turn()) AS test
 $$;

@@ -96,7 +96,7 @@ CREATE FUNCTION idgen_plan.map_triggers(job idgen_plan.job, key idgen_plan.key)
         SELECT member FROM idgen_plan.descendants(key.tbl) AS member JOIN pg_class ON oid = member
         WHERE NOT relispartition
     )
-    SELECT tbl, idgen_plan.tagged_name(job, concat(base, key.label)), event,
+    SELECT tbl, idgen_plan.tagged_name(job.tag, concat(base, key.label)), event,
            format('%s WHEN (%s%s)', level, condition, (
                SELECT string_agg(format(' AND %L::regclass IS NOT NULL', map), '' ORDER BY map)
                FROM idgen_plan.map_tables(job, key) AS map))
@@ -231,7 +231,7 @@ BEGIN
     idgen_plan.build_index(
         idgen_plan.scaffolding_name(job, 'old_keys', label),
         format('CREATE UNIQUE INDEX CONCURRENTLY %I ON %s (old_key)',
-               idgen_plan.tagged_name(job, concat('old_keys', label)),
+               idgen_plan.tagged_name(job.tag, concat('old_keys', label)),
                idgen_plan.scaffolding_name(job, 'old_rows', label)),
         format('Indexes the old and new keys of %s.', tbl)) WITH ORDINALITY
     ORDER BY number, ordinality;

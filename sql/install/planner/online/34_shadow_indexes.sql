@@ -63,7 +63,8 @@ CREATE FUNCTION idgen_plan.shadow_indexes(job idgen_plan.job)
                                         left(printed, length(printed) - length(predicate))),
            ' TABLESPACE ' || quote_ident(spcname),
            idgen_plan.with_shadow_names(job, indrelid::regclass, predicate)) AS clauses,
-    idgen_plan.tagged_name(job, relname || '_' || left(md5(kind || amname || clauses), 6)) AS name
+    idgen_plan.tagged_name(
+        job.tag, relname || '_' || left(md5(kind || amname || clauses), 6)) AS name
     WHERE indexrelid = ANY (ARRAY(SELECT idgen_plan.changed_indexes(job))) AND i.relkind = 'i'
 $$;
 

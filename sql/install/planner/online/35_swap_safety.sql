@@ -18,12 +18,11 @@ DECLARE
     stale regclass[] := '{}';
 BEGIN
     FOR t IN
-        SELECT tbl, col, shadow, value, plain_key IS NOT NULL AS is_plain, label
-        FROM idgen_plan.shadows(job) AS s
-        JOIN idgen_plan.shadow_checks(job) USING (tbl)
-        JOIN idgen_plan.shadow_values(job, NULL, 't', makes => false) USING (tbl, col)
-        LEFT JOIN (SELECT number, label FROM unnest(job.keys)) AS k ON number = plain_key
-        WHERE is_mapped AND is_valid AND NOT survives_swap
+        WITH filled AS MATERIALIZED (
+            SELECT tbl FROM idgen_plan.shadow_checks(job) WHERE is_valid AND NOT survives_swap)
+        SELECT tbl, col, idgen_plan.tagged_name(job.tag, col) AS shadow, value,
+               plain_key IS NOT NULL AS is_plain, (job.keys[plain_key]).label
+        FROM idgen_plan.shadow_values(job, NULL, 't', makes => false) WHERE tbl IN (TABLE filled)
     LOOP
         -- A join reads a whole table sooner than the backfill's lookups would.
         EXECUTE format(

@@ -140,6 +140,29 @@ CREATE FUNCTION idgen_plan.replace_partitioned_indexes(job idgen_plan.job)
     ORDER BY turn, idgen_plan.inheritance_depth(index) DESC, index, place
 $$;
 
+-- Returns statements that add the foreign keys again. One whose referenced table has yet to swap
+-- points at its shadows, which hold the same values. So that table's swap need not lock this one.
+CREATE FUNCTION idgen_plan.replace_foreign_keys(job idgen_plan.job)
+    RETURNS SETOF text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT CASE WHEN relkind = 'r' AND starts_with(sql, 'ALTER') THEN replace(sql, old, new)
+               ELSE sql END
+    FROM idgen_plan.swapped_foreign_keys(job) AS fk JOIN pg_constraint AS k ON k.oid = fk
+    JOIN pg_class AS referenced ON referenced.oid = confrelid,
+    LATERAL (
+        SELECT format(clause, confrelid::regclass,
+                      string_agg(quote_ident(attname), ', ' ORDER BY place)),
+               format(clause, confrelid::regclass, string_agg(quote_ident(coalesce(
+                   idgen_plan.tagged_name(job.tag, c.col), attname)), ', ' ORDER BY place))
+        FROM concat(') REFERENCES %s(%s)') AS clause,
+             unnest(confkey) WITH ORDINALITY AS keys (number, place)
+        JOIN pg_attribute ON (attrelid, attnum) = (confrelid, number)
+        LEFT JOIN unnest(job.pending) AS c ON (c.tbl::oid, c.col) = (attrelid, attname)
+        GROUP BY clause
+    ) AS clauses (old, new),
+    idgen_plan.add_foreign_keys(ARRAY[fk], not_valid => true) WITH ORDINALITY
+    ORDER BY fk, ordinality
+$$;
+
 -- Returns the swap's statements, in order. Foreign keys and checks come back NOT VALID. They hold
 -- for new rows at once, and the finish phase checks the old ones. Copies of them on the shadows
 -- would change what writes do before the swap: a second ON DELETE SET NULL fires triggers twice,
@@ -170,8 +193,7 @@ BEGIN
     RETURN QUERY SELECT sql FROM idgen_plan.set_constant_defaults(job);
     RETURN QUERY SELECT sql FROM idgen_plan.set_defaults(job);
     RETURN QUERY SELECT sql FROM idgen_plan.widen_sequences(job);
-    RETURN QUERY SELECT sql FROM idgen_plan.add_foreign_keys(
-        ARRAY(SELECT idgen_plan.swapped_foreign_keys(job)), not_valid => true);
+    RETURN QUERY SELECT * FROM idgen_plan.replace_foreign_keys(job);
     RETURN QUERY SELECT sql FROM idgen_plan.create_views(job);
     RETURN QUERY SELECT sql FROM idgen_plan.restore_settings(job);
     RETURN QUERY SELECT sql FROM idgen_plan.create_triggers(triggers);
@@ -186,9 +208,9 @@ CREATE FUNCTION idgen_plan.swap_step(job idgen_plan.job, after_swap jsonb)
     RETURNS idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE SET TimeZone = 'UTC' AS $$
     SELECT idgen_plan.guarded_step(
         concat_ws(' AND ', idgen_plan.can_generate(job), idgen_plan.next_step_condition(job)),
-        ARRAY(SELECT idgen_plan.swap_statements(job)) || ARRAY(
-            SELECT idgen_plan.save_state(job, key, CASE number WHEN 1 THEN after_swap ELSE '{}' END)
-            FROM unnest(job.keys) AS key ORDER BY number),
+        ARRAY(SELECT idgen_plan.swap_statements(job)) || idgen_plan.save_state(
+            job, (SELECT key FROM unnest(job.keys) AS key ORDER BY label NULLS FIRST LIMIT 1),
+            after_swap),
         concat_ws(' ', 'Puts the new keys in place, in one short transaction. It cannot be undone.',
             CASE WHEN job.columns <> '{}' THEN format(
                 'The application must be ready for type %s, and for the changed columns to be '

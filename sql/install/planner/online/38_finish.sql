@@ -20,6 +20,16 @@ CREATE FUNCTION idgen_plan.work_after_swap(job idgen_plan.job) RETURNS jsonb
         'analyze', ARRAY(SELECT t::text FROM idgen_plan.synced_tables(job) AS t ORDER BY 1))
 $$;
 
+-- Returns that work, after what an earlier part of the swap has left.
+CREATE FUNCTION idgen_plan.all_work_after_swap(job idgen_plan.job) RETURNS jsonb
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT jsonb_object_agg(key, coalesce(saved -> key, '[]') || to_jsonb(ARRAY(
+        SELECT element FROM idgen_plan.elements(work, key)
+        WHERE element NOT IN (SELECT element FROM idgen_plan.elements(saved, key)) ORDER BY place)))
+    FROM idgen_plan.saved_work(job) AS saved, idgen_plan.work_after_swap(job) AS work,
+         jsonb_object_keys(work) AS key
+$$;
+
 -- Returns a statement that drops the saved state, and the migration's other functions and tables.
 -- These are found when the step runs, because a function outlives a table that was dropped.
 CREATE FUNCTION idgen_plan.drop_scaffolding(job idgen_plan.job) RETURNS text

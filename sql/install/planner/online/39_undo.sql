@@ -1,7 +1,10 @@
--- The step that undoes a migration before its swap.
+-- The steps that undo a migration before its swap.
 
--- Returns the step that removes the scaffolding of a key's migration, for all of its keys. A shadow
+-- Returns the steps that remove the scaffolding of a key's migration, for all of its keys. A shadow
 -- takes its checks and indexes with it, but stays in a child that declares it too.
+--
+-- Each step locks one table, with its partitions. The last has the key's own table, and those that
+-- inherit or have children.
 CREATE FUNCTION idgen_plan.undo_steps(tbl regclass, col name)
     RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
@@ -26,18 +29,30 @@ BEGIN
     INTO job.schema, job.links FROM idgen_plan.saved_states(job.tag, job.owner) AS s;
     job.links := ARRAY(SELECT idgen_plan.follow_links(job.links));
 
-    RETURN NEXT idgen_plan.guarded_step(
+    RETURN QUERY WITH made (rel, turn, statement) AS (
+        SELECT tgrelid::regclass, -1, CASE WHEN tgparentid = 0
+            THEN format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass) END
+        FROM idgen_plan.own_triggers(job)
+        UNION ALL
+        SELECT c.tbl, idgen_plan.inheritance_depth(c.tbl),
+               CASE WHEN is_local THEN format('ALTER TABLE %s DROP COLUMN %I', c.tbl, shadow) END
+        FROM idgen_plan.own_columns(job) AS c
+        UNION ALL
+        SELECT tbl, NULL, idgen_plan.drop_scaffolding(job)
+    ), parts AS (
+        SELECT CASE WHEN root <> tbl AND (relkind = 'p' OR root NOT IN (
+                   SELECT unnest(ARRAY[inhrelid, inhparent]) FROM pg_inherits))
+                   THEN root END AS part,
+               array_agg(statement ORDER BY turn, statement) AS work, array_agg(rel) AS locked
+        FROM made, coalesce(pg_partition_root(rel), rel) AS root JOIN pg_class ON oid = root
+        GROUP BY 1
+    )
+    SELECT step.* FROM parts, idgen_plan.guarded_step(
         idgen_plan.first_step_condition(
-            format('idgen_online_undo_plan(%L::regclass, %L::name)', tbl, col)),
-        ARRAY(SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
-              FROM idgen_plan.own_triggers(job) WHERE tgparentid = 0 ORDER BY 1)
-        || ARRAY(SELECT format('ALTER TABLE %s DROP COLUMN %I', c.tbl, shadow)
-                 FROM idgen_plan.own_columns(job) AS c WHERE is_local
-                 ORDER BY idgen_plan.inheritance_depth(c.tbl), 1)
-        || idgen_plan.drop_scaffolding(job),
-        'Drops all that the migration has made, in one short transaction.',
-        ARRAY(SELECT tgrelid::regclass FROM idgen_plan.own_triggers(job)
-              UNION SELECT c.tbl FROM idgen_plan.own_columns(job) AS c));
+            format('idgen_online_undo_plan(%L::regclass, %L::name)', tbl, col)), work,
+        coalesce('Drops what the migration has added to ' || part || '.',
+                 'Drops the rest of what the migration has made.'), locked) AS step
+    ORDER BY part::text;
 END
 $$;
 

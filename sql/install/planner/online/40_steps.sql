@@ -9,11 +9,12 @@
 -- 5. Wait for older snapshots, and vacuum. That makes the swap safe (35).
 --
 -- *Swap*, in one short transaction:
--- 6. Drop the old columns, and give the shadows and their indexes the old names (36).
+-- 6. Drop the old columns, and give the shadows and their indexes the old names (36). A large
+--    widening that cannot get all its locks at once goes table by table (37).
 --
 -- Finish:
 -- 7. Refresh views, validate constraints, and drop the rest of the *scaffolding*, which is all that
---    the migration made for itself (37).
+--    the migration made for itself (38).
 --
 -- Each step leaves a mark in the catalog, so a plan holds only the steps that remain.
 
@@ -96,10 +97,17 @@ CREATE FUNCTION idgen_plan.online_steps(job idgen_plan.job)
 DECLARE
     is_begun constant boolean := EXISTS (SELECT FROM idgen_plan.saved_states(job.tag, job.owner));
     after_swap jsonb := idgen_plan.saved_work(job);
-    is_swapped constant boolean := after_swap IS NOT NULL OR NOT idgen_plan.has_work(job);
+    is_swapped constant boolean := NOT idgen_plan.has_work(job);
+    part idgen_plan.job;
     steps idgen_plan.step[];
     warnings text;
 BEGIN
+    IF idgen_plan.swap_table() <> 'all' THEN
+        SELECT * INTO part FROM idgen_plan.named_part(job);
+        IF NOT FOUND THEN RETURN; END IF;
+        -- Before the first table swaps, all of them are checked.
+        IF after_swap IS NOT NULL THEN job := part; END IF;
+    END IF;
     PERFORM idgen_plan.check_finished(job) WHERE is_swapped AND NOT is_begun;
     IF NOT is_swapped THEN
         PERFORM idgen_plan.check_trust(job, ARRAY(
@@ -107,21 +115,24 @@ BEGIN
             UNION ALL SELECT idgen_plan.untrusted_scaffolding(job)));
         job.row_types := idgen_plan.new_row_types(job);
         warnings := idgen_plan.check_and_warn_online(job, is_begun);
-        after_swap := idgen_plan.work_after_swap(job);
+        after_swap := idgen_plan.all_work_after_swap(job);
         job.stale := idgen_plan.stale_tables(job);
         steps := ARRAY(SELECT idgen_plan.prepare_steps(job));
         steps := steps || ARRAY(SELECT idgen_plan.end_snapshots(job, steps <> '{}'));
         steps := ARRAY(SELECT idgen_plan.node_step(job) WHERE is_begun) || steps;
-        FOR sql, lock, rewrites, note, phase IN SELECT *, 'prepare' FROM unnest(steps) LOOP
+        FOR sql, lock, rewrites, note, phase IN
+            SELECT *, 'prepare' FROM unnest(steps)
+            UNION ALL
+            SELECT *, 'swap' FROM idgen_plan.swap_steps(
+                CASE WHEN part.tag IS NULL THEN job ELSE part END, after_swap)
+        LOOP
             note := note || warnings;
             warnings := '';
             RETURN NEXT;
         END LOOP;
-        RETURN QUERY SELECT s.sql, s.lock, s.rewrites, s.note || warnings, 'swap'
-        FROM idgen_plan.swap_step(job, after_swap) AS s;
     END IF;
     RETURN QUERY SELECT *, 'finish' FROM idgen_plan.finish_steps(job, after_swap, is_swapped)
-    WHERE is_begun OR NOT is_swapped;
+    WHERE (is_begun OR NOT is_swapped) AND part.tag IS NULL;
 END
 $$;
 

@@ -1,0 +1,147 @@
+-- The swap of a large widening, one table at a time.
+--
+-- To lock many tables at once takes a moment at which no transaction holds one and needs another.
+-- A busy database may never have one. A widening keeps every value, and integers of any width
+-- compare, so each table can swap alone. It then locks only those that it references. A re-key
+-- cannot: its references must change with their key.
+--
+-- The first step tries all at once, for a few seconds. Then comes a step for each table, and one
+-- for what is left. What those have to run depends on the steps before them. So each names its
+-- table in the setting idgen_plan.swap_table, plans again, and runs the first step of that plan.
+
+-- Returns the tables that can swap alone, each after those that reference it. An array must change
+-- with the key that it holds, because arrays of two widths do not compare.
+CREATE FUNCTION idgen_plan.separable_tables(job idgen_plan.job) RETURNS SETOF regclass
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH RECURSIVE roots (root) AS (
+        SELECT DISTINCT tbl FROM unnest(job.related)
+        WHERE (method IS NOT NULL OR loses_default
+               OR job.sequences && ARRAY(SELECT idgen_plan.column_sequences(tbl, attnum)))
+            AND idgen_plan.inheritance_depth(tbl) = 0
+    ), edges (parent, child) AS MATERIALIZED (
+        SELECT k.tbl, l.tbl FROM unnest(job.links) AS l JOIN unnest(job.keys) AS k ON number = key
+        UNION SELECT parent, child FROM idgen_plan.foreign_key_columns()
+    ), reached (root, child) AS (
+        SELECT root, root FROM roots
+        UNION SELECT root, e.child FROM reached AS r JOIN edges AS e ON parent = r.child
+    ), bound AS MATERIALIZED (
+        SELECT unnest(ARRAY[c.tbl, k.tbl])
+        FROM unnest(job.columns) AS c JOIN unnest(job.links) USING (tbl, col)
+        JOIN unnest(job.keys) AS k ON number = key
+        WHERE element <> c.base AND NOT stays_text
+        UNION SELECT inhrelid FROM pg_inherits WHERE inhseqno > 1
+    )
+    SELECT root FROM reached GROUP BY root
+    HAVING NOT EXISTS (SELECT FROM idgen_plan.descendants(root) AS t WHERE t IN (TABLE bound))
+    ORDER BY count(*), (SELECT count(*) FROM edges WHERE parent = root), root::text
+$$;
+
+-- Returns the table that a step of the swap has named, "all", or NULL.
+CREATE FUNCTION idgen_plan.swap_table() RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT nullif(current_setting('idgen_plan.swap_table', true), '')
+$$;
+
+-- Returns the part of a job that concerns that table and its partitions or children. There is none
+-- if its work is done, or if a view or a policy would not fit while it alone is wide. A key gets
+-- its new default only once all of its references are wide.
+CREATE FUNCTION idgen_plan.named_part(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.job LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+DECLARE
+    tables constant regclass[] := ARRAY(
+        SELECT idgen_plan.descendants(t) FROM idgen_plan.separable_tables(job) AS t
+        WHERE t::text = idgen_plan.swap_table() AND job.method = 'widen');
+    waiting integer[];
+    key idgen_plan.key;
+BEGIN
+    job.pending := ARRAY(SELECT c FROM unnest(job.columns) AS c WHERE tbl <> ALL (tables));
+    waiting := ARRAY(
+        SELECT l.key FROM unnest(job.pending) JOIN unnest(job.links) AS l USING (tbl, col));
+    FOREACH key IN ARRAY job.keys LOOP
+        key.sets_default :=
+            key.sets_default AND key.tbl = ANY (tables) AND key.number <> ALL (waiting);
+        job.keys[key.number] := key;
+    END LOOP;
+    job.links := ARRAY(SELECT l FROM unnest(job.links) AS l WHERE tbl = ANY (tables));
+    job := idgen_plan.with_scope(job);
+    job.reference_warnings := '{}';
+    PERFORM idgen_plan.check_trust(job, ARRAY(SELECT idgen_plan.untrusted_migration_code(job)));
+    job.row_types := idgen_plan.new_row_types(job);
+    IF idgen_plan.has_work(job) AND NOT EXISTS (SELECT FROM idgen_plan.mismatched_expressions(job))
+    THEN
+        RETURN NEXT job;
+    END IF;
+END
+$$;
+
+-- Returns a swap that gives up if it does not get its locks soon.
+CREATE FUNCTION idgen_plan.brief_swap_step(swap idgen_plan.step)
+    RETURNS idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_plan.exclusive_step(idgen_plan.do_block(format($body$
+DECLARE
+    timeout constant text := current_setting('lock_timeout');
+BEGIN
+    %s;
+    BEGIN
+        PERFORM set_config('lock_timeout', (1000 * extract(
+            epoch FROM least(nullif(timeout::interval, '0'), '3 s')))::text, true);
+%s;
+        PERFORM set_config('lock_timeout', timeout, true);
+    EXCEPTION WHEN lock_not_available OR object_in_use THEN
+        RAISE NOTICE 'could not lock all tables at once, so the next steps swap one at a time';
+    END;
+END$body$, idgen_plan.begin_read_committed(),
+        idgen_plan.on_session_path('EXECUTE ' || idgen_plan.quote_body(swap.sql)))),
+        swap.note || ' If the database is too busy for that, it leaves the work to the next steps.')
+$$;
+
+-- Returns the step that swaps one table, or with "all" every one that is left.
+CREATE FUNCTION idgen_plan.planning_swap_step(job idgen_plan.job, tbl text, note text)
+    RETURNS idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_plan.exclusive_step(idgen_plan.do_block(format($body$
+DECLARE
+    next record;
+BEGIN
+    %s;
+    PERFORM set_config('idgen_plan.swap_table', %L, true);
+    BEGIN
+        SET LOCAL client_min_messages = error;
+        SELECT sql, phase INTO next FROM %s.idgen_online_migration_plan(%L::jsonb) WHERE step = 1;
+        -- This releases the locks.
+        RAISE no_data_found;
+    EXCEPTION WHEN no_data_found THEN
+    END;
+    IF next.phase = 'prepare' THEN
+        %s;
+    ELSIF next.phase = 'swap' THEN
+%s;
+    END IF;
+    PERFORM set_config('idgen_plan.swap_table', '', true);
+END$body$, idgen_plan.begin_read_committed(), tbl, idgen_plan.extension_schema(), job.spec,
+        idgen_plan.raise_out_of_turn(), idgen_plan.on_session_path('EXECUTE next.sql'))), note)
+$$;
+
+-- Returns the steps of the swap.
+CREATE FUNCTION idgen_plan.swap_steps(job idgen_plan.job, after_swap jsonb)
+    RETURNS SETOF idgen_plan.step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+DECLARE
+    locked constant integer := (
+        SELECT count(*) FROM pg_class
+        WHERE oid = ANY (idgen_plan.locked_relations(job)) AND relkind IN ('r', 'p'));
+BEGIN
+    IF job.method <> 'widen' OR locked <= 8 OR idgen_plan.swap_table() IS NOT NULL THEN
+        RETURN NEXT idgen_plan.swap_step(job, after_swap);
+    ELSE
+        -- The swap takes a few milliseconds for each table, and all wait for the last.
+        IF locked <= 50 THEN
+            RETURN NEXT idgen_plan.brief_swap_step(idgen_plan.swap_step(job, after_swap));
+        END IF;
+        RETURN QUERY SELECT step.*
+        FROM idgen_plan.separable_tables(job) WITH ORDINALITY AS tables (t, place),
+        idgen_plan.planning_swap_step(job, t::text, format(
+            'Swaps %s alone, unless that is done. It cannot be undone. The changed columns become '
+            'its last, with type bigint.', t)) AS step
+        ORDER BY place;
+        RETURN NEXT idgen_plan.planning_swap_step(job, 'all', 'Swaps the tables that are left.');
+    END IF;
+END
+$$;
