@@ -119,7 +119,7 @@ def test_each_plan_is_the_rest_of_the_one_before(new_database, shape):
 
 @pytest.mark.parametrize("target", ["bigint", "uuidv7"])
 def test_partitions_come_and_go_meanwhile(new_database, target):
-    db, plan = build(new_database, "both"), call_with(KEY[target])
+    db, plan = build(new_database, "partitioned reference"), call_with(KEY[target])
     swap = steps(db, plan, "phase = 'swap'")[0]
     prepare(db, plan)
     db.run(
@@ -128,9 +128,9 @@ def test_partitions_come_and_go_meanwhile(new_database, target):
         "INSERT INTO p (d, n) VALUES (2, 102), (3, 103), (2, 99);"
         "INSERT INTO c (p, d, n) SELECT id, d, n FROM p WHERE n > 100;"
         "UPDATE c SET (p, d, n) = (SELECT id, d, n FROM p WHERE n = 99) WHERE n = 2;"
-        "ALTER TABLE c DETACH PARTITION c0; DROP TABLE c10"
+        "ALTER TABLE c1 DETACH PARTITION c11; DROP TABLE c10"
     )
-    detached = LINKED.replace("FROM c", "FROM c0 AS c")
+    detached = LINKED.replace("FROM c", "FROM c11 AS c")
     rows = db.one(LINKED), db.one(detached)
     assert db.error(swap).sqlstate in ("55000", "42P01")
     run(db, plan, "phase <> 'finish'")
