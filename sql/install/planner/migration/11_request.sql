@@ -47,9 +47,6 @@ CREATE FUNCTION idgen_plan.check_not_foreign(tbl regclass, col name) RETURNS voi
     WITH RECURSIVE chain (rel, attnum, depth) AS (
         SELECT member, (idgen_plan.column_of(member, col)).attnum, 0
         FROM idgen_plan.partition_tree(tbl)
-        WHERE EXISTS (
-            SELECT FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid
-            WHERE (conrelid, contype, attname) = (member, 'f', col) AND attnum = ANY (conkey))
         UNION ALL
         SELECT parent, parent_att, depth + 1
         FROM chain JOIN idgen_plan.foreign_key_columns() ON (child, child_att) = (rel, attnum)
@@ -70,7 +67,10 @@ BEGIN
     SELECT c.*, number INTO key
     FROM idgen_plan.split_name(entry ->> 'key') AS s, idgen_plan.column_of(s.tbl, s.col) AS c;
     PERFORM idgen_plan.check_column(key.tbl, key.col, key.base = kind.type);
-    PERFORM idgen_plan.check_not_foreign(key.tbl, key.col);
+    PERFORM idgen_plan.check_not_foreign(key.tbl, key.col) WHERE EXISTS (
+        SELECT FROM idgen_plan.partition_tree(key.tbl) JOIN pg_constraint ON conrelid = member
+        JOIN pg_attribute ON (attrelid, attname) = (conrelid, key.col)
+        WHERE contype = 'f' AND attnum = ANY (conkey));
 
     key.created_at := idgen_plan.column_named(key.tbl, entry ->> 'created_at');
     PERFORM idgen_plan.require(

@@ -16,7 +16,7 @@ CREATE FUNCTION idgen_plan.untrusted_overloads(job idgen_plan.job, relations reg
     ), trees AS MATERIALIZED (
         -- The checks and triggers of an online migration are dropped, and never parsed again.
         SELECT tree FROM unnest(relations) AS rel, idgen_plan.stored_expressions(rel) AS e
-        WHERE (e.catalog, e.object) NOT IN (
+        WHERE tree <> '' AND (e.catalog, e.object) NOT IN (
             SELECT tableoid, oid FROM pg_constraint
             WHERE conrelid = rel AND idgen_plan.tag_of(conname) = job.tag
             UNION ALL
