@@ -1,7 +1,8 @@
 """A large widening that cannot lock all of its tables at once swaps one at a time."""
 
 import pytest
-from online import call, in_any_column_order, prepare, run, steps
+from online import call, call_with, in_any_column_order, prepare, run, steps
+from specs import spec
 from support import restore, schema_of
 
 SPOKES = [f"t{n}" for n in range(7)]
@@ -85,14 +86,18 @@ def test_no_table_swaps_before_all_are_prepared(new_database):
     assert db.error(step_for(db, plan, "t5")).sqlstate == "55000"
 
 
+@pytest.mark.every_version
 def test_half_a_swap_is_finished_but_not_undone(new_database):
     db, plan = build(new_database), call("hub", "bigint")
     prepare(db, plan)
-    for table in ("t0", "t2", "t6"):
+    for table in ("far", "t2", "t6"):
         db.run(step_for(db, plan, table))
-    assert db.column(NARROW) == ["far", "far0", "hub", "t1", "t2", "t3", "t4", "t5"]
+    assert db.column(NARROW) == ["hub", "t0", "t1", "t2", "t3", "t4", "t5"]
     assert db.error("SELECT * FROM idgen_online_undo_plan('hub', 'id')").sqlstate == "55000"
-    db.run("CREATE TABLE far1 PARTITION OF far FOR VALUES IN (1)")
+    db.run(
+        "CREATE TABLE far1 PARTITION OF far FOR VALUES IN (1); ALTER INDEX hub_pkey RENAME TO pk;"
+        "ALTER TABLE t4 DISABLE TRIGGER USER"
+    )
 
     copy = new_database("owner")
     restore(db, copy, "plain", "owner")
@@ -100,3 +105,29 @@ def test_half_a_swap_is_finished_but_not_undone(new_database):
         run(each, plan)
         assert each.column(NARROW) == [] and each.one(WRITE) == 2
         assert not any("_idgen_" in line or "NOT VALID" in line for line in schema_of(each))
+
+
+def test_a_spec_that_leaves_out_an_unswapped_key(new_database):
+    db, both = build(new_database), call_with(spec("bigint", "hub.id", "a.id"))
+    db.run("CREATE TABLE a (id serial PRIMARY KEY)")
+    prepare(db, both)
+    db.run(step_for(db, both, "a"))
+    assert "public.hub.id too" in db.error(f"SELECT * FROM {call('a', 'bigint')}").message_primary
+
+
+@pytest.mark.slow
+def test_very_many_tables_swap_one_at_a_time_from_the_start(db):
+    """Most of them are wide already, and all share a base table."""
+    db.run("CREATE TABLE base (at date); CREATE TABLE hub (id serial PRIMARY KEY) INHERITS (base)")
+    for n in range(50):
+        type = "bigint" if n else "int"
+        db.run(f"CREATE TABLE t{n} (hub {type} REFERENCES hub) INHERITS (base)")
+    plan, holder = call("hub", "bigint"), db.another()
+    prepare(db, plan)
+    *spokes, hub, _rest = steps(db, plan, "phase = 'swap'")
+    for sql in spokes:
+        db.run(sql)
+    holder.run("BEGIN; SELECT FROM t0, t1, t49")
+    db.run("SET lock_timeout = '5s'")
+    db.run(hub)
+    assert len(spokes) == 50 and db.column(NARROW) == []

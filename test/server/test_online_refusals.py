@@ -16,6 +16,9 @@ OBSTACLES = {
     "CREATE RULE r AS ON UPDATE TO child DO ALSO NOTIFY x": "would apply to the backfill",
     "CREATE PUBLICATION p FOR TABLE child": "has no key for a replica identity",
     "CREATE PUBLICATION p FOR TABLE child; ALTER TABLE child REPLICA IDENTITY FULL": "has no key",
+    "CREATE TABLE t (k int PRIMARY KEY, p int REFERENCES parent) PARTITION BY LIST (k);"
+    "CREATE TABLE t0 PARTITION OF t DEFAULT; ALTER TABLE t0 REPLICA IDENTITY NOTHING;"
+    "CREATE PUBLICATION p FOR TABLE t WITH (publish_via_partition_root)": "t0 has no key",
     "ALTER TABLE child ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY": "lacks BYPASSRLS",
     "CREATE VIEW v AS SELECT a FROM parent AS p (a, b)": "takes columns by their place",
     "CREATE FUNCTION f() RETURNS SETOF parent LANGUAGE sql AS 'TABLE parent';"
@@ -131,7 +134,6 @@ def test_a_table_is_in_one_migration_at_a_time(family):
 @pytest.mark.parametrize(
     "damage",
     [
-        "ALTER TABLE child DISABLE TRIGGER USER; ALTER TABLE child ENABLE TRIGGER USER",
         "ALTER TABLE child DROP CONSTRAINT child_parent_fkey",
         "DROP TABLE old_rows_{tag} CASCADE",
     ],
@@ -154,6 +156,7 @@ def test_damaged_scaffolding_is_never_swapped_in(family, damage):
     "loss",
     [
         'DROP TRIGGER "~sync_{tag}" ON child',
+        "ALTER TABLE child DISABLE TRIGGER USER",
         "ALTER TABLE child DROP COLUMN parent_{tag} CASCADE",
     ],
 )
@@ -167,6 +170,16 @@ def test_a_lost_trigger_or_shadow_is_made_again(family, target, loss):
     assert family.error(swap).sqlstate == "55000"
     run(family, plan)
     assert family.one(LINKED) == 300
+
+
+@pytest.mark.parametrize("target", ["snowflake", "uuidv7"])
+def test_a_column_that_is_no_longer_a_reference_loses_its_shadow(family, target):
+    family.run("ALTER TABLE child ADD x int DEFAULT 7 REFERENCES parent; CREATE INDEX ON child (x)")
+    prepare(family, call("parent", target))
+    family.run("ALTER TABLE child DROP CONSTRAINT child_x_fkey")
+    run(family, call("parent", target))
+    assert family.one(LINKED) == 300 and family.column("SELECT DISTINCT x FROM child") == [7]
+    assert not any("_idgen_" in line for line in schema_of(family))
 
 
 def test_a_view_of_the_new_columns_is_named(family):

@@ -124,12 +124,14 @@ def test_partitions_come_and_go_meanwhile(new_database, target):
     prepare(db, plan)
     db.run(
         "CREATE TABLE c2 PARTITION OF c FOR VALUES IN (2);"
-        "CREATE TABLE c3 (LIKE c INCLUDING ALL); ALTER TABLE c ATTACH PARTITION c3 DEFAULT;"
+        "CREATE TABLE c3 (LIKE c0 INCLUDING ALL); ALTER TABLE c ATTACH PARTITION c3 DEFAULT;"
         "INSERT INTO p (d, n) VALUES (2, 102), (3, 103), (2, 99);"
         "INSERT INTO c (p, d, n) SELECT id, d, n FROM p WHERE n > 100;"
         "UPDATE c SET (p, d, n) = (SELECT id, d, n FROM p WHERE n = 99) WHERE n = 2;"
         "ALTER TABLE c1 DETACH PARTITION c11; DROP TABLE c10"
     )
+    # A copy of a shadow index whose name does not tell.
+    db.run(db.error(f"SELECT * FROM {plan}").message_hint.split("run: ")[1])
     detached = LINKED.replace("FROM c", "FROM c11 AS c")
     rows = db.one(LINKED), db.one(detached)
     assert db.error(swap).sqlstate in ("55000", "42P01")
@@ -139,6 +141,24 @@ def test_partitions_come_and_go_meanwhile(new_database, target):
     assert (db.one(LINKED), db.one(detached)) == rows and min(rows) > 0
     assert db.error("INSERT INTO c (p, d) SELECT id, 4 FROM p").sqlstate == "23503"
     assert not any("_idgen_" in line or "NOT VALID" in line for line in schema_of(db))
+
+
+@pytest.mark.parametrize("end", ["undo", "migration"])
+def test_a_retired_partition_loses_its_shadows(new_database, end):
+    db = build(new_database, "partitioned reference")
+    prepare(db, call_with(KEY["uuidv7"]))
+    db.run("ALTER TABLE c1 DETACH PARTITION c11; ALTER TABLE c11 DROP CONSTRAINT link")
+    run(db, call_with({**KEY["uuidv7"], "ignore": ["c11.p"]}, end))
+    assert db.one("INSERT INTO c11 VALUES (1, 2, 3) RETURNING *") == (1, 2, 3)
+
+
+def test_a_table_that_is_renamed_after_the_swap_keeps_its_foreign_key(new_database):
+    db, plan = build(new_database, "partitioned reference"), call_with(KEY["uuidv7"])
+    run(db, plan, "phase <> 'finish'")
+    db.run("ALTER TABLE c RENAME TO events")
+    run(db, plan)
+    db.run("CREATE TABLE c4 PARTITION OF events FOR VALUES IN (4)")
+    assert db.error("INSERT INTO events (p, d) SELECT id, 4 FROM p").sqlstate == "23503"
 
 
 def test_a_child_that_is_made_meanwhile(new_database):

@@ -138,7 +138,8 @@ $$;
 
 -- Returns the foreign keys to drop and add again. A blocking migration detaches partitions, which
 -- takes all of their table's foreign keys away. A foreign key also goes with its unique index,
--- which may only INCLUDE a changing column.
+-- which may only INCLUDE a changing column. The swap of one table also takes those that it can
+-- point at another's shadows.
 CREATE FUNCTION idgen_plan.changed_foreign_keys(job idgen_plan.job) RETURNS SETOF oid
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT DISTINCT fk FROM idgen_plan.foreign_key_columns()
@@ -146,6 +147,9 @@ CREATE FUNCTION idgen_plan.changed_foreign_keys(job idgen_plan.job) RETURNS SETO
     unnest(indkey) AS indexed
     WHERE (child, child_att) IN (SELECT tbl, attnum FROM unnest(job.columns))
         OR (parent, indexed) IN (SELECT tbl, attnum FROM unnest(job.columns))
+        OR child IN (SELECT tbl FROM unnest(job.links)) AND (parent, indexed) IN (
+            SELECT tbl, attnum FROM unnest(job.pending)
+            JOIN pg_class ON oid = tbl AND relkind = 'r')
         OR job.tag IS NULL AND ARRAY[child, parent] && ARRAY(
             SELECT tbl FROM unnest(job.columns) JOIN pg_partitioned_table ON partrelid = tbl)
 $$;

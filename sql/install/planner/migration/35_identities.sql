@@ -43,7 +43,7 @@ CREATE FUNCTION idgen_plan.save_identities(job idgen_plan.job)
     SELECT idgen_plan.step(
         format('CREATE TEMPORARY TABLE %s AS SELECT last_value, is_called FROM %s',
                idgen_plan.position_holder(sequence), sequence),
-        'Saves the position of an identity, whose sequence goes with its table.', 'ACCESS SHARE')
+        'Saves the position of an identity, whose sequence goes with its column.', 'ACCESS SHARE')
     FROM idgen_plan.kept_identities(job) ORDER BY sequence::text
 $$;
 

@@ -22,7 +22,8 @@ BEGIN
         'To go on, pass a spec that has all of its keys. ' || undo)
     FROM idgen_plan.saved_states(job.tag, job.owner), idgen_plan.column_name(tbl, col) AS name
     WHERE (tbl, col) NOT IN (SELECT tbl, col FROM unnest(job.keys))
-        AND (idgen_plan.has_work(job) OR idgen_plan.saved_work(job) IS NULL);
+        AND (idgen_plan.has_work(job) OR idgen_plan.saved_work(job) IS NULL
+             OR EXISTS (SELECT FROM idgen_plan.own_triggers(job)));
 END
 $$;
 

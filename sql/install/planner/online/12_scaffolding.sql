@@ -101,9 +101,10 @@ CREATE FUNCTION idgen_plan.synced_tables(job idgen_plan.job) RETURNS SETOF regcl
 $$;
 
 -- Returns the trigger that keeps a table's shadows in step. Triggers fire in the order of their
--- names, and the user's may set the column. So ours is last.
+-- names, and the user's may set the column. So ours is last. It is in force unless it is gone or
+-- has been disabled. ENABLE TRIGGER ALL gives itself away, because it does not say ALWAYS.
 CREATE FUNCTION idgen_plan.sync_trigger(
-    job idgen_plan.job, tbl regclass, OUT name name, OUT function text, OUT is_there boolean)
+    job idgen_plan.job, tbl regclass, OUT name name, OUT function text, OUT in_force boolean)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT coalesce(
                min(tgname::text) FILTER (WHERE is_ours)::name,
@@ -111,7 +112,7 @@ CREATE FUNCTION idgen_plan.sync_trigger(
                    job.tag, concat(max(tgname::text) FILTER (WHERE tgname > '~'), '~sync'))),
            coalesce(min(tgfoid::regprocedure::text) FILTER (WHERE is_ours),
                     idgen_plan.scaffolding_name(job, 'sync_' || tbl::oid) || '()'),
-           count(*) FILTER (WHERE is_ours) > 0
+           coalesce(bool_and(tgenabled = 'A') FILTER (WHERE is_ours), false)
     FROM idgen_plan.before_triggers(tbl) AS t JOIN pg_proc AS f ON f.oid = tgfoid,
          CAST(idgen_plan.is_own(job, tgname) AND idgen_plan.is_own(job, proname)
               AND proowner = job.owner AS boolean) AS is_ours
@@ -131,15 +132,19 @@ CREATE FUNCTION idgen_plan.own_triggers(job idgen_plan.job)
         AND tgfoid IN (SELECT oid FROM idgen_plan.own_functions(job))
 $$;
 
--- Returns the shadows that a migration has made so far. A copy of a table, as by CREATE TABLE ...
--- LIKE, may have columns of the same names. It has no trigger of ours.
+-- Returns the shadows that a migration has made so far. A copy of a table may have columns of the
+-- same names. It counts only if it has our checks too, as a detached partition has, because those
+-- would reject its rows for ever.
 CREATE FUNCTION idgen_plan.own_columns(job idgen_plan.job)
     RETURNS TABLE (tbl regclass, shadow name, attnum smallint, is_local boolean)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT attrelid::regclass, attname, attnum, attislocal FROM pg_attribute
     WHERE idgen_plan.tag_of(attname) = job.tag AND attrelid IN (
         SELECT idgen_plan.descendants(tgrelid::regclass) FROM idgen_plan.own_triggers(job)
-        UNION SELECT tbl FROM unnest(job.links))
+        UNION SELECT tbl FROM unnest(job.links)
+        UNION SELECT conrelid FROM pg_constraint JOIN pg_class AS t ON t.oid = conrelid
+              WHERE (contype, relowner) = ('c', job.owner) AND relpersistence <> 't'
+                  AND idgen_plan.is_own(job, conname))
 $$;
 
 -- Returns whether an index is built, or NULL if there is none of that name.

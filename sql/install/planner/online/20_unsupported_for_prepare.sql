@@ -55,8 +55,10 @@ DECLARE
 BEGIN
     FOR t IN
         SELECT tbl, min(col::text) AS col, min(pubname::text) AS publication
-        FROM unnest(job.columns)
-        JOIN pg_publication_tables ON format('%I.%I', schemaname, tablename) = tbl::text
+        FROM unnest(job.columns) CROSS JOIN LATERAL (
+            -- A publication may list only the root of a partition.
+            SELECT tbl UNION SELECT pg_partition_ancestors(tbl)) AS listed (rel)
+        JOIN pg_publication_tables ON format('%I.%I', schemaname, tablename) = rel::text
         JOIN pg_publication USING (pubname)
         WHERE (pubupdate OR pubdelete) AND has_table_privilege(tbl, 'UPDATE')
             AND idgen_plan.can_read(tbl)

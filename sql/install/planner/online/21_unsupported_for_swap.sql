@@ -74,7 +74,7 @@ CREATE FUNCTION idgen_plan.column_order_dependents(job idgen_plan.job)
 $$;
 
 -- Returns what has happened to the scaffolding since it was made. After any of these, the shadows
--- can no longer be trusted. ENABLE TRIGGER ALL gives itself away, because it does not say ALWAYS.
+-- can no longer be trusted.
 CREATE FUNCTION idgen_plan.damaged_scaffolding(job idgen_plan.job)
     RETURNS SETOF idgen_plan.unsupported_object LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH users AS MATERIALIZED (
@@ -83,11 +83,8 @@ CREATE FUNCTION idgen_plan.damaged_scaffolding(job idgen_plan.job)
     )
     SELECT catalog, object, attnum, reason || ', so the migration has to be undone'
     FROM (
-        SELECT 'pg_trigger'::regclass, oid, 0, 'has been disabled'
-        FROM idgen_plan.own_triggers(job) WHERE tgenabled <> 'A'
-        UNION ALL
         -- A backfill runs these, and their owner may be another role than the caller.
-        SELECT 'pg_proc', f.oid, 0, 'has been changed'
+        SELECT 'pg_proc'::regclass, f.oid, 0, 'has been changed'
         FROM (
             SELECT (idgen_plan.sync_trigger(job, tbl)).function,
                    idgen_plan.sync_body(job, tbl), job.method = 'rekey'
@@ -100,11 +97,6 @@ CREATE FUNCTION idgen_plan.damaged_scaffolding(job idgen_plan.job)
         ) AS written (signature, body, is_definer)
         JOIN pg_proc AS f ON f.oid = to_regprocedure(signature)
         WHERE (prosrc, prosecdef) <> (body, is_definer)
-        UNION ALL
-        SELECT 'pg_class', tbl, attnum, 'shadows a column that no longer leads to the key'
-        FROM idgen_plan.own_columns(job)
-        WHERE (tbl, shadow) NOT IN (SELECT s.tbl, s.shadow FROM idgen_plan.shadows(job) AS s)
-            AND tbl NOT IN (SELECT c.tbl FROM unnest(job.pending) AS c)
         UNION ALL
         SELECT 'pg_class', tbl, attnum, 'has lost its map of keys'
         FROM idgen_plan.replaced_keys(job) AS key, idgen_plan.map_tables(job, key) AS map

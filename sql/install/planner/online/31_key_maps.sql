@@ -205,7 +205,7 @@ CREATE FUNCTION idgen_plan.key_map_steps(job idgen_plan.job)
     RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
     RETURN QUERY WITH made AS MATERIALIZED (
-        SELECT tgrelid::regclass, tgname FROM idgen_plan.own_triggers(job))
+        SELECT tgrelid::regclass, tgname FROM idgen_plan.own_triggers(job) WHERE tgenabled = 'A')
     SELECT step.*
     FROM idgen_plan.replaced_keys(job) AS key,
     idgen_plan.guarded_step(

@@ -44,8 +44,8 @@ CREATE FUNCTION idgen_plan.sync_condition(job idgen_plan.job, tbl regclass)
 $$;
 
 -- Returns the remaining steps that add shadows: one for a table and its partitions, and one for
--- each child after its parents. A lost trigger is made again, as the backfill and the checks prove
--- what the shadows hold.
+-- each child after its parents. A trigger that is not in force is made again, since the checks and
+-- stale_tables() prove what the shadows hold.
 CREATE FUNCTION idgen_plan.add_shadows(job idgen_plan.job)
     RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH checks (tbl, statements) AS (
@@ -71,23 +71,39 @@ CREATE FUNCTION idgen_plan.add_shadows(job idgen_plan.job)
                'SELECT * shows them from here on.', tbl),
         ARRAY(SELECT idgen_plan.descendants(tbl)))
     FROM tables LEFT JOIN checks USING (tbl), idgen_plan.sync_trigger(job, tbl) AS sync
-    WHERE statements IS NOT NULL OR NOT (has_shadows AND sync.is_there)
+    WHERE statements IS NOT NULL OR NOT (has_shadows AND sync.in_force)
     ORDER BY idgen_plan.inheritance_depth(tbl), place
 $$;
 
--- Returns the step that drops checks that are no longer wanted, as after DROP NOT NULL, or when a
--- backfill has to be done again.
-CREATE FUNCTION idgen_plan.drop_outdated_checks(job idgen_plan.job)
+-- Returns the step that drops what is no longer wanted. A check goes after DROP NOT NULL, or when a
+-- backfill has to be done again. A shadow goes, with the trigger, if its column no longer leads to
+-- a key.
+CREATE FUNCTION idgen_plan.drop_outdated(job idgen_plan.job)
     RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH stray AS MATERIALIZED (
+        SELECT * FROM idgen_plan.own_columns(job)
+        WHERE (tbl, shadow) NOT IN (SELECT s.tbl, s.shadow FROM idgen_plan.shadows(job) AS s)
+            AND tbl NOT IN (SELECT c.tbl FROM unnest(job.pending) AS c)
+    ), outdated (tbl, turn, statement) AS (
+        SELECT tbl, -2, format('ALTER TABLE %s DROP CONSTRAINT %I', tbl, name)
+        FROM (
+            SELECT conrelid::regclass, conname FROM pg_constraint
+            WHERE conrelid IN (SELECT idgen_plan.changed_tables(job)) AND contype = 'c'
+                AND idgen_plan.tag_of(conname) = job.tag
+            EXCEPT
+            SELECT tbl, name FROM idgen_plan.shadow_checks(job) WHERE is_valid IS NOT NULL
+        ) AS checks (tbl, name)
+        UNION ALL
+        SELECT tgrelid, -1, format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
+        FROM idgen_plan.own_triggers(job)
+        WHERE tgrelid IN (SELECT tbl::oid FROM stray) AND tgparentid = 0 AND tgtype & 2 <> 0
+        UNION ALL
+        SELECT tbl, idgen_plan.inheritance_depth(tbl),
+               CASE WHEN is_local THEN format('ALTER TABLE %s DROP COLUMN %I', tbl, shadow) END
+        FROM stray
+    )
     SELECT idgen_plan.guarded_step(idgen_plan.next_step_condition(job),
-        array_agg(format('ALTER TABLE %s DROP CONSTRAINT %I', tbl, name) ORDER BY tbl, name),
-        'Drops checks on the new columns that are out of date.', array_agg(tbl))
-    FROM (
-        SELECT conrelid::regclass, conname FROM pg_constraint
-        WHERE conrelid IN (SELECT idgen_plan.changed_tables(job)) AND contype = 'c'
-            AND idgen_plan.tag_of(conname) = job.tag
-        EXCEPT
-        SELECT tbl, name FROM idgen_plan.shadow_checks(job) WHERE is_valid IS NOT NULL
-    ) AS outdated (tbl, name)
-    HAVING count(*) > 0
+        array_agg(statement ORDER BY turn, statement),
+        'Drops new columns, or checks on them, that are out of date.', array_agg(tbl))
+    FROM outdated HAVING count(*) > 0
 $$;

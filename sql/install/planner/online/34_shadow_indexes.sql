@@ -82,28 +82,39 @@ CREATE FUNCTION idgen_plan.build_index(index text, definition text, note text)
     ORDER BY place
 $$;
 
--- Returns the remaining steps that build shadow indexes.
+-- Returns the remaining steps that build shadow indexes, and drop those that are out of date. A
+-- partition that was made LIKE another has copies of them. Midway through a swap, foreign keys may
+-- rest on one, and have to move to its successor.
 CREATE FUNCTION idgen_plan.build_shadow_indexes(job idgen_plan.job)
-    RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
-BEGIN
-    RETURN QUERY SELECT step.*
-    FROM (
-        SELECT indexrelid::regclass::text FROM pg_index JOIN pg_class ON oid = indexrelid
-        WHERE indrelid IN (SELECT idgen_plan.changed_tables(job))
-            AND idgen_plan.tag_of(relname) = job.tag
-        EXCEPT
-        SELECT shadow_index FROM idgen_plan.shadow_indexes(job)
-    ) AS outdated (shadow_index),
-    idgen_plan.step('DROP INDEX CONCURRENTLY ' || shadow_index,
-        'Drops the replacement for an index that has changed or gone.',
-        'SHARE UPDATE EXCLUSIVE') AS step
-    ORDER BY shadow_index;
-
-    RETURN QUERY SELECT s.sql, s.lock, s.rewrites, s.note
-    FROM idgen_plan.shadow_indexes(job) AS t,
-         idgen_plan.build_index(
-             shadow_index, definition, format('Builds the index that will replace %s.', t.index))
-             WITH ORDINALITY AS s
-    ORDER BY t.index, ordinality;
-END
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH wanted AS MATERIALIZED (
+        SELECT * FROM idgen_plan.shadow_indexes(job)
+    ), outdated AS (
+        SELECT indexrelid::regclass AS index,
+               array_agg(k.oid) FILTER (WHERE conparentid = 0) AS keys,
+               array_agg(conrelid::regclass) || indrelid::regclass AS tables
+        FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid
+        LEFT JOIN pg_constraint AS k ON (conindid, contype) = (indexrelid, 'f')
+        WHERE indrelid IN (SELECT idgen_plan.changed_tables(job)) AND strpos(relname, job.tag) > 0
+            AND indexrelid::regclass::text NOT IN (SELECT shadow_index FROM wanted)
+        GROUP BY indexrelid, indrelid
+    )
+    SELECT step FROM (
+        SELECT 1, index, 0, idgen_plan.step('DROP INDEX CONCURRENTLY IF EXISTS ' || index,
+            'Drops the replacement for an index that has changed or gone.',
+            'SHARE UPDATE EXCLUSIVE')
+        FROM outdated WHERE keys IS NULL
+        UNION ALL
+        SELECT 2, index, ordinality, ROW(sql, lock, rewrites, note)::idgen_plan.step
+        FROM wanted, idgen_plan.build_index(
+            shadow_index, definition, format('Builds the index that will replace %s.', index))
+            WITH ORDINALITY
+        UNION ALL
+        SELECT 3, index, 0, idgen_plan.guarded_step(idgen_plan.next_step_condition(job),
+            ARRAY(SELECT sql FROM idgen_plan.drop_foreign_keys(keys)) || ('DROP INDEX ' || index)
+            || ARRAY(SELECT sql FROM idgen_plan.add_foreign_keys(keys, not_valid => true)),
+            'Moves foreign keys to the new replacement for an index that has changed.', tables)
+        FROM outdated WHERE keys IS NOT NULL
+    ) AS steps (turn, index, place, step)
+    ORDER BY turn, index, place
 $$;

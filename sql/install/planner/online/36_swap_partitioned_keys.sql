@@ -25,6 +25,7 @@ CREATE FUNCTION idgen_plan.postponed_foreign_keys(job idgen_plan.job) RETURNS js
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT coalesce(jsonb_agg(jsonb_build_object(
                'table', conrelid::regclass::text, 'name', conname,
+               'depth', idgen_plan.inheritance_depth(conrelid),
                'comment', obj_description(fk, 'pg_constraint'), 'copies', copies)
                ORDER BY original, depth DESC, fk), '[]')
     FROM idgen_plan.changed_foreign_keys(job) AS original, idgen_plan.foreign_key_copies(original)
@@ -34,23 +35,28 @@ CREATE FUNCTION idgen_plan.postponed_foreign_keys(job idgen_plan.job) RETURNS js
     WHERE copies IS NOT NULL
 $$;
 
--- Returns the remaining steps that add them.
+-- Returns the remaining steps that add them. A table that has been renamed is found from a
+-- stand-in.
 CREATE FUNCTION idgen_plan.adopt_foreign_keys(
     job idgen_plan.job, postponed jsonb, is_swapped boolean)
     RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     k record;
+    col name;
 BEGIN
     FOR k IN
         SELECT tbl, name, element ->> 'comment' AS comment, definition, confrelid::regclass
         FROM jsonb_array_elements(postponed) WITH ORDINALITY AS keys (element, place)
-        CROSS JOIN to_regclass(element ->> 'table') AS tbl
-        CROSS JOIN CAST(element ->> 'name' AS name) AS name
         LEFT JOIN LATERAL (
-            SELECT regexp_replace(pg_get_constraintdef(oid), ' NOT VALID$', ''), confrelid
+            SELECT regexp_replace(pg_get_constraintdef(oid), ' NOT VALID$', ''), confrelid, relid
             FROM jsonb_array_elements(element -> 'copies') AS copy JOIN pg_constraint
                 ON (conrelid, conname, contype) = (to_regclass(copy ->> 0), copy ->> 1, 'f')
-            ORDER BY oid LIMIT 1) AS stand_in (definition, confrelid) ON true
+            LEFT JOIN pg_partition_ancestors(conrelid) AS relid ON relid <> conrelid
+                AND idgen_plan.inheritance_depth(relid) = (element ->> 'depth')::integer
+            ORDER BY relid IS NULL, oid LIMIT 1
+        ) AS stand_in (definition, confrelid, parent) ON true,
+        coalesce(parent, to_regclass(element ->> 'table')) AS tbl,
+        CAST(element ->> 'name' AS name) AS name
         WHERE tbl IS NOT NULL AND NOT (is_swapped AND EXISTS (
             SELECT FROM pg_constraint WHERE (conrelid, conname) = (tbl, name)))
         ORDER BY place
@@ -60,6 +66,11 @@ BEGIN
                 quote_ident(k.name), k.tbl USING HINT = 'Add it again.';
             CONTINUE;
         END IF;
+        -- Midway through a swap, the stand-in references shadows.
+        FOR col IN SELECT c.col FROM unnest(job.columns) AS c WHERE c.tbl = k.confrelid LOOP
+            k.definition := replace(
+                k.definition, quote_ident(idgen_plan.tagged_name(job.tag, col)), quote_ident(col));
+        END LOOP;
         PERFORM idgen_plan.check_trust(job, ARRAY(
             SELECT problem FROM idgen_plan.untrusted_code(ARRAY[k.tbl, k.confrelid])));
         RETURN NEXT idgen_plan.guarded_step(idgen_plan.next_step_condition(job),

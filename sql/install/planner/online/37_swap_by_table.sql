@@ -2,8 +2,9 @@
 --
 -- To lock many tables at once takes a moment at which no transaction holds one and needs another.
 -- A busy database may never have one. A widening keeps every value, and integers of any width
--- compare, so each table can swap alone. It then locks only those that it references. A re-key
--- cannot: its references must change with their key.
+-- compare, so each table can swap alone. It then locks those that it references. It locks those
+-- that reference it only in a circle, or if it is partitioned and so has no shadow index for them.
+-- A re-key cannot go by table: its references must change with their key.
 --
 -- The first step tries all at once, for a few seconds. Then comes a step for each table, and one
 -- for what is left. What those have to run depends on the steps before them. So each names its
@@ -13,11 +14,18 @@
 -- with the key that it holds, because arrays of two widths do not compare.
 CREATE FUNCTION idgen_plan.separable_tables(job idgen_plan.job) RETURNS SETOF regclass
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    WITH RECURSIVE roots (root) AS (
-        SELECT DISTINCT tbl FROM unnest(job.related)
-        WHERE (method IS NOT NULL OR loses_default
-               OR job.sequences && ARRAY(SELECT idgen_plan.column_sequences(tbl, attnum)))
-            AND idgen_plan.inheritance_depth(tbl) = 0
+    WITH RECURSIVE altered (tbl) AS MATERIALIZED (
+        SELECT tbl FROM unnest(job.related)
+        WHERE method IS NOT NULL OR loses_default
+            OR job.sequences && ARRAY(SELECT idgen_plan.column_sequences(tbl, attnum))
+        UNION
+        SELECT conrelid FROM pg_constraint
+        WHERE oid IN (SELECT idgen_plan.changed_foreign_keys(job))
+    ), heirs AS MATERIALIZED (
+        SELECT inhrelid::regclass AS tbl, count(*) AS parents FROM pg_inherits
+        WHERE inhparent IN (SELECT idgen_plan.changed_tables(job)) GROUP BY inhrelid
+    ), roots (root) AS (
+        TABLE altered EXCEPT SELECT tbl FROM heirs
     ), edges (parent, child) AS MATERIALIZED (
         SELECT k.tbl, l.tbl FROM unnest(job.links) AS l JOIN unnest(job.keys) AS k ON number = key
         UNION SELECT parent, child FROM idgen_plan.foreign_key_columns()
@@ -29,7 +37,7 @@ CREATE FUNCTION idgen_plan.separable_tables(job idgen_plan.job) RETURNS SETOF re
         FROM unnest(job.columns) AS c JOIN unnest(job.links) USING (tbl, col)
         JOIN unnest(job.keys) AS k ON number = key
         WHERE element <> c.base AND NOT stays_text
-        UNION SELECT inhrelid FROM pg_inherits WHERE inhseqno > 1
+        UNION SELECT tbl FROM heirs WHERE parents > 1
     )
     SELECT root FROM reached GROUP BY root
     HAVING NOT EXISTS (SELECT FROM idgen_plan.descendants(root) AS t WHERE t IN (TABLE bound))
@@ -66,7 +74,8 @@ BEGIN
     job.reference_warnings := '{}';
     PERFORM idgen_plan.check_trust(job, ARRAY(SELECT idgen_plan.untrusted_migration_code(job)));
     job.row_types := idgen_plan.new_row_types(job);
-    IF idgen_plan.has_work(job) AND NOT EXISTS (SELECT FROM idgen_plan.mismatched_expressions(job))
+    IF (idgen_plan.has_work(job) OR EXISTS (SELECT FROM idgen_plan.changed_foreign_keys(job)))
+        AND NOT EXISTS (SELECT FROM idgen_plan.mismatched_expressions(job))
     THEN
         RETURN NEXT job;
     END IF;
@@ -128,7 +137,9 @@ DECLARE
         SELECT count(*) FROM pg_class
         WHERE oid = ANY (idgen_plan.locked_relations(job)) AND relkind IN ('r', 'p'));
 BEGIN
-    IF job.method <> 'widen' OR locked <= 8 OR idgen_plan.swap_table() IS NOT NULL THEN
+    IF job.method <> 'widen' OR idgen_plan.swap_table() IS NOT NULL
+        OR (locked <= 8 AND idgen_plan.saved_work(job) IS NULL)
+    THEN
         RETURN NEXT idgen_plan.swap_step(job, after_swap);
     ELSE
         -- The swap takes a few milliseconds for each table, and all wait for the last.
@@ -138,7 +149,7 @@ BEGIN
         RETURN QUERY SELECT step.*
         FROM idgen_plan.separable_tables(job) WITH ORDINALITY AS tables (t, place),
         idgen_plan.planning_swap_step(job, t::text, format(
-            'Swaps %s alone, unless that is done. It cannot be undone. The changed columns become '
+            'Swaps %s alone, unless that is done. It cannot be undone. Any changed columns become '
             'its last, with type bigint.', t)) AS step
         ORDER BY place;
         RETURN NEXT idgen_plan.planning_swap_step(job, 'all', 'Swaps the tables that are left.');

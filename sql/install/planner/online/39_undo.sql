@@ -4,7 +4,7 @@
 -- takes its checks and indexes with it, but stays in a child that declares it too.
 --
 -- Each step locks one table, with its partitions. The last has the key's own table, and those that
--- inherit or have children.
+-- share a shadow by inheritance.
 CREATE FUNCTION idgen_plan.undo_steps(tbl regclass, col name)
     RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
@@ -41,7 +41,8 @@ BEGIN
         SELECT tbl, NULL, idgen_plan.drop_scaffolding(job)
     ), parts AS (
         SELECT CASE WHEN root <> tbl AND (relkind = 'p' OR root NOT IN (
-                   SELECT unnest(ARRAY[inhrelid, inhparent]) FROM pg_inherits))
+                   SELECT unnest(ARRAY[inhrelid, inhparent]) FROM pg_inherits
+                   WHERE inhparent IN (SELECT rel::oid FROM made)))
                    THEN root END AS part,
                array_agg(statement ORDER BY turn, statement) AS work, array_agg(rel) AS locked
         FROM made, coalesce(pg_partition_root(rel), rel) AS root JOIN pg_class ON oid = root

@@ -73,7 +73,7 @@ BEGIN
         'Records that the migration has begun, and with which arguments.')
     WHERE states <> '{}';
     RETURN QUERY SELECT * FROM idgen_plan.key_map_steps(job);
-    RETURN QUERY SELECT * FROM idgen_plan.drop_outdated_checks(job);
+    RETURN QUERY SELECT * FROM idgen_plan.drop_outdated(job);
     RETURN QUERY SELECT * FROM idgen_plan.add_shadows(job);
     RETURN QUERY SELECT * FROM idgen_plan.backfill_steps(job);
     RETURN QUERY SELECT * FROM idgen_plan.build_shadow_indexes(job);
