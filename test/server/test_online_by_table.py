@@ -80,6 +80,25 @@ def test_a_quiet_database_swaps_at_once(new_database):
     assert steps(db, plan) == []
 
 
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_no_step_plans_while_the_users_transaction_holds_locks(new_database, is_busy):
+    db, plan = build(new_database), call("hub", "bigint")
+    prepare(db, plan)
+    swap, holder = steps(db, plan, "phase = 'swap'"), db.another()
+    if is_busy:
+        holder.run("BEGIN; SELECT FROM t5")
+    with db.connection.transaction():
+        db.run("SET LOCAL lock_timeout = '500ms'")
+        db.run(swap.pop(0))
+        holder.run("COMMIT")
+        db.run(swap.pop(0))
+        assert db.column(NARROW) == []
+        # Any plan would now fail.
+        db.run("ALTER TABLE hub RENAME TO other")
+        for sql in swap:
+            db.run(sql)
+
+
 def test_no_table_swaps_before_all_are_prepared(new_database):
     db, plan = build(new_database), call("hub", "bigint")
     run(db, plan, "phase = 'prepare' AND sql !~ '^CREATE.* ON public.t6'")
@@ -124,7 +143,7 @@ def test_very_many_tables_swap_one_at_a_time_from_the_start(db):
         db.run(f"CREATE TABLE t{n} (hub {type} REFERENCES hub) INHERITS (base)")
     plan, holder = call("hub", "bigint"), db.another()
     prepare(db, plan)
-    *spokes, hub, _rest = steps(db, plan, "phase = 'swap'")
+    _first, *spokes, hub, _rest = steps(db, plan, "phase = 'swap'")
     for sql in spokes:
         db.run(sql)
     holder.run("BEGIN; SELECT FROM t0, t1, t49")

@@ -9,6 +9,10 @@
 -- The first step tries all at once, for a few seconds. Then comes a step for each table, and one
 -- for what is left. What those have to run depends on the steps before them. So each names its
 -- table in the setting idgen_plan.swap_table, plans again, and runs the first step of that plan.
+--
+-- Inside a user's transaction, each would keep its locks while the next one plans. So a step leaves
+-- a mark in idgen_plan.swap_state, which lasts as long as the transaction. One that finds the mark
+-- swaps all that is left, or does nothing if that is done.
 
 -- Returns the tables that can swap alone, each after those that reference it. An array must change
 -- with the key that it holds, because arrays of two widths do not compare.
@@ -82,7 +86,8 @@ BEGIN
 END
 $$;
 
--- Returns a swap that gives up if it does not get its locks soon.
+-- Returns a swap that gives up if it does not get its locks soon. With no swap, it only leaves the
+-- mark.
 CREATE FUNCTION idgen_plan.brief_swap_step(swap idgen_plan.step)
     RETURNS idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_plan.exclusive_step(idgen_plan.do_block(format($body$
@@ -90,17 +95,21 @@ DECLARE
     timeout constant text := current_setting('lock_timeout');
 BEGIN
     %s;
+    SET LOCAL idgen_plan.swap_state = tried;
     BEGIN
         PERFORM set_config('lock_timeout', (1000 * extract(
             epoch FROM least(nullif(timeout::interval, '0'), '3 s')))::text, true);
 %s;
         PERFORM set_config('lock_timeout', timeout, true);
     EXCEPTION WHEN lock_not_available OR object_in_use THEN
-        RAISE NOTICE 'could not lock all tables at once, so the next steps swap one at a time';
+        RAISE NOTICE 'could not lock all tables at once, so the next steps will swap them';
     END;
 END$body$, idgen_plan.begin_read_committed(),
-        idgen_plan.on_session_path('EXECUTE ' || idgen_plan.quote_body(swap.sql)))),
-        swap.note || ' If the database is too busy for that, it leaves the work to the next steps.')
+        coalesce(idgen_plan.on_session_path('EXECUTE ' || idgen_plan.quote_body(swap.sql))
+                     || '; SET LOCAL idgen_plan.swap_state = done', 'NULL'))),
+        coalesce(
+            swap.note || ' If the database is too busy for that, the next steps do the work.',
+            'Changes nothing. The next steps swap one table each, or all if in one transaction.'))
 $$;
 
 -- Returns the step that swaps one table, or with "all" every one that is left.
@@ -108,25 +117,33 @@ CREATE FUNCTION idgen_plan.planning_swap_step(job idgen_plan.job, tbl text, note
     RETURNS idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_plan.exclusive_step(idgen_plan.do_block(format($body$
 DECLARE
-    next record;
+    state constant text := coalesce(current_setting('idgen_plan.swap_state', true), '');
+    tbl constant text := CASE state WHEN '' THEN %2$L ELSE 'all' END;
+    step_sql text;
+    step_phase text;
 BEGIN
-    %s;
-    PERFORM set_config('idgen_plan.swap_table', %L, true);
-    BEGIN
-        SET LOCAL client_min_messages = error;
-        SELECT sql, phase INTO next FROM %s.idgen_online_migration_plan(%L::jsonb) WHERE step = 1;
-        -- This releases the locks.
-        RAISE no_data_found;
-    EXCEPTION WHEN no_data_found THEN
-    END;
-    IF next.phase = 'prepare' THEN
-        %s;
-    ELSIF next.phase = 'swap' THEN
-%s;
+    %1$s;
+    PERFORM set_config('idgen_plan.swap_table', tbl, true);
+    IF state <> 'done' THEN
+        BEGIN
+            SET LOCAL client_min_messages = error;
+            SELECT sql, phase INTO step_sql, step_phase
+            FROM %3$s.idgen_online_migration_plan(%4$L::jsonb) WHERE step = 1;
+            -- This releases the locks.
+            RAISE no_data_found;
+        EXCEPTION WHEN no_data_found THEN
+        END;
     END IF;
-    PERFORM set_config('idgen_plan.swap_table', '', true);
+    IF step_phase = 'prepare' THEN
+        %5$s;
+    ELSIF step_phase = 'swap' THEN
+%6$s;
+        RAISE NOTICE 'swapped %%', coalesce(nullif(tbl, 'all'), 'the tables that were left');
+    END IF;
+    PERFORM set_config('idgen_plan.swap_table', '', true), set_config(
+        'idgen_plan.swap_state', CASE tbl WHEN 'all' THEN 'done' ELSE 'tried' END, true);
 END$body$, idgen_plan.begin_read_committed(), tbl, idgen_plan.extension_schema(), job.spec,
-        idgen_plan.raise_out_of_turn(), idgen_plan.on_session_path('EXECUTE next.sql'))), note)
+        idgen_plan.raise_out_of_turn(), idgen_plan.on_session_path('EXECUTE step_sql'))), note)
 $$;
 
 -- Returns the steps of the swap.
@@ -143,9 +160,8 @@ BEGIN
         RETURN NEXT idgen_plan.swap_step(job, after_swap);
     ELSE
         -- The swap takes a few milliseconds for each table, and all wait for the last.
-        IF locked <= 50 THEN
-            RETURN NEXT idgen_plan.brief_swap_step(idgen_plan.swap_step(job, after_swap));
-        END IF;
+        RETURN NEXT idgen_plan.brief_swap_step(
+            CASE WHEN locked <= 50 THEN idgen_plan.swap_step(job, after_swap) END);
         RETURN QUERY SELECT step.*
         FROM idgen_plan.separable_tables(job) WITH ORDINALITY AS tables (t, place),
         idgen_plan.planning_swap_step(job, t::text, format(
