@@ -225,6 +225,9 @@ def test_code_that_counts_on_the_columns_is_named(family):
         "CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS "
         "'BEGIN INSERT INTO history SELECT NEW.*; RETURN NEW; END';"
         "CREATE TRIGGER keep AFTER INSERT ON child FOR EACH ROW EXECUTE FUNCTION keep();"
+        "CREATE FUNCTION log() RETURNS trigger LANGUAGE plpgsql AS "
+        "'BEGIN PERFORM to_jsonb(NEW); RETURN NEW; END';"
+        "CREATE TRIGGER log AFTER INSERT ON child FOR EACH ROW EXECUTE FUNCTION log();"
         "CREATE FUNCTION by_place() RETURNS void LANGUAGE sql AS 'INSERT INTO child VALUES (1, 1)';"
         "CREATE FUNCTION copy() RETURNS void LANGUAGE sql AS "
         "'INSERT INTO history SELECT * FROM child';"
@@ -234,5 +237,5 @@ def test_code_that_counts_on_the_columns_is_named(family):
     )
     note = family.one(f"SELECT note FROM {call('parent', 'snowflake')} WHERE step = 1")
     named = [n.split()[1] for n in family.notices if "number or order of the columns" in n]
-    assert named == ["public.by_place()", "public.copy()", "public.keep()"]
+    assert named == ["public.by_place()", "public.copy()", "public.keep()", "public.log()"]
     assert "public.keep() may rely" in note and "view public.ids will be empty" in note

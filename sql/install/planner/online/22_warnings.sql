@@ -6,11 +6,12 @@ CREATE FUNCTION idgen_plan.online_warnings(job idgen_plan.job)
     SELECT format('function %s may rely on the number or order of the columns of %s',
                   f.oid::regprocedure, t.oid::regclass),
            'The table gains columns in the prepare phase, and the swap puts those that change '
-           'last. Before you begin, name the columns in each SELECT and INSERT.'
+           'last. Before you begin, name the columns in each SELECT, INSERT and JSON object.'
     FROM pg_class AS t, pg_proc AS f
     WHERE t.oid IN (SELECT idgen_plan.changed_tables(job)) AND CASE
         WHEN f.oid IN (SELECT tgfoid FROM pg_trigger WHERE tgrelid = t.oid)
-            AND prosrc ~* '\m(new|old)\s*\)?\s*\.\s*\*|\(\$1\)\.\*' THEN true
+            AND prosrc ~* ('\m(new|old)\s*\)?\s*\.\s*\*|\(\$1\)\.\*'
+                           '|(to_jsonb?|\mhstore)\s*\(\s*\w+\s*\)') THEN true
         WHEN prorettype = reltype THEN true
         WHEN idgen_plan.mentions(prosrc, relname) THEN
             prosrc ~* '(\mselect|\mreturning|[,.])\s*\*' OR prosrc ~* format(
