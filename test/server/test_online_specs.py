@@ -69,10 +69,13 @@ def test_a_change_that_a_collation_hides(shop):
 
 
 def test_a_reference_to_a_row_that_is_deleted_meanwhile(shop):
-    """It goes on naming no row. A value that never named one is still refused."""
+    """It goes on naming no row. A value that cannot be a serial key is still refused."""
     plan = call_with(BOTH)
-    prepare(shop, plan)
-    shop.run("INSERT INTO users (name) VALUES ('di'); UPDATE notes SET many = '{3,4,3,9}'")
+    stored = steps(shop, plan, "phase = 'prepare'")
+    shop.run("DELETE FROM users WHERE id = 3")
+    for sql in stored:
+        shop.run(sql)
+    shop.run("INSERT INTO users (name) VALUES ('di'); UPDATE notes SET many = '{3,4,3,0}'")
     shop.run("DELETE FROM users WHERE id > 2")
     assert "1 value that no row" in shop.error(f"SELECT * FROM {plan}").message_primary
     shop.run("UPDATE notes SET many = '{3,4,3,1}'")

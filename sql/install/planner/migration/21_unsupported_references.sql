@@ -42,6 +42,9 @@ $$;
 
 -- Returns the references that would have no new key to follow, with the number of such values.
 -- Where the planner may not read, the step that meets such a value fails.
+--
+-- Online, a column with a shadow has passed this once, and rows go on being deleted. A reference to
+-- one gets a new key that names no row either. Only what no sequence makes, such as 0, is refused.
 CREATE FUNCTION idgen_plan.orphaned_references(job idgen_plan.job)
     RETURNS SETOF idgen_plan.unsupported_object LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
@@ -51,7 +54,7 @@ DECLARE
 BEGIN
     FOR c IN
         WITH links AS MATERIALIZED (
-            SELECT r.*, k, k.tbl AS key_tbl, k.col AS key_col, k.method AS key_method,
+            SELECT r.*, k.tbl AS key_tbl, k.col AS key_col, k.method AS key_method,
                    idgen_plan.link_condition(r.tbl, conditions) AS condition
             FROM idgen_plan.changed_references(job) AS r JOIN unnest(job.links) USING (tbl, col)
             JOIN unnest(job.keys) AS k ON number = key
@@ -64,7 +67,8 @@ BEGIN
         SELECT tbl, attnum, 'holds %s that no row of %s has, such as %s' AS reason, key_tbl,
                format('%s AND NOT EXISTS (SELECT FROM %s AS p WHERE p.%I = %s)%s',
                       query, key_tbl, key_col, value,
-                      ' AND NOT ' || idgen_plan.deleted_condition(job, k, value)) AS query
+                      CASE WHEN idgen_plan.column_of(tbl, idgen_plan.tagged_name(job.tag, col))
+                          IS NOT NULL THEN format(' AND coalesce(%s, 0) < 1', value) END) AS query
         FROM stored, idgen_plan.values_query(source, col, element <> base, condition) AS query,
              idgen_plan.integer_value(element) AS value
         WHERE key_method = 'rekey' AND idgen_plan.can_read(key_tbl)

@@ -5,7 +5,6 @@
 -- no writer waits for the long statement that dates the stored rows. If both hold a key, old_rows
 -- counts. In new_rows:
 -- * The row with a time and no old key tells when the triggers began. No older row is dated later.
--- * An old key with a time is that of a deleted row. A reference may still hold it.
 -- * A row with neither says that a writer has stored a value which no "when" covers.
 
 -- Returns the names of the tables of a key's map.
@@ -34,16 +33,6 @@ CREATE FUNCTION idgen_plan.mapped_condition(job idgen_plan.job, key idgen_plan.k
                   'AND indisvalid AND oid = to_regprocedure(%L) AND proowner = %L::regrole)',
                   idgen_plan.scaffolding_name(job, 'old_keys', key.label),
                   idgen_plan.new_key_signature(job, key), job.owner)
-$$;
-
--- Returns the condition that a row with an old key was deleted during the migration. NULL if there
--- is no map yet. With no foreign key, its references live on, and must not hold up the swap.
-CREATE FUNCTION idgen_plan.deleted_condition(job idgen_plan.job, key idgen_plan.key, old_key text)
-    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT format('EXISTS (SELECT FROM %s AS m WHERE m.old_key = %s AND m.began IS NOT NULL)',
-                  map, old_key)
-    FROM idgen_plan.scaffolding_name(job, 'new_rows', key.label) AS map
-    WHERE CASE WHEN job.tag IS NOT NULL THEN idgen_plan.can_read(to_regclass(map)) END
 $$;
 
 -- Returns statements that let the readers of the key's table, and no others, read the map. So a
@@ -103,9 +92,6 @@ CREATE FUNCTION idgen_plan.map_triggers(job idgen_plan.job, key idgen_plan.key)
     FROM tables, (VALUES
         ('map', 'AFTER INSERT', 'FOR EACH ROW',
          idgen_plan.field('NEW', key.col) || ' IS NOT NULL', true),
-        ('deleted', 'AFTER DELETE', 'FOR EACH ROW',
-         idgen_plan.field('OLD', key.col) || ' IS NOT NULL',
-         key.number IN (SELECT l.key FROM unnest(job.declared) AS l)),
         ('unmap', 'AFTER TRUNCATE', 'FOR EACH STATEMENT', 'true',
          (SELECT count(*) = 1 FROM tables))
     ) AS triggers (base, event, level, condition, is_wanted)
@@ -138,16 +124,12 @@ BEGIN
 BEGIN
     IF TG_OP = 'INSERT' THEN
         INSERT INTO %1$s VALUES (%3$s) ON CONFLICT DO NOTHING;
-    ELSIF TG_OP = 'DELETE' THEN
-        INSERT INTO %1$s VALUES (%4$s, DEFAULT, now())
-        ON CONFLICT (old_key) DO UPDATE SET began = now();
     ELSE
         TRUNCATE %2$s, %1$s;
-        %5$s;
+        %4$s;
     END IF;
     RETURN NULL;
-END$body$, new_rows, old_rows, idgen_plan.field('NEW', key.col), idgen_plan.field('OLD', key.col),
-            begin_now))
+END$body$, new_rows, old_rows, idgen_plan.field('NEW', key.col), begin_now))
         || ARRAY(SELECT unnest(idgen_plan.create_trigger(tbl, name, event, clauses, function))
                  FROM idgen_plan.map_triggers(job, key));
 END
@@ -190,7 +172,7 @@ CREATE FUNCTION idgen_plan.fill_map_step(job idgen_plan.job, key idgen_plan.key)
             key, 'pg_temp.idgen_in_order',
             format('min(began) FROM %s WHERE old_key IS NULL', new_rows),
             format('old_key IS NOT NULL AND NOT EXISTS (SELECT FROM %s AS n '
-                   'WHERE n.old_key = source.old_key AND n.began IS NULL)', new_rows))),
+                   'WHERE n.old_key = source.old_key)', new_rows))),
         'DROP FUNCTION pg_temp.idgen_in_order',
         idgen_plan.create_function(
             job, new_key, format('RETURNS %s LANGUAGE plpgsql STRICT', (job.kind).type),

@@ -17,7 +17,7 @@ BEGIN
     RETURN QUERY SELECT format('DROP TRIGGER %I ON %s', name, t)
     FROM idgen_plan.synced_tables(job) AS t, idgen_plan.sync_trigger(job, t)
     ORDER BY t;
-    -- The map may have a trigger that the spec no longer needs.
+    -- A table that has gained a child has a trigger that it would not get now.
     RETURN QUERY SELECT format('DROP TRIGGER %I ON %s', name, tbl) FROM (
         SELECT t.tbl, name
         FROM idgen_plan.replaced_keys(job) AS key, idgen_plan.map_triggers(job, key) AS t
