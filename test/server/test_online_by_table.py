@@ -150,3 +150,12 @@ def test_very_many_tables_swap_one_at_a_time_from_the_start(db):
     db.run("SET lock_timeout = '5s'")
     db.run(hub)
     assert len(spokes) == 50 and db.column(NARROW) == []
+
+
+def test_an_array_swaps_with_its_key(new_database):
+    db, plan = build(new_database), call_with(spec("bigint", ("hub.id", "lists.hubs")))
+    db.run("CREATE TABLE lists AS SELECT ARRAY[1] AS hubs")
+    prepare(db, plan)
+    for sql in steps(db, plan)[1:]:
+        db.run(sql)
+        assert db.one("SELECT hubs @> ARRAY[id] FROM lists, hub")
