@@ -27,7 +27,7 @@ CREATE FUNCTION idgen_plan.separable_tables(job idgen_plan.job) RETURNS SETOF re
         WHERE oid IN (SELECT idgen_plan.changed_foreign_keys(job))
     ), heirs AS MATERIALIZED (
         SELECT inhrelid::regclass AS tbl, count(*) AS parents FROM pg_inherits
-        WHERE inhparent IN (SELECT idgen_plan.changed_tables(job)) GROUP BY inhrelid
+        WHERE inhparent::regclass IN (TABLE altered) GROUP BY inhrelid
     ), roots (root) AS (
         TABLE altered EXCEPT SELECT tbl FROM heirs
     ), edges (parent, child) AS MATERIALIZED (
