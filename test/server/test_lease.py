@@ -85,6 +85,8 @@ def test_two_databases_have_a_lease_each(new_server):
 
 def test_more_databases_than_slots(new_server):
     few = {"max_connections": 5, "max_wal_senders": 0, "max_worker_processes": 0, "fsync": "off"}
+    # The table of locks shrinks with the connections, and CREATE EXTENSION locks each function.
+    few["max_locks_per_transaction"] = 512
     server = new_server({**few, "autovacuum_max_workers": 1}, clock="+0")
     if server.installation.major >= 18:
         server.configure({"autovacuum_worker_slots": 1}).restart()

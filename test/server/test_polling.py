@@ -327,6 +327,7 @@ def test_transactions_prepared_before_a_restart(own_server, new_copy):
 @pytest.mark.slow
 def test_more_databases_than_there_are_slots(new_server):
     few = dict(max_connections=6, max_worker_processes=0, max_wal_senders=0, wal_level="minimal")
+    few["max_locks_per_transaction"] = 512
     server = new_server({**few, "autovacuum_max_workers": 1, "fsync": "off"})
     if server.installation.major >= 18:
         server.configure({"autovacuum_worker_slots": 1}).restart()
