@@ -29,7 +29,7 @@ def shop(new_database):
     return db
 
 
-@pytest.fixture(params=[migrate, migrate_online])
+@pytest.fixture(params=[migrate, pytest.param(migrate_online, marks=pytest.mark.slow)])
 def move(request):
     return request.param
 

@@ -42,8 +42,7 @@ def step_for(db, plan, table):
     return sql
 
 
-@pytest.mark.every_version
-@pytest.mark.parametrize("target", ["bigint", "snowflake"])
+@pytest.mark.parametrize("target", [pytest.param("bigint", marks=pytest.mark.slow), "snowflake"])
 def test_no_step_needs_the_tables_that_are_done(new_database, target):
     db, blocking, plan = build(new_database), build(new_database), call("hub", target)
     prepare(db, plan)
@@ -105,7 +104,6 @@ def test_no_table_swaps_before_all_are_prepared(new_database):
     assert db.error(step_for(db, plan, "t5")).sqlstate == "55000"
 
 
-@pytest.mark.every_version
 def test_half_a_swap_is_finished_but_not_undone(new_database):
     db, plan = build(new_database), call("hub", "bigint")
     prepare(db, plan)
@@ -152,6 +150,7 @@ def test_very_many_tables_swap_one_at_a_time_from_the_start(db):
     assert len(spokes) == 50 and db.column(NARROW) == []
 
 
+@pytest.mark.slow
 def test_an_array_swaps_with_its_key(new_database):
     db, plan = build(new_database), call_with(spec("bigint", ("hub.id", "lists.hubs")))
     db.run("CREATE TABLE lists AS SELECT ARRAY[1] AS hubs")

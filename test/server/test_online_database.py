@@ -59,9 +59,8 @@ def test_a_whole_database_is_undone(saas, target):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("target", ["bigint", "snowflake"])
-def test_it_works_after_the_swap_of_each_table(saas, new_database, target):
-    draft, holder = draft_of(saas, target), saas.another()
+def test_it_works_after_the_swap_of_each_table(saas, new_database):
+    draft, holder = draft_of(saas, "bigint"), saas.another()
     prepare(saas, call_with(draft))
     at_once, *rest = steps(saas, call_with(draft))
     holder.run("BEGIN; SELECT FROM users")

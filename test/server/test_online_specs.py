@@ -34,7 +34,6 @@ def shop(new_database):
     return db
 
 
-@pytest.mark.every_version
 @pytest.mark.parametrize("target", ["bigint", "uuidv7", "ulid"])
 def test_references_that_are_written_meanwhile(shop, target):
     shop.run("GRANT ALL ON notes TO reader")

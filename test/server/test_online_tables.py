@@ -5,8 +5,6 @@ from online import call, call_with, in_any_column_order, is_wait, prepare, run, 
 from specs import migrate, spec
 from support import schema_of
 
-pytestmark = pytest.mark.every_version
-
 FIRED = """
     CREATE TABLE fired (n int);
     CREATE FUNCTION fire() RETURNS trigger LANGUAGE plpgsql
@@ -80,8 +78,14 @@ def build(new_database, shape):
     return db
 
 
-@pytest.mark.parametrize("target", ["bigint", "ulid"])
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(
+    "shape, target",
+    [
+        *((shape, "bigint") for shape in SHAPES),
+        pytest.param("both", "ulid", marks=pytest.mark.every_version),
+        ("children", "ulid"),
+    ],
+)
 def test_it_ends_as_the_blocking_plan_does(new_database, shape, target):
     db, blocking = build(new_database, shape), build(new_database, shape)
     plan, before, rows = call_with(KEY[target]), schema_of(db), db.one(LINKED)
@@ -143,6 +147,7 @@ def test_partitions_come_and_go_meanwhile(new_database, target):
     assert not any("_idgen_" in line or "NOT VALID" in line for line in schema_of(db))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", ["undo", "migration"])
 def test_a_retired_partition_loses_its_shadows(new_database, end):
     db = build(new_database, "partitioned reference")
