@@ -133,6 +133,14 @@ def test_two_at_once(db, owner):
     assert sorted(map(bool, steps)) == [False, True]
 
 
+def test_a_view_that_is_replaced_while_it_looks_for_references(db, owner):
+    replace = "SET LOCAL ROLE owner; DROP VIEW v; CREATE VIEW v AS SELECT id, n FROM p"
+    with held_up(db, replace, lambda: owner.rows(MIGRATE.format("uuidv7"))) as steps:
+        db.wait_for(WAITING, owner.pid)
+    assert steps.result()
+    assert db.one("SELECT count(n) FROM v WHERE idgen_is_uuidv7(id)") == 2000
+
+
 def test_it_stops_an_autovacuum(new_server):
     server = new_server({"autovacuum_naptime": 1, "deadlock_timeout": 200})
     server.psql(

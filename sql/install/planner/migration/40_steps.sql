@@ -184,15 +184,20 @@ BEGIN
             DETAIL = 'It would miss what others commit while it waits for its locks.',
             HINT = 'Begin the transaction with ISOLATION LEVEL READ COMMITTED.';
     END IF;
-    job := idgen_plan.read_job(spec, schemas);
-    IF idgen_plan.has_work(job) THEN
+    FOR attempt IN 1 .. 3 LOOP
         BEGIN
-            warnings := ARRAY(SELECT idgen_plan.check_references(job));
+            job := idgen_plan.read_job(spec, schemas);
+            warnings := CASE WHEN idgen_plan.has_work(job)
+                THEN ARRAY(SELECT idgen_plan.check_references(job)) END;
             -- This releases the locks.
             RAISE no_data_found;
         EXCEPTION WHEN no_data_found THEN
+            EXIT;
+        -- What was read may have been dropped or altered meanwhile, as by another migration.
+        WHEN internal_error OR syntax_error_or_access_rule_violation THEN
+            IF attempt = 3 THEN RAISE; END IF;
         END;
-    END IF;
+    END LOOP;
     PERFORM idgen_plan.run_lock_step(ARRAY(SELECT idgen_plan.migration_lock_step(job)));
     job := idgen_plan.read_job(spec, schemas);
     job.reference_warnings := warnings;
