@@ -8,8 +8,8 @@ from harness.installation import build_idgen
 from harness.process import ROOT, run_main, scratch_folder
 from harness.server import throwaway_server
 
-from bench import clients, costs, index_size, inserts, instructions, latency, online, paths
-from bench import polling, portable, tables
+from bench import clients, costs, index_size, inserts, instructions, last_hour, latency
+from bench import migration, online, paths, polling, portable
 from bench.chart import chart
 from bench.measure import Bench, Table, repay_borrowed_second
 from bench.report import as_json, hardware, markdown, side_by_side
@@ -32,8 +32,9 @@ PARTS = {
     "concealing": costs.concealing,
     "polling": polling.polling,
     "portable": portable.portable,
-    "last-hour": tables.last_hour,
-    "migration": tables.migration,
+    "last-hour": last_hour.last_hour,
+    "migration": migration.migration,
+    "planning": migration.planning,
     "online": online.online,
 }
 # No checkpoint, vacuum, compilation or worker falls inside a measurement.

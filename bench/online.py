@@ -14,7 +14,7 @@ from pathlib import Path
 from harness.process import HarnessError, environment, scratch_folder, wait_until
 
 from bench.measure import Bench, Table
-from bench.tables import MIGRATIONS
+from bench.migration import MIGRATIONS
 
 CLIENTS = 4
 RATE = 200

@@ -1,14 +1,9 @@
-"""Work on a table that is already full: querying it by time, and migrating it."""
+"""Querying a table by time."""
 
 import statistics
 from collections.abc import Iterator
 
 from bench.measure import Bench, Table
-
-MIGRATIONS = {
-    "snowflake": "'parent', 'id', 'snowflake'",
-    "uuidv7": "'parent', 'id', 'uuidv7', 'at'",
-}
 
 
 def last_hour(bench: Bench) -> Iterator[Table]:
@@ -41,23 +36,3 @@ def last_hour(bench: Bench) -> Iterator[Table]:
 
     yield table.fill(bench.rounds * 3, queries, measure)
     bench.server.psql("DROP TABLE by_key, by_column")
-
-
-def migration(bench: Bench) -> Iterator[Table]:
-    def measure(_name: str, job: tuple[str, int]) -> float:
-        target, rows = job
-        bench.server.psql(
-            "CREATE TABLE parent (id serial PRIMARY KEY, at timestamptz DEFAULT clock_timestamp());"
-            f"INSERT INTO parent SELECT FROM generate_series(1, {rows});"
-            "CREATE TABLE child AS SELECT id FROM parent ORDER BY random();"
-            "ALTER TABLE child ADD FOREIGN KEY (id) REFERENCES parent; CREATE INDEX ON child (id);"
-            "VACUUM ANALYZE parent, child; CHECKPOINT"
-        )
-        (seconds,) = bench.seconds(f"SELECT FROM idgen_migrate({MIGRATIONS[target]})")
-        bench.server.psql("DROP TABLE child, parent; DROP SEQUENCE parent_id_seq")
-        return seconds / rows * 1e6
-
-    for target in ("snowflake", "uuidv7"):
-        jobs = {f"{rows:,} rows": (target, rows) for rows in map(bench.share, (50, 15, 5))}
-        table = Table(f"Migrating a parent and a child to {target}", "µs/row", next(iter(jobs)))
-        yield table.fill(min(bench.rounds, 3), jobs, measure)
