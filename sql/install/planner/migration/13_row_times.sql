@@ -62,21 +62,28 @@ WITH now AS (
     SELECT old_key::bigint, min(at) FILTER (WHERE at BETWEEN 'epoch' AND (TABLE now)) AS own
     FROM (SELECT %I, %s FROM %s) AS source (old_key, at)
     WHERE %s
-    GROUP BY old_key
-), anchors AS (
-    SELECT %s(array_agg(old_key ORDER BY old_key), array_agg(own ORDER BY old_key))
+    GROUP BY 1 ORDER BY 1
+), sizes AS (
+    SELECT count(*) AS total, count(own) / 100001 + 1 AS stride FROM given
+), sample AS (
+    SELECT old_key, own
     FROM (SELECT *, row_number() OVER (ORDER BY old_key) AS place
           FROM given WHERE own IS NOT NULL) AS numbered
-    WHERE place %% (SELECT count(own) / 100001 + 1 FROM given) = 0
-), kept AS (
-    SELECT *, CASE WHEN own > min(own) FILTER (WHERE old_key IN (TABLE anchors))
-                                       OVER (ORDER BY old_key DESC) THEN NULL ELSE own END AS at
+    WHERE place %% (SELECT stride FROM sizes) = 0
+), anchors AS (
+    SELECT array_agg(old_key ORDER BY old_key) AS keys, array_agg(own ORDER BY old_key) AS times
+    FROM sample WHERE old_key IN (
+        SELECT %s(array_agg(old_key ORDER BY old_key), array_agg(own ORDER BY old_key)) FROM sample)
+), kept AS NOT MATERIALIZED (
+    SELECT *, CASE WHEN own > (SELECT times FROM anchors)[
+        width_bucket(old_key, (SELECT keys FROM anchors)) + 1] THEN NULL ELSE own END AS at
     FROM given
 ), dated AS (
     SELECT old_key, own, coalesce(
-        max(at) OVER (ORDER BY old_key),
+        max(at) OVER so_far,
         (SELECT at FROM kept WHERE at IS NOT NULL ORDER BY old_key LIMIT 1),
-        (TABLE now) - (row_number() OVER (ORDER BY old_key DESC) - 1) * interval '1 ms') AS at
-    FROM kept
+        (TABLE now) - ((SELECT total FROM sizes) - row_number() OVER so_far) * interval '1 ms'
+    ) AS at
+    FROM kept WINDOW so_far AS (ORDER BY old_key ROWS UNBOUNDED PRECEDING)
 )$sql$, now, key.col, idgen_plan.row_time(key), key.tbl, wanted, in_order)
 $$;
