@@ -36,10 +36,11 @@ CREATE FUNCTION idgen_plan.fill_key_map(
 INSERT INTO %s%s
 SELECT old_key, %s.%s(at, (place - 1) * width + random %% width) AS new_key%s
 FROM (
-    SELECT old_key, at, row_number() OVER (PARTITION BY at ORDER BY old_key) AS place,
-           (1::bigint << 62) / count(*) OVER (PARTITION BY at) AS width,
+    SELECT old_key, at, row_number() OVER same_time AS place,
+           (1::bigint << 62) / count(*) OVER same_time AS width,
            %s AS random
-    FROM dated
+    FROM dated WINDOW same_time AS (
+        PARTITION BY at ORDER BY old_key ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
 ) AS shared$sql$,
         map, row_times, idgen_plan.extension_schema(), (job.kind).rekeyer,
         ', ' || number, idgen_plan.random_bits()))
@@ -88,7 +89,8 @@ BEGIN
     END LOOP;
 
     RETURN NEXT idgen_plan.step(
-        'ALTER TABLE pg_temp.idgen_key_map ADD PRIMARY KEY (old_key, number)', 'Indexes the map.');
+        'ALTER TABLE pg_temp.idgen_key_map ADD PRIMARY KEY (old_key, number); '
+        'ANALYZE pg_temp.idgen_key_map (old_key, number)', 'Indexes the map.');
     RETURN NEXT idgen_plan.step(format(
         'CREATE FUNCTION pg_temp.idgen_new_key(integer, bigint) RETURNS %s '
         'LANGUAGE plpgsql STABLE STRICT AS %s', (job.kind).type,
@@ -108,6 +110,7 @@ END$body$, (job.kind).type))), 'Looks up a new key, and fails rather than lose a
         idgen_plan.quote_body(idgen_plan.new_array_query(
             '$2', 'pg_temp.idgen_new_key($1, p.part[2]::bigint)', (job.kind).type))),
         'Does the same for an array.');
+    RETURN QUERY SELECT * FROM idgen_plan.make_stream_functions(job);
 END
 $$;
 
@@ -116,8 +119,8 @@ CREATE FUNCTION idgen_plan.drop_key_map() RETURNS SETOF idgen_plan.step
     LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 BEGIN
     RETURN NEXT idgen_plan.step(
-        'DROP FUNCTION pg_temp.idgen_new_keys, pg_temp.idgen_new_key, pg_temp.idgen_in_order',
-        'Made above.');
+        'DROP FUNCTION pg_temp.idgen_next_key, pg_temp.idgen_stream, pg_temp.idgen_new_keys, '
+        'pg_temp.idgen_new_key, pg_temp.idgen_in_order', 'Made above.');
     RETURN NEXT idgen_plan.step('DROP TABLE pg_temp.idgen_key_map', 'Made above.');
 END
 $$;

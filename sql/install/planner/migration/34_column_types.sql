@@ -22,9 +22,12 @@ CREATE FUNCTION idgen_plan.new_values(job idgen_plan.job)
                  THEN idgen_plan.new_key_call(0, quote_ident(c.col), element <> c.base)
                  ELSE format('%I::%s', c.col, format_type(new_type, -1)) END) END
     FROM unnest(job.columns) AS c JOIN unnest(job.links) USING (tbl, col)
+    LEFT JOIN idgen_plan.key_streams(job) USING (tbl, col, key)
     JOIN unnest(job.keys) AS k ON number = key,
-    concat(CASE k.method
-               WHEN 'rekey' THEN
+    concat(CASE
+               WHEN stream IS NOT NULL THEN
+                   format('pg_temp.idgen_next_key(%L, %s, %I::bigint)', stream, number, c.col)
+               WHEN k.method = 'rekey' THEN
                    idgen_plan.new_key_call(number, quote_ident(c.col), element <> c.base)
                ELSE format('%I::%s%s', c.col, (job.kind).type,
                            CASE WHEN element <> c.base THEN '[]' END) END,
@@ -65,16 +68,17 @@ $$;
 -- condition may read.
 CREATE FUNCTION idgen_plan.alter_types(job idgen_plan.job)
     RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_plan.exclusive_step(
+    SELECT sql, lock, step.rewrites, note
+    FROM idgen_plan.type_changes(job) AS t LEFT JOIN idgen_plan.stream_steps(job) USING (tbl),
+    unnest(ARRAY[opening, idgen_plan.exclusive_step(
         format('ALTER TABLE %s %s', tbl, changes),
         CASE job.method
             WHEN 'widen' THEN 'Keeps the values, and makes room for larger ones.'
             WHEN 'rekey' THEN 'Puts the new keys in place.'
             ELSE 'Keeps the values.'
-        END, rewrites)
-    FROM idgen_plan.type_changes(job)
-    WHERE tbl NOT IN (SELECT p.tbl FROM idgen_plan.changed_parents(job) AS p)
-    ORDER BY idgen_plan.inheritance_depth(tbl) DESC, tbl::text
+        END, t.rewrites), closing]) WITH ORDINALITY AS step
+    WHERE sql IS NOT NULL AND tbl NOT IN (SELECT p.tbl FROM idgen_plan.changed_parents(job) AS p)
+    ORDER BY idgen_plan.inheritance_depth(tbl) DESC, tbl::text, ordinality
 $$;
 
 -- Returns steps that gather statistics.
