@@ -126,6 +126,26 @@ def test_a_trigger_that_fired_after_ours(family, mend):
     assert family.one(LINKED) == 301
 
 
+@pytest.mark.every_version
+def test_only_the_backfill_gets_past_the_trigger(family):
+    plan, admin = call("parent", "uuidv7"), family.another()
+    admin.run("SET track_functions = 'pl'")
+    prepare(admin, plan)
+    calls = "SELECT coalesce(sum(calls), 0) FROM pg_stat_user_functions WHERE funcname ~ '^sync'"
+    admin.run("INSERT INTO child (parent, n) VALUES (1, 1)")
+    admin.close()
+    family.wait_for(f"SELECT ({calls}) > 0")
+    assert family.one(calls) == 1
+
+    tag, writer = tag_of(family), family.another("reader")
+    family.run("GRANT SELECT, UPDATE ON child TO reader")
+    writer.run(f"SET idgen_plan.backfill = {tag}")
+    writer.run(f"UPDATE child SET parent_{tag} = gen_random_uuid()")
+    assert steps(family, plan, "phase = 'prepare'") == []
+    run(family, plan)
+    assert family.one(LINKED) == 301
+
+
 @pytest.mark.parametrize("moment", ["before", "after"])
 def test_a_writer_that_imported_a_snapshot_from_before_the_map(family, moment):
     """It writes before the child's backfill, or after it."""

@@ -13,8 +13,9 @@ CREATE FUNCTION idgen_plan.key_lookup(
         WHEN key.number IS NULL THEN 'lpad(to_hex((%1$s)::bigint), 32, ''0'')::uuid::%2$s'
         WHEN makes THEN 'CASE WHEN to_regclass(%3$L) IS NOT NULL AND to_regclass(%4$L) IS NOT NULL '
             'THEN %5$s(%1$s) WHEN %1$s IS NOT NULL THEN gen_random_uuid()::%2$s END'
-        ELSE 'coalesce((SELECT m.new_key FROM %3$s AS m WHERE m.old_key = %1$s), '
-            '(SELECT m.new_key FROM %4$s AS m WHERE m.old_key = %1$s))' END,
+        ELSE 'coalesce((SELECT m.new_key FROM %3$s AS m WHERE m.old_key '
+            'OPERATOR(pg_catalog.=) %1$s), (SELECT m.new_key FROM %4$s AS m WHERE m.old_key '
+            'OPERATOR(pg_catalog.=) %1$s))' END,
         old_key, (job.kind).type, idgen_plan.scaffolding_name(job, 'old_rows', key.label),
         idgen_plan.scaffolding_name(job, 'new_rows', key.label),
         idgen_plan.scaffolding_name(job, 'new_key', key.label))

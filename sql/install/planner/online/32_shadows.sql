@@ -30,16 +30,27 @@ $$;
 
 -- Returns the trigger's condition, which spares it the rows that need nothing. It also makes the
 -- trigger depend on the columns that it reads, so that the server refuses to drop one.
+--
+-- The backfill looks new keys up itself, which is several times as fast, and says so in a setting.
+-- That counts only for a role that could override the trigger with one of its own.
 CREATE FUNCTION idgen_plan.sync_condition(job idgen_plan.job, tbl regclass)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT string_agg(CASE WHEN is_mapped
-               THEN format('NEW.%I IS NOT NULL OR NEW.%I IS NOT NULL', shadow, col)
-               ELSE format('NEW.%I IS DISTINCT FROM %s',
-                           shadow, idgen_plan.kept_value('NEW', col, type))
-           END, ' OR ' ORDER BY place)
-        || (SELECT concat(string_agg(DISTINCT format(' OR (false AND NEW.%I IS NULL)', name), ''))
-            FROM unnest(job.links) AS l, jsonb_object_keys(conditions) AS name
-            WHERE l.tbl = $2 AND job.method = 'rekey')
+    SELECT concat_ws(' OR ',
+        string_agg(format('NEW.%I IS DISTINCT FROM %s', shadow,
+                          idgen_plan.kept_value('NEW', col, type)), ' OR ' ORDER BY place)
+            FILTER (WHERE NOT is_mapped),
+        format('CASE WHEN pg_catalog.current_setting(''idgen_plan.backfill'', true) '
+               'OPERATOR(pg_catalog.=) %L AND pg_catalog.has_table_privilege('
+               '%L::pg_catalog.regclass::pg_catalog.oid, ''TRIGGER''::pg_catalog.text) THEN ',
+               job.tag, $2)
+        || string_agg(format('(NEW.%I IS NULL) OPERATOR(pg_catalog.<>) (NEW.%I IS NULL)',
+                             shadow, col), ' OR ' ORDER BY place) FILTER (WHERE is_mapped)
+        || ' ELSE '
+        || string_agg(format('NEW.%I IS NOT NULL OR NEW.%I IS NOT NULL', shadow, col), ' OR '
+                      ORDER BY place) FILTER (WHERE is_mapped) || ' END',
+        (SELECT string_agg(DISTINCT format('(false AND NEW.%I IS NULL)', name), ' OR ')
+         FROM unnest(job.links) AS l, jsonb_object_keys(conditions) AS name
+         WHERE l.tbl = $2 AND job.method = 'rekey'))
     FROM idgen_plan.shadows(job, tbl)
 $$;
 

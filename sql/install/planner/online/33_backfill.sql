@@ -35,6 +35,19 @@ CREATE FUNCTION idgen_plan.backfill_condition(job idgen_plan.job, tbl regclass)
     LEFT JOIN idgen_plan.shadow_values(job, tbl, 't', makes => false) USING (col)
 $$;
 
+-- Returns the SET list that fills the shadows of row u. A NULL leaves a new key to the trigger, as
+-- when the map has none yet. The trigger sets all shadows, so if one needs it, all are left to it.
+CREATE FUNCTION idgen_plan.backfill_assignments(job idgen_plan.job, tbl regclass)
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT string_agg(format('%I = %s', shadow, CASE WHEN NOT is_mapped THEN format('u.%I', col)
+                                 WHEN are_plain THEN value ELSE 'NULL' END), ', ' ORDER BY place)
+    FROM (
+        SELECT *, every(plain_key IS NOT NULL) FILTER (WHERE is_mapped) OVER () AS are_plain
+        FROM idgen_plan.shadows(job, tbl)
+        LEFT JOIN idgen_plan.shadow_values(job, tbl, 'u', makes => false) USING (col)
+    ) AS shadows
+$$;
+
 -- Returns the step that fills a table's shadows. The backfill walks the table's pages, so it needs
 -- no index. It stops at the pages that were there at its start, because the trigger has filled all
 -- that was written since. It skips a locked row and comes back to it, so it cannot deadlock with a
@@ -73,6 +86,7 @@ BEGIN
         SET LOCAL row_security = off;
         SET LOCAL enable_seqscan = off;
         SET LOCAL jit = off;
+        SET LOCAL idgen_plan.backfill = %9$L;
         IF clock_timestamp() > reported + '5 s' THEN
             RAISE NOTICE 'filling %%: %% rows, page %% of %%', %1$L, filled, page, pages;
             reported := clock_timestamp();
@@ -111,7 +125,7 @@ BEGIN
             advanced := clock_timestamp();
             -- Writers may be waiting for a batch, so each should take about 20 ms.
             batch := CASE WHEN advanced - started > '20 ms' THEN greatest(batch / 2, 1)
-                         ELSE least(batch + batch / 4 + 1, 2000) END;
+                         ELSE least(batch + batch / 4 + 1, 10000) END;
             PERFORM pg_sleep_for(advanced - started) WHERE disable IS NOT NULL;
         ELSIF clock_timestamp() > advanced + timeout THEN
             RAISE 'could not lock %% or one of its rows within lock_timeout', %1$L
@@ -134,14 +148,12 @@ END$body$,
             E'UPDATE ONLY %s AS u SET %s WHERE u.ctid = ANY (tids);\n'
             'GET DIAGNOSTICS rows = ROW_COUNT;\n'
             'IF enable IS NOT NULL THEN EXECUTE %L || enable; END IF', tbl,
-            (SELECT string_agg(format(CASE WHEN is_mapped THEN '%I = NULL' ELSE '%I = u.%I' END,
-                                      shadow, col), ', ' ORDER BY place)
-             FROM idgen_plan.shadows(job, tbl)), alter_table)),
+            idgen_plan.backfill_assignments(job, tbl), alter_table)),
         triggers, idgen_plan.on_session_path(format('EXECUTE %L || disable', alter_table)),
         idgen_plan.on_session_path(format(E'%s%s;\nANALYZE %s', alter_table,
             (SELECT string_agg(format('VALIDATE CONSTRAINT %I', name), ', ' ORDER BY name)
              FROM idgen_plan.shadow_checks(job, tbl)), tbl)),
-        idgen_plan.max_lock_wait(), idgen_plan.commit_and_begin())),
+        idgen_plan.max_lock_wait(), idgen_plan.commit_and_begin(), job.tag)),
         format('Fills the new columns of %s in short commits, and checks that no row was missed. '
                'It writes each row once, and fires none of your triggers.', tbl),
         CASE WHEN blocks THEN 'SHARE ROW EXCLUSIVE' ELSE 'SHARE UPDATE EXCLUSIVE' END);
