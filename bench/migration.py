@@ -74,7 +74,7 @@ def migration(bench: Bench) -> Iterator[Table]:
 
 
 def planning(bench: Bench) -> Iterator[Table]:
-    rows = bench.share(50)
+    rows = bench.share(25)
     databases = {f"{count:,} rows": f"plan_{count}" for count in (rows, rows * 10)}
     for count, database in zip((rows, rows * 10), databases.values()):
         bench.server.psql(f"CREATE DATABASE {database}")

@@ -50,8 +50,19 @@ def test_only_stray_rows_are_misdated(db, rows, late, early):
     # Row 999 keeps its late time, since no row after it is in order.
     strays = sorted({*late, *early} - {999})
     assert db.column(MISDATED) == strays
-    (warning,) = db.notices
-    assert warning.startswith(f"{len(strays)} row") and warning in plan[0][4]
+    *warnings, count = db.notices
+    assert count == f"{len(strays)} of the rows of public.t could not be dated from at"
+    if rows == 1000:
+        assert warnings[0].startswith(f"{len(strays)} row") and warnings[0] in plan[0][4]
+
+
+def test_a_plan_counts_the_strays_in_a_sample_of_a_large_table(db):
+    in_order(db, 50_000)
+    db.run("ALTER TABLE t ALTER at TYPE timestamptz USING CASE WHEN id % 100 > 0 THEN at END")
+    rekey(db)
+    warning, count = db.notices
+    assert " rows of a sample of public.t cannot be dated" in warning
+    assert count.startswith("500 of the rows")
 
 
 def test_as_many_rows_as_possible_keep_their_time(db):

@@ -13,7 +13,7 @@ BEGIN
         PERFORM idgen_plan.untrusted_code(ARRAY[tbl]);
         IF FOUND THEN RETURN NULL; END IF;
     END IF;
-    RETURN sum(pg_relation_size(oid))::bigint / current_setting('block_size')::integer
+    RETURN idgen_plan.table_pages(tbl)
     FROM pg_class WHERE oid = ANY (members) AND idgen_plan.can_read(tbl)
         AND (SELECT has_schema_privilege(relnamespace, 'USAGE') FROM pg_class WHERE oid = tbl)
     HAVING bool_and(relkind IN ('r', 'p') AND (relpersistence = 'p' OR NOT pg_is_in_recovery()));
@@ -57,17 +57,25 @@ CREATE FUNCTION idgen_plan.sample_values(c idgen_plan.user_column, pages bigint)
     ))::bigint[]
 $$;
 
--- Returns whether the planner can look values of a column up without reading many pages.
-CREATE FUNCTION idgen_plan.can_search(tbl regclass, col name) RETURNS boolean
-    LANGUAGE sql VOLATILE STRICT PARALLEL UNSAFE AS $$
-    SELECT pages IS NOT NULL AND (pages <= idgen_plan.sample_pages() OR NOT EXISTS (
+-- Returns whether a B-tree begins with a column, in every table that stores its rows.
+CREATE FUNCTION idgen_plan.is_indexed(tbl regclass, col name) RETURNS boolean
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT NOT EXISTS (
         SELECT FROM idgen_plan.descendants(tbl) AS member
         JOIN pg_attribute ON (attrelid, attname) = (member, col)
-        WHERE pg_relation_size(member) > 0 AND NOT EXISTS (
+        WHERE CASE WHEN NOT EXISTS (
             SELECT FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid
             JOIN pg_am AS am ON am.oid = relam JOIN pg_opclass AS class ON class.oid = indclass[0]
             WHERE (indrelid, indkey[0], indcollation[0]) = (member, attnum, attcollation)
-                AND amname = 'btree' AND opcdefault AND indisvalid AND indpred IS NULL)))
+                AND amname = 'btree' AND opcdefault AND indisvalid AND indpred IS NULL)
+            THEN pg_relation_size(member) > 0 END)
+$$;
+
+-- Returns whether the planner can look values of a column up without reading many pages.
+CREATE FUNCTION idgen_plan.can_search(tbl regclass, col name) RETURNS boolean
+    LANGUAGE sql VOLATILE STRICT PARALLEL UNSAFE AS $$
+    SELECT pages IS NOT NULL
+        AND (pages <= idgen_plan.sample_pages() OR idgen_plan.is_indexed(tbl, col))
     FROM idgen_plan.readable_pages(tbl) AS pages
 $$;
 

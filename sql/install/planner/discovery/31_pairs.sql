@@ -70,7 +70,7 @@ $$;
 -- NULL for a label that names no table, and the value too if no row was read. is_open says that the
 -- pair may select tables besides: not all values were seen, or one names no table. User can
 -- only mean a table of people, which role_clues() finds. A holder in `declared` is about to be
--- re-keyed, so it is read in full.
+-- re-keyed, so it is read in full when the other checks read all rows.
 CREATE FUNCTION idgen_plan.pair_targets(
     columns idgen_plan.user_column[], holders idgen_plan.user_column[],
     declared idgen_plan.link[])
@@ -81,7 +81,8 @@ CREATE FUNCTION idgen_plan.pair_targets(
         SELECT holder, selector,
                CASE WHEN (holder).can_follow THEN idgen_plan.readable_pages((holder).tbl) END
                    AS pages,
-               ((holder).tbl, (holder).col) IN (SELECT tbl, col FROM unnest(declared)) AS in_full
+               ((holder).tbl, (holder).col) IN (SELECT tbl, col FROM unnest(declared))
+                   AND idgen_plan.reads_all((holder).tbl) AS in_full
         FROM idgen_plan.polymorphic_pairs(columns)
         WHERE holder IN (SELECT h FROM unnest(holders) AS h)
     ), labels AS MATERIALIZED (

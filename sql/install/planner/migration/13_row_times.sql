@@ -8,8 +8,8 @@ CREATE FUNCTION idgen_plan.row_time(key idgen_plan.key) RETURNS text
     SELECT CASE
         WHEN key.created_at IS NULL THEN 'NULL::timestamptz'
         WHEN (idgen_plan.column_of(key.tbl, key.created_at)).base
-            = 'timestamptz'::regtype THEN quote_ident(key.created_at)
-        ELSE format('%I::timestamp AT TIME ZONE %L', key.created_at, current_setting('TimeZone'))
+            = 'timestamptz'::regtype THEN format('t.%I', key.created_at)
+        ELSE format('t.%I::timestamp AT TIME ZONE %L', key.created_at, current_setting('TimeZone'))
     END
 $$;
 
@@ -53,14 +53,14 @@ $$;
 -- millisecond would have to show their order in the bits that idgen_conceal() leaves visible.
 CREATE FUNCTION idgen_plan.row_times_cte(
     key idgen_plan.key, in_order text, now text DEFAULT 'clock_timestamp()',
-    wanted text DEFAULT 'old_key IS NOT NULL')
+    wanted text DEFAULT 'old_key IS NOT NULL', source text DEFAULT NULL)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT format($sql$
 WITH now AS (
     SELECT %s
 ), given AS (
     SELECT old_key::bigint, min(at) FILTER (WHERE at BETWEEN 'epoch' AND (TABLE now)) AS own
-    FROM (SELECT %I, %s FROM %s) AS source (old_key, at)
+    FROM (SELECT t.%I, %s FROM %s) AS source (old_key, at)
     WHERE %s
     GROUP BY 1 ORDER BY 1
 ), sizes AS (
@@ -85,5 +85,13 @@ WITH now AS (
         (TABLE now) - ((SELECT total FROM sizes) - row_number() OVER so_far) * interval '1 ms'
     ) AS at
     FROM kept WINDOW so_far AS (ORDER BY old_key ROWS UNBOUNDED PRECEDING)
-)$sql$, now, key.col, idgen_plan.row_time(key), key.tbl, wanted, in_order)
+)$sql$, now, key.col, idgen_plan.row_time(key), coalesce(source, key.tbl || ' AS t'), wanted,
+        in_order)
+$$;
+
+-- Returns the condition that a row of that query has lost its own time. A key shows its time to the
+-- millisecond, so a smaller shift does not count.
+CREATE FUNCTION idgen_plan.is_misdated() RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT 'own IS DISTINCT FROM at AND '
+        'date_trunc(''milliseconds'', own) IS DISTINCT FROM date_trunc(''milliseconds'', at)'
 $$;

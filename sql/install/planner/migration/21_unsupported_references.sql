@@ -45,7 +45,7 @@ $$;
 --
 -- Online, a column with a shadow has passed this once, and rows go on being deleted. A reference to
 -- one gets a new key that names no row either. Only what no sequence makes, such as 0, is refused.
-CREATE FUNCTION idgen_plan.orphaned_references(job idgen_plan.job)
+CREATE FUNCTION idgen_plan.count_orphans(job idgen_plan.job)
     RETURNS SETOF idgen_plan.unsupported_object LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     c record;
@@ -55,24 +55,30 @@ BEGIN
     FOR c IN
         WITH links AS MATERIALIZED (
             SELECT r.*, k.tbl AS key_tbl, k.col AS key_col, k.method AS key_method,
-                   idgen_plan.link_condition(r.tbl, conditions) AS condition
+                   idgen_plan.link_condition(r.tbl, conditions) AS condition,
+                   -- A join could read all of a large table, so each value is looked up instead.
+                   idgen_plan.is_sampled(k.tbl) AND NOT idgen_plan.reads_all(r.tbl) AS looks_up
             FROM idgen_plan.changed_references(job) AS r JOIN unnest(job.links) USING (tbl, col)
             JOIN unnest(job.keys) AS k ON number = key
             WHERE r.method = 'rekey'
+        ), searches AS (
+            SELECT *, CASE WHEN NOT idgen_plan.can_read(key_tbl) THEN NULL WHEN NOT looks_up THEN ''
+                          WHEN idgen_plan.is_indexed(key_tbl, key_col) THEN ' OFFSET 0' END AS fence
+            FROM links
         ), stored AS (
-            SELECT *, format('ONLY %s AS t', tbl) AS source FROM links JOIN pg_class ON oid = tbl
+            SELECT *, 'ONLY ' || idgen_plan.checked_rows(tbl) AS source
+            FROM searches JOIN pg_class ON oid = tbl
             WHERE relkind = 'r' AND idgen_plan.can_read(tbl)
                 AND (stays_text OR idgen_plan.is_integer(element))
         )
         SELECT tbl, attnum, 'holds %s that no row of %s has, such as %s' AS reason, key_tbl,
-               format('%s AND NOT EXISTS (SELECT FROM %s AS p WHERE p.%I = %s)%s',
-                      query, key_tbl, key_col, value,
+               format('%s AND NOT EXISTS (SELECT FROM %s AS p WHERE p.%I = %s%s)%s',
+                      query, key_tbl, key_col, value, fence,
                       CASE WHEN idgen_plan.column_of(tbl, idgen_plan.tagged_name(job.tag, col))
                           IS NOT NULL THEN format(' AND coalesce(%s, 0) < 1', value) END) AS query
         FROM stored, idgen_plan.values_query(source, col, element <> base, condition) AS query,
              idgen_plan.integer_value(element) AS value
-        WHERE key_method = 'rekey' AND idgen_plan.can_read(key_tbl)
-            AND NOT idgen_plan.is_proven(tbl, attnum)
+        WHERE key_method = 'rekey' AND fence IS NOT NULL AND NOT idgen_plan.is_proven(tbl, attnum)
         UNION ALL
         SELECT tbl, attnum, 'holds %s in rows that no "when" covers', NULL,
                idgen_plan.values_query(source, col, element <> base,
@@ -84,8 +90,8 @@ BEGIN
                format('SELECT value FROM unnest(%L::bigint[]) AS v (value) '
                       'WHERE NOT EXISTS (SELECT FROM %s AS p WHERE p.%I = v.value)',
                       old_keys, key_tbl, key_col)
-        FROM idgen_plan.constant_defaults(job) JOIN links USING (tbl, col, attnum)
-        WHERE idgen_plan.can_read(key_tbl)
+        FROM idgen_plan.constant_defaults(job) JOIN searches USING (tbl, col, attnum)
+        WHERE fence IS NOT NULL
     LOOP
         EXECUTE format('SELECT count(*), min(value::text) FROM (%s) AS orphans', c.query)
         INTO orphans, example;
@@ -94,5 +100,20 @@ BEGIN
             left(example, 100))
         WHERE orphans > 0;
     END LOOP;
+END
+$$;
+
+-- Returns the same. If a sample has any, the plan is going to be refused, and counts them all.
+CREATE FUNCTION idgen_plan.orphaned_references(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.unsupported_object LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
+DECLARE
+    orphans constant idgen_plan.unsupported_object[] := ARRAY(SELECT idgen_plan.count_orphans(job));
+BEGIN
+    IF orphans <> '{}' AND idgen_plan.leaves_rows_unread(job) THEN
+        SET LOCAL idgen_plan.read_all = on;
+        RETURN QUERY SELECT * FROM idgen_plan.count_orphans(job);
+    ELSE
+        RETURN QUERY SELECT * FROM unnest(orphans);
+    END IF;
 END
 $$;

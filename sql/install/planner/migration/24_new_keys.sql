@@ -21,7 +21,7 @@ CREATE FUNCTION idgen_plan.check_keys_increase(key idgen_plan.key, next_id text)
     RETURNS SETOF idgen_plan.step LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     SELECT idgen_plan.check_stored_keys(key, format($body$
 DECLARE
-    largest constant bigint := (SELECT max(t.%1$I) FROM %2$s AS t);
+    largest constant bigint := (SELECT max(t.%1$I) FROM %4$s);
 BEGIN
     IF largest >= %3$s THEN
         RAISE 'the next Snowflake, about %3$s, would not exceed %%, the largest key in %%',
@@ -29,7 +29,8 @@ BEGIN
             USING ERRCODE = 'invalid_parameter_value',
                 HINT = 'Choose the layout that made those keys, or one with an earlier epoch.';
     END IF;
-END$body$, key.col, key.tbl, next_id))
+END$body$, key.col, key.tbl, next_id, CASE WHEN idgen_plan.is_indexed(key.tbl, key.col)
+        THEN key.tbl || ' AS t' ELSE idgen_plan.checked_rows(key.tbl) END))
     WHERE key.method = 'widen' AND key.sets_default
 $$;
 
@@ -41,7 +42,7 @@ CREATE FUNCTION idgen_plan.check_no_random_uuids(key idgen_plan.key, kind idgen_
 DECLARE
     far constant uuid := %3$s.idgen_ulid_min(now() + interval %4$L)::uuid;
     stray constant uuid := (
-        SELECT key FROM (SELECT t.%1$I::%3$s.ulid::uuid FROM %2$s AS t) AS keys (key)
+        SELECT key FROM (SELECT t.%1$I::%3$s.ulid::uuid FROM %2$s) AS keys (key)
         WHERE key > far AND %3$s.idgen_uuid_version(key) IN (1, 2, 3, 4, 5, 6, 8) LIMIT 1);
 BEGIN
     IF stray IS NOT NULL THEN
@@ -52,34 +53,38 @@ BEGIN
                 HINT = 'Keep them in a uuid column: there the target uuidv7 can tell them from its '
                     'own keys.';
     END IF;
-END$body$, key.col, key.tbl, idgen_plan.extension_schema(), kind.timeless_beside,
-        idgen_plan.column_name(key.tbl, key.col)))
+END$body$, key.col, idgen_plan.checked_rows(key.tbl), idgen_plan.extension_schema(),
+        kind.timeless_beside, idgen_plan.column_name(key.tbl, key.col)))
     WHERE key.method = 'convert' AND kind.timeless_beside IS NOT NULL
 $$;
 
--- Refuses to re-key a column that is unique only with other columns, or is shared with child
--- tables, if two rows have the same value. They would share their new key.
-CREATE FUNCTION idgen_plan.check_unique_keys(key idgen_plan.key)
-    RETURNS SETOF idgen_plan.step LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
-    SELECT idgen_plan.check_stored_keys(key, format($body$
-DECLARE
-    twice constant bigint := (
-        SELECT t.%1$I FROM %2$s AS t WHERE t.%1$I IS NOT NULL GROUP BY 1 HAVING count(*) > 1
-        LIMIT 1);
-BEGIN
-    IF twice IS NOT NULL THEN
-        RAISE 'cannot migrate %%: it is not unique, and several rows have the value %%', %3$L, twice
-            USING ERRCODE = 'feature_not_supported',
-                HINT = 'Give those rows different values, or migrate to bigint or snowflake.';
-    END IF;
-END$body$, key.col, key.tbl, idgen_plan.column_name(key.tbl, key.col)))
-    WHERE key.method = 'rekey' AND EXISTS (
+-- Returns whether a key is unique only with other columns, or is shared with child tables.
+CREATE FUNCTION idgen_plan.may_repeat(key idgen_plan.key) RETURNS boolean
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT EXISTS (
         SELECT FROM pg_constraint
         WHERE conrelid = key.tbl AND contype IN ('p', 'u') AND key.attnum = ANY (conkey)
         HAVING min(cardinality(conkey)) > 1
         UNION ALL
         SELECT FROM pg_inherits JOIN pg_class ON oid = inhrelid AND NOT relispartition
         WHERE inhparent = key.tbl)
+$$;
+
+-- Refuses to re-key such a column if two rows have the same value. They would share their new key.
+CREATE FUNCTION idgen_plan.check_unique_keys(key idgen_plan.key)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
+    SELECT idgen_plan.check_stored_keys(key, format($body$
+DECLARE
+    twice constant bigint := (
+        SELECT t.%1$I FROM %2$s WHERE t.%1$I IS NOT NULL GROUP BY 1 HAVING count(*) > 1 LIMIT 1);
+BEGIN
+    IF twice IS NOT NULL THEN
+        RAISE 'cannot migrate %%: it is not unique, and several rows have the value %%', %3$L, twice
+            USING ERRCODE = 'feature_not_supported',
+                HINT = 'Give those rows different values, or migrate to bigint or snowflake.';
+    END IF;
+END$body$, key.col, idgen_plan.checked_rows(key.tbl), idgen_plan.column_name(key.tbl, key.col)))
+    WHERE key.method = 'rekey' AND idgen_plan.may_repeat(key)
 $$;
 
 -- Checks the stored values of every key. It returns the checks that it could not make, as steps.
@@ -155,7 +160,7 @@ BEGIN
     -- The cast fails for a value that is no key of the new type, and names it.
     EXECUTE format('SELECT min(%1$I::text) FROM %2$s GROUP BY %1$I::%3$s '
                    'HAVING count(DISTINCT %1$I) > 1 LIMIT 1',
-                   key.col, key.tbl, kind.type)
+                   key.col, idgen_plan.checked_rows(key.tbl), kind.type)
     INTO twice;
     PERFORM idgen_plan.require(twice IS NULL,
         format('%s holds the key %L in two spellings', key.tbl, twice));

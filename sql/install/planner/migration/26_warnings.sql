@@ -103,27 +103,29 @@ CREATE FUNCTION idgen_plan.refresh_warnings(job idgen_plan.job)
                 AND (t.relforcerowsecurity OR NOT pg_has_role(r.oid, t.relowner, 'USAGE')))))
 $$;
 
--- Returns a warning of how many rows cannot keep their own time. A key shows its time to the
--- millisecond, so a smaller shift does not count.
+-- Returns a warning of how many rows cannot keep their own time. It never reads all of a large
+-- table, because the step that dates the rows counts them too.
 CREATE FUNCTION idgen_plan.row_time_warnings(job idgen_plan.job)
     RETURNS SETOF idgen_plan.warning LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     key idgen_plan.key;
+    pages bigint;
 BEGIN
     FOR key IN
         SELECT * FROM idgen_plan.replaced_keys(job)
         WHERE created_at IS NOT NULL AND idgen_plan.can_read(tbl)
     LOOP
-        RETURN QUERY EXECUTE idgen_plan.row_times_cte(key, 'idgen_plan.keys_in_order')
+        pages := idgen_plan.table_pages(key.tbl);
+        RETURN QUERY EXECUTE idgen_plan.row_times_cte(key, 'idgen_plan.keys_in_order',
+            source => idgen_plan.sample_source(key.tbl, pages, idgen_plan.checked_pages()))
         || $sql$
             SELECT format('%s row%s of %s cannot be dated from %I, such as the one with key %s',
                           count(*), CASE WHEN count(*) > 1 THEN 's' END, $1, $2, min(old_key)),
                    'If a row''s time is missing, out of order, before 1970 or in the future, its '
                    'key takes the time of a neighbouring row. The column itself stays as it is.'
-            FROM dated
-            WHERE date_trunc('milliseconds', own) IS DISTINCT FROM date_trunc('milliseconds', at)
-            HAVING count(*) > 0
-        $sql$ USING key.tbl, key.created_at;
+            FROM dated WHERE $sql$ || idgen_plan.is_misdated() || ' HAVING count(*) > 0'
+        USING concat(CASE WHEN pages > idgen_plan.checked_pages() THEN 'a sample of ' END, key.tbl),
+              key.created_at;
     END LOOP;
 END
 $$;

@@ -28,22 +28,35 @@ $$;
 
 -- Returns the statement that gives each old key its new one. Rows of the same microsecond share out
 -- the 62 bits below the time: each gets an equal range, in the old order, and a random number in
--- it. `number` fills the third column of a map that has several keys.
+-- it. A blocking migration's map has all keys, so a third column has the key's number.
 CREATE FUNCTION idgen_plan.fill_key_map(
-    job idgen_plan.job, map text, row_times text, number integer DEFAULT NULL)
+    job idgen_plan.job, key idgen_plan.key, map text, row_times text)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_plan.do_block(format($sql$
-INSERT INTO %s%s
-SELECT old_key, %s.%s(at, (place - 1) * width + random %% width) AS new_key%s
-FROM (
-    SELECT old_key, at, row_number() OVER same_time AS place,
-           (1::bigint << 62) / count(*) OVER same_time AS width,
-           %s AS random
-    FROM dated WINDOW same_time AS (
-        PARTITION BY at ORDER BY old_key ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
-) AS shared$sql$,
-        map, row_times, idgen_plan.extension_schema(), (job.kind).rekeyer,
-        ', ' || number, idgen_plan.random_bits()))
+DECLARE
+    misdated constant text := %L;
+    strays bigint;
+BEGIN%s, made AS (
+    INSERT INTO %s
+    SELECT old_key, %s.%s(at, (place - 1) * width + random %% width) AS new_key%s
+    FROM (
+        SELECT old_key, at, row_number() OVER same_time AS place,
+               (1::bigint << 62) / count(*) OVER same_time AS width,
+               %s AS random
+        FROM dated
+        WINDOW same_time AS (PARTITION BY at ORDER BY old_key
+                             ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+    ) AS shared
+)
+SELECT count(*) INTO strays FROM dated WHERE misdated IS NOT NULL AND %s;
+IF strays > 0 THEN
+    RAISE NOTICE '%% of the rows of %%', strays, misdated;
+END IF;
+END$sql$,
+        key.tbl || ' could not be dated from ' || quote_ident(key.created_at), row_times, map,
+        idgen_plan.extension_schema(), (job.kind).rekeyer,
+        CASE WHEN job.tag IS NULL THEN ', ' || key.number END, idgen_plan.random_bits(),
+        idgen_plan.is_misdated()))
 $$;
 
 -- Returns the note for the statement of fill_key_map().
@@ -83,8 +96,8 @@ BEGIN
                    key.tbl, idgen_plan.old_key_name(key), key.base),
             'Will keep the old key. New rows leave it NULL. Index it if you look rows up by it.');
         RETURN NEXT idgen_plan.without_forced_rls(idgen_plan.step(
-            idgen_plan.fill_key_map(job, 'pg_temp.idgen_key_map',
-                idgen_plan.row_times_cte(key, 'pg_temp.idgen_in_order'), key.number),
+            idgen_plan.fill_key_map(job, key, 'pg_temp.idgen_key_map',
+                idgen_plan.row_times_cte(key, 'pg_temp.idgen_in_order')),
             idgen_plan.new_keys_note(key), 'ACCESS SHARE'), ARRAY[key.tbl]);
     END LOOP;
 

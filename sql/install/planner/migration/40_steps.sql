@@ -2,14 +2,14 @@
 --
 -- The planner:
 -- 1. Reads a spec and the catalog into a *job*: the keys, the columns that reference them, and what
---    depends on those (09 to 13).
+--    depends on those (09 to 13). Of a large table it reads only a sample (14).
 -- 2. Refuses to run another role's code (19). Then it has the server parse each view and expression
 --    for the new type (20), refuses what would not survive (21 to 25), and warns (26 to 28). It
 --    also stops at a likely reference that the spec leaves out (../discovery).
 --
 -- The plan (30 to 39):
 -- 3. Checks that the server can make the new keys, takes every lock, and makes any check of the
---    stored keys that the planner could not.
+--    stored rows that the planner did not.
 -- 4. Drops the old defaults, and what is in the way of a change of type: triggers, views and the
 --    functions of their rows, foreign keys and places in publications. Policies are closed instead.
 -- 5. Maps each old key to a new one, if the keys get new values.
@@ -151,8 +151,9 @@ BEGIN
     job.row_types := idgen_plan.new_row_types(job);
     warnings := idgen_plan.check_and_warn(job, next_key);
 
-    RETURN QUERY SELECT sql, lock, rewrites, note || warnings
-    FROM idgen_plan.migration_lock_step(job);
+    RETURN QUERY SELECT sql, lock, rewrites, concat(note, CASE ordinality WHEN 1 THEN warnings END)
+    FROM unnest(ARRAY(SELECT idgen_plan.check_rows_step(job))
+                || ARRAY(SELECT idgen_plan.migration_lock_step(job))) WITH ORDINALITY;
     RETURN QUERY SELECT * FROM idgen_plan.check_keys(job, next_key);
     RETURN QUERY SELECT * FROM idgen_plan.change_steps(job, is_local);
 END
@@ -176,6 +177,8 @@ CREATE FUNCTION idgen_plan.lock_and_plan_migration(spec jsonb, schemas name[])
 DECLARE
     job idgen_plan.job;
     warnings idgen_plan.warning[];
+    steps idgen_plan.step[];
+    read_all constant text := current_setting('idgen_plan.read_all', true);
 BEGIN
     IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
         RAISE feature_not_supported USING
@@ -184,6 +187,7 @@ BEGIN
             DETAIL = 'It would miss what others commit while it waits for its locks.',
             HINT = 'Begin the transaction with ISOLATION LEVEL READ COMMITTED.';
     END IF;
+    SET LOCAL idgen_plan.read_all = on;
     FOR attempt IN 1 .. 3 LOOP
         BEGIN
             job := idgen_plan.read_job(spec, schemas);
@@ -201,6 +205,8 @@ BEGIN
     PERFORM idgen_plan.run_lock_step(ARRAY(SELECT idgen_plan.migration_lock_step(job)));
     job := idgen_plan.read_job(spec, schemas);
     job.reference_warnings := warnings;
-    RETURN ARRAY(SELECT idgen_plan.migration_steps(job, is_local => true));
+    steps := ARRAY(SELECT idgen_plan.migration_steps(job, is_local => true));
+    PERFORM set_config('idgen_plan.read_all', read_all, true);
+    RETURN steps;
 END
 $$;

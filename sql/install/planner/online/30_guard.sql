@@ -83,7 +83,8 @@ CREATE FUNCTION idgen_plan.raise_out_of_turn() RETURNS text
     SELECT $raise$RAISE 'this step is not the next one of the migration'
             USING ERRCODE = 'object_not_in_prerequisite_state',
                 DETAIL = 'It is done, an earlier step is not, or the schema has changed.',
-                HINT = 'Plan again, and run the new plan.'$raise$
+                HINT = 'Plan again, and run the new plan. If that is the same, a row that the '
+                    'planner has not read is wrong: first SET idgen_plan.read_all = on.'$raise$
 $$;
 
 -- Returns PL/pgSQL that leaves a transaction which would miss what others commit.

@@ -168,7 +168,7 @@ CREATE FUNCTION idgen_plan.fill_map_step(job idgen_plan.job, key idgen_plan.key)
         format('LOCK %s IN ACCESS SHARE MODE', key.tbl),
         'SET LOCAL row_security = off',
         idgen_plan.copy_keys_in_order(),
-        idgen_plan.fill_key_map(job, old_rows, idgen_plan.row_times_cte(
+        idgen_plan.fill_key_map(job, key, old_rows, idgen_plan.row_times_cte(
             key, 'pg_temp.idgen_in_order',
             format('min(began) FROM %s WHERE old_key IS NULL', new_rows),
             format('old_key IS NOT NULL AND NOT EXISTS (SELECT FROM %s AS n '

@@ -56,9 +56,9 @@ $$;
 
 -- Returns the remaining steps that add shadows: one for a table and its partitions, and one for
 -- each child after its parents. A trigger that is not in force is made again, since the checks and
--- stale_tables() prove what the shadows hold.
-CREATE FUNCTION idgen_plan.add_shadows(job idgen_plan.job)
-    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
+-- stale_tables() prove what the shadows hold. is_checked says that an earlier step checks all rows.
+CREATE FUNCTION idgen_plan.add_shadows(job idgen_plan.job, is_checked boolean)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     WITH checks (tbl, statements) AS (
         SELECT coalesce(pg_partition_root(tbl), tbl), array_agg(
             format('ALTER TABLE %s ADD CONSTRAINT %I CHECK (%s) NO INHERIT NOT VALID',
@@ -73,7 +73,11 @@ CREATE FUNCTION idgen_plan.add_shadows(job idgen_plan.job)
         concat_ws(' AND ', idgen_plan.preparing_condition(job, tbl), (
             SELECT string_agg(DISTINCT idgen_plan.mapped_condition(job, k), ' AND ')
             FROM unnest(job.links) AS l JOIN idgen_plan.replaced_keys(job) AS k ON number = key
-            WHERE l.tbl = tables.tbl)),
+            WHERE l.tbl = tables.tbl),
+            -- Once a reference has its shadow, a value that names no row passes.
+            CASE WHEN NOT (is_checked OR has_shadows)
+                    AND tbl IN (SELECT idgen_plan.unchecked_references(job))
+                THEN idgen_plan.rows_pass_condition(job, tbl::text) END),
         ARRAY(SELECT idgen_plan.add_columns(job, tbl)) || statements
         || idgen_plan.create_trigger_function(job, sync.function, idgen_plan.sync_body(job, tbl))
         || idgen_plan.create_trigger(tbl, sync.name, 'BEFORE INSERT OR UPDATE',

@@ -21,19 +21,20 @@ BEGIN
         WITH filled AS MATERIALIZED (
             SELECT tbl FROM idgen_plan.shadow_checks(job) WHERE is_valid AND NOT survives_swap)
         SELECT tbl, col, idgen_plan.tagged_name(job.tag, col) AS shadow, value,
-               plain_key IS NOT NULL AS is_plain, (job.keys[plain_key]).label
+               plain_key IS NOT NULL AS is_plain, (job.keys[plain_key]).label,
+               plain_key IS NOT NULL AND idgen_plan.reads_all(tbl) AS joins
         FROM idgen_plan.shadow_values(job, NULL, 't', makes => false) WHERE tbl IN (TABLE filled)
     LOOP
         -- A join reads a whole table sooner than the backfill's lookups would.
         EXECUTE format(
-            'SELECT count(*) > 0 FROM ONLY %s AS t %s WHERE %s', t.tbl,
-            CASE WHEN t.is_plain THEN format(
+            'SELECT count(*) > 0 FROM ONLY %s %s WHERE %s', idgen_plan.checked_rows(t.tbl),
+            CASE WHEN t.joins THEN format(
                 'LEFT JOIN %2$s AS o ON o.old_key = t.%1$I '
                 'LEFT JOIN %3$s AS n ON n.old_key = t.%1$I',
                 t.col, idgen_plan.scaffolding_name(job, 'old_rows', t.label),
                 idgen_plan.scaffolding_name(job, 'new_rows', t.label)) END,
             idgen_plan.stale_condition(t.shadow, t.col,
-                CASE WHEN t.is_plain THEN 'coalesce(o.new_key, n.new_key)' ELSE t.value END,
+                CASE WHEN t.joins THEN 'coalesce(o.new_key, n.new_key)' ELSE t.value END,
                 t.is_plain))
         INTO is_stale;
         IF is_stale THEN stale := stale || t.tbl; END IF;

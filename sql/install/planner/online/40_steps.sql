@@ -36,7 +36,7 @@ BEGIN
                              idgen_plan.column_name(key.tbl, key.col), key.type),
             HINT = 'Use idgen_migrate(), which blocks the tables while it converts them.';
     END IF;
-    -- To count the rows that cannot be dated reads them all, and several steps plan again.
+    -- A row that comes after the start is not dated from its column.
     FOREACH key IN ARRAY job.keys LOOP
         key.created_at := CASE WHEN NOT is_begun THEN key.created_at END;
         job.keys[key.number] := key;
@@ -62,19 +62,24 @@ $$;
 
 -- Returns the remaining steps before the swap.
 CREATE FUNCTION idgen_plan.prepare_steps(job idgen_plan.job)
-    RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+    RETURNS SETOF idgen_plan.step LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     states constant text[] := ARRAY(
         SELECT idgen_plan.save_state(job, key) FROM unnest(job.keys) AS key
         WHERE idgen_plan.saved_tag(tbl, col) IS NULL ORDER BY number);
 BEGIN
-    RETURN QUERY SELECT * FROM idgen_plan.step(
-        idgen_plan.atomic_block(ARRAY['SELECT ' || idgen_plan.can_generate(job)] || states),
-        'Records that the migration has begun, and with which arguments.')
+    RETURN QUERY SELECT step.*
+    FROM (VALUES (states)) AS unsaved LEFT JOIN idgen_plan.check_rows_step(job) AS checking ON true,
+    idgen_plan.step(
+        idgen_plan.atomic_block(
+            ARRAY['SELECT ' || idgen_plan.can_generate(job), checking.sql] || states),
+        concat_ws(' ', checking.note,
+                  'Records that the migration has begun, and with which arguments.'),
+        coalesce(checking.lock, 'none')) AS step
     WHERE states <> '{}';
     RETURN QUERY SELECT * FROM idgen_plan.key_map_steps(job);
     RETURN QUERY SELECT * FROM idgen_plan.drop_outdated(job);
-    RETURN QUERY SELECT * FROM idgen_plan.add_shadows(job);
+    RETURN QUERY SELECT * FROM idgen_plan.add_shadows(job, is_checked => states <> '{}');
     RETURN QUERY SELECT * FROM idgen_plan.backfill_steps(job);
     RETURN QUERY SELECT * FROM idgen_plan.build_shadow_indexes(job);
 END

@@ -1,0 +1,87 @@
+-- How much of a table the planner reads to check its rows.
+--
+-- A plan must not take longer as tables grow, so it checks a sample of a large one. No migration
+-- relies on a sample, though. idgen_migrate reads every row, and so do the first step of a plan and
+-- an online swap. Each plans again with the setting idgen_plan.read_all, which is "on" or names one
+-- table.
+
+-- Returns the most pages that a check reads. They hold up to some 20,000 rows.
+CREATE FUNCTION idgen_plan.checked_pages() RETURNS integer
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT 100
+$$;
+
+-- Returns how many pages a table has, with its partitions or children.
+CREATE FUNCTION idgen_plan.table_pages(tbl regclass) RETURNS bigint
+    LANGUAGE sql VOLATILE STRICT PARALLEL SAFE AS $$
+    SELECT sum(pg_relation_size(member))::bigint / current_setting('block_size')::integer
+    FROM idgen_plan.descendants(tbl) AS member
+$$;
+
+-- Returns whether the planner has been told to read all of a table.
+CREATE FUNCTION idgen_plan.reads_all(tbl regclass) RETURNS boolean
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
+    SELECT coalesce(current_setting('idgen_plan.read_all', true), '')
+        IN ('on', 'true', tbl::text, coalesce(pg_partition_root(tbl), tbl)::text)
+$$;
+
+-- Returns whether the planner checks only a sample of a table.
+CREATE FUNCTION idgen_plan.is_sampled(tbl regclass) RETURNS boolean
+    LANGUAGE sql VOLATILE STRICT PARALLEL SAFE AS $$
+    SELECT NOT idgen_plan.reads_all(tbl) AND idgen_plan.can_read(tbl)
+        AND idgen_plan.table_pages(tbl) > idgen_plan.checked_pages()
+$$;
+
+-- Returns a FROM item, named t, for the rows that the planner checks.
+CREATE FUNCTION idgen_plan.checked_rows(tbl regclass) RETURNS text
+    LANGUAGE sql VOLATILE STRICT PARALLEL SAFE AS $$
+    SELECT CASE WHEN idgen_plan.is_sampled(tbl)
+        THEN idgen_plan.sample_source(tbl, idgen_plan.table_pages(tbl), idgen_plan.checked_pages())
+        ELSE format('%s AS t', tbl) END
+$$;
+
+-- Returns the tables whose re-keyed references neither a foreign key nor the planner has checked.
+CREATE FUNCTION idgen_plan.unchecked_references(job idgen_plan.job) RETURNS SETOF regclass
+    LANGUAGE sql VOLATILE PARALLEL SAFE AS $$
+    SELECT c.tbl
+    FROM idgen_plan.changed_references(job) AS c JOIN unnest(job.links) USING (tbl, col)
+    JOIN idgen_plan.replaced_keys(job) AS k ON number = key
+    WHERE CASE WHEN NOT idgen_plan.is_proven(c.tbl, c.attnum)
+        THEN idgen_plan.is_sampled(c.tbl) OR idgen_plan.is_sampled(k.tbl) END
+$$;
+
+-- Returns whether a job's checks have left rows unread that could fail them.
+CREATE FUNCTION idgen_plan.leaves_rows_unread(job idgen_plan.job) RETURNS boolean
+    LANGUAGE sql VOLATILE PARALLEL SAFE AS $$
+    SELECT EXISTS (SELECT FROM idgen_plan.unchecked_references(job)) OR EXISTS (
+        SELECT FROM unnest(job.keys) AS key
+        WHERE CASE WHEN method = 'convert' OR method = 'rekey' AND idgen_plan.may_repeat(key)
+                OR method = 'widen' AND sets_default AND NOT idgen_plan.is_indexed(tbl, col)
+            THEN idgen_plan.is_sampled(tbl) END)
+$$;
+
+-- Returns a condition that evaluates another with idgen_plan.read_all set.
+CREATE FUNCTION idgen_plan.reading_all(condition text, setting text DEFAULT 'on') RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT format('CASE WHEN set_config(''idgen_plan.read_all'', %L, true) <> '''' THEN %s END',
+                  setting, condition)
+$$;
+
+-- Returns a condition that is true, or raises what a plan would that read all rows.
+CREATE FUNCTION idgen_plan.rows_pass_condition(job idgen_plan.job, setting text DEFAULT 'on')
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT idgen_plan.reading_all(format('(SELECT count(*) >= 0 FROM %s.%s(%L::jsonb))',
+        idgen_plan.extension_schema(),
+        CASE WHEN job.tag IS NULL THEN 'idgen_migration_plan'
+            ELSE 'idgen_online_migration_plan' END, job.spec), setting)
+$$;
+
+-- Returns the step that checks the rows which the planner has left unread, if there are any.
+CREATE FUNCTION idgen_plan.check_rows_step(job idgen_plan.job)
+    RETURNS SETOF idgen_plan.step LANGUAGE sql VOLATILE PARALLEL SAFE AS $$
+    SELECT idgen_plan.step(
+        idgen_plan.do_block(E'\nPERFORM ' || idgen_plan.rows_pass_condition(job)),
+        'Checks every row of the large tables, of which the planner read only a sample.',
+        'ACCESS SHARE')
+    WHERE idgen_plan.leaves_rows_unread(job)
+$$;
