@@ -58,9 +58,11 @@ CREATE FUNCTION idgen_plan.check_not_foreign(tbl regclass, col name) RETURNS voi
           WHERE depth > 0 ORDER BY depth DESC, rel LIMIT 1) AS source
 $$;
 
--- Checks one entry of a spec's keys, and returns it.
+-- Checks one entry of a spec's keys, and returns it. The server would plan its queries anew for
+-- each key, which takes longer than to run them.
 CREATE FUNCTION idgen_plan.read_key(entry jsonb, number integer, kind idgen_plan.kind)
-    RETURNS idgen_plan.key LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+    RETURNS idgen_plan.key LANGUAGE plpgsql STABLE PARALLEL SAFE
+    SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     key idgen_plan.key;
 BEGIN

@@ -142,9 +142,13 @@ $$;
 -- point at another's shadows.
 CREATE FUNCTION idgen_plan.changed_foreign_keys(job idgen_plan.job) RETURNS SETOF oid
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT DISTINCT fk FROM idgen_plan.foreign_key_columns()
-    JOIN pg_constraint ON oid = fk JOIN pg_index ON indexrelid = conindid,
-    unnest(indkey) AS indexed
+    SELECT DISTINCT fk
+    FROM (SELECT oid, conrelid::regclass, confrelid::regclass, conkey, conindid FROM pg_constraint
+          WHERE contype = 'f' AND conparentid = 0
+              AND (conrelid IN (SELECT tbl::oid FROM unnest(job.links))
+                   OR confrelid IN (SELECT tbl::oid FROM unnest(job.links)))
+    ) AS k (fk, child, parent)
+    JOIN pg_index ON indexrelid = conindid, unnest(conkey) AS child_att, unnest(indkey) AS indexed
     WHERE (child, child_att) IN (SELECT tbl, attnum FROM unnest(job.columns))
         OR (parent, indexed) IN (SELECT tbl, attnum FROM unnest(job.columns))
         OR child IN (SELECT tbl FROM unnest(job.links)) AND (parent, indexed) IN (
