@@ -1,5 +1,6 @@
 """Partitioned tables and child tables move online, and end as the blocking plan leaves them."""
 
+import psycopg
 import pytest
 from online import call, call_with, in_any_column_order, is_wait, prepare, run, steps
 from specs import migrate, spec
@@ -164,6 +165,30 @@ def test_a_table_that_is_renamed_after_the_swap_keeps_its_foreign_key(new_databa
     run(db, plan)
     db.run("CREATE TABLE c4 PARTITION OF events FOR VALUES IN (4)")
     assert db.error("INSERT INTO events (p, d) SELECT id, 4 FROM p").sqlstate == "23503"
+
+
+@pytest.mark.every_version
+@pytest.mark.parametrize("shape, table", [("children", "c"), ("partitioned reference", "c10")])
+def test_a_table_that_is_renamed_after_the_swap_is_validated(new_database, shape, table):
+    db = build(new_database, shape)
+    run(db, call("p", "uuidv7"), "phase <> 'finish'")
+    db.run(f"ALTER TABLE {table} RENAME TO events")
+    run(db, call("p", "uuidv7"))
+    assert db.column("SELECT conname FROM pg_constraint WHERE NOT convalidated") == []
+
+
+@pytest.mark.every_version
+def test_a_partition_that_is_made_after_the_swap_keeps_no_orphan(new_database):
+    """Before PostgreSQL 18 it takes the row, and then the finish phase fails."""
+    db = build(new_database, "partitioned reference")
+    run(db, call("p", "bigint"), "phase <> 'finish'")
+    db.run("CREATE TABLE c2 PARTITION OF c FOR VALUES IN (2)")
+    with pytest.raises(psycopg.errors.ForeignKeyViolation):
+        db.run("INSERT INTO c (p, d) VALUES (7777, 2)")
+        run(db, call("p", "bigint"))
+    db.run("DELETE FROM c2")
+    run(db, call("p", "bigint"))
+    assert db.error("INSERT INTO c (p, d) VALUES (7777, 2)").sqlstate == "23503"
 
 
 def test_a_child_that_is_made_meanwhile(new_database):

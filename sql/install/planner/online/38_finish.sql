@@ -45,6 +45,21 @@ CREATE FUNCTION idgen_plan.drop_scaffolding(job idgen_plan.job) RETURNS text
         format('%L::regnamespace, %L::regrole', job.schema, job.owner)))
 $$;
 
+-- Returns the constraints that are to be validated, in order. One whose table has been renamed is
+-- looked for in the job's tables.
+CREATE FUNCTION idgen_plan.saved_constraints(job idgen_plan.job, after_swap jsonb)
+    RETURNS TABLE (object oid, place bigint) LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH saved AS MATERIALIZED (
+        SELECT element ->> 1 AS name, place, oid AS found
+        FROM idgen_plan.elements(after_swap, 'validate')
+        LEFT JOIN pg_constraint ON conrelid = to_regclass(element ->> 0) AND conname = element ->> 1
+    )
+    SELECT coalesce(found, oid), min(place)
+    FROM saved LEFT JOIN pg_constraint ON found IS NULL AND conname = name AND coninhcount = 0
+        AND conrelid IN (SELECT tbl::oid FROM unnest(job.links))
+    GROUP BY 1
+$$;
+
 -- Returns the remaining steps after the swap.
 CREATE FUNCTION idgen_plan.finish_steps(job idgen_plan.job, after_swap jsonb, is_swapped boolean)
     RETURNS SETOF idgen_plan.step LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
@@ -52,8 +67,8 @@ BEGIN
     PERFORM idgen_plan.check_trust(job, ARRAY(
         SELECT problem FROM idgen_plan.untrusted_code(ARRAY(
             SELECT unnest(ARRAY[conrelid, confrelid])::regclass
-            FROM jsonb_array_elements(after_swap -> 'validate') AS name
-            JOIN pg_constraint ON conrelid = to_regclass(name ->> 0) AND conname = name ->> 1))));
+            FROM idgen_plan.saved_constraints(job, after_swap)
+            JOIN pg_constraint ON oid = object))));
 
     RETURN QUERY SELECT step.*
     FROM jsonb_array_elements_text(after_swap -> 'refresh') WITH ORDINALITY AS views (name, place)
@@ -64,14 +79,13 @@ BEGIN
     ORDER BY place;
 
     RETURN QUERY SELECT step.*
-    FROM jsonb_array_elements(after_swap -> 'validate') WITH ORDINALITY AS names (name, place)
-    JOIN pg_constraint ON conrelid = to_regclass(name ->> 0) AND conname = name ->> 1,
+    FROM idgen_plan.saved_constraints(job, after_swap) JOIN pg_constraint ON oid = object,
     idgen_plan.step(
         format('ALTER TABLE %s VALIDATE CONSTRAINT %I', conrelid::regclass, conname),
         format('Checks the stored rows against %I, which already holds for new ones.', conname),
         'SHARE UPDATE EXCLUSIVE') AS step
     WHERE NOT (is_swapped AND convalidated)
-    ORDER BY place;
+    ORDER BY place, object;
 
     RETURN QUERY SELECT * FROM idgen_plan.adopt_foreign_keys(
         job, after_swap -> 'adopt', is_swapped);
