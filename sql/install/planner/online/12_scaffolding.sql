@@ -79,12 +79,6 @@ CREATE FUNCTION idgen_plan.shadow_checks(job idgen_plan.job, of_table regclass D
     WHERE condition IS NOT NULL
 $$;
 
--- Returns whether a name has a migration's tag.
-CREATE FUNCTION idgen_plan.is_own(job idgen_plan.job, name name) RETURNS boolean
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-    SELECT right(name, length(job.tag)) = job.tag
-$$;
-
 -- Returns the triggers that can change a row of a table or its partitions before it is stored.
 CREATE FUNCTION idgen_plan.before_triggers(tbl regclass) RETURNS SETOF pg_trigger
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
@@ -114,7 +108,7 @@ CREATE FUNCTION idgen_plan.sync_trigger(
                     idgen_plan.scaffolding_name(job, 'sync_' || tbl::oid) || '()'),
            coalesce(bool_and(tgenabled = 'A') FILTER (WHERE is_ours), false)
     FROM idgen_plan.before_triggers(tbl) AS t JOIN pg_proc AS f ON f.oid = tgfoid,
-         CAST(idgen_plan.is_own(job, tgname) AND idgen_plan.is_own(job, proname)
+         CAST(idgen_plan.tag_of(tgname) = job.tag AND idgen_plan.tag_of(proname) = job.tag
               AND proowner = job.owner AS boolean) AS is_ours
 $$;
 
@@ -144,7 +138,22 @@ CREATE FUNCTION idgen_plan.own_columns(job idgen_plan.job)
         UNION SELECT tbl FROM unnest(job.links)
         UNION SELECT conrelid FROM pg_constraint JOIN pg_class AS t ON t.oid = conrelid
               WHERE (contype, relowner) = ('c', job.owner) AND relpersistence <> 't'
-                  AND idgen_plan.is_own(job, conname))
+                  AND idgen_plan.tag_of(conname) = job.tag)
+$$;
+
+-- Returns the statements that drop those triggers and shadows, and the turn of each. A statement is
+-- NULL where a table loses the object with its parent. `shadow` is NULL for a trigger.
+CREATE FUNCTION idgen_plan.scaffolding_drops(job idgen_plan.job)
+    RETURNS TABLE (tbl regclass, shadow name, is_sync boolean, turn integer, statement text)
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT tgrelid::regclass, NULL::name, tgtype & 2 <> 0, -1,
+           CASE WHEN tgparentid = 0
+               THEN format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass) END
+    FROM idgen_plan.own_triggers(job)
+    UNION ALL
+    SELECT tbl, shadow, false, idgen_plan.inheritance_depth(tbl),
+           CASE WHEN is_local THEN format('ALTER TABLE %s DROP COLUMN %I', tbl, shadow) END
+    FROM idgen_plan.own_columns(job)
 $$;
 
 -- Returns whether an index is built, or NULL if there is none of that name.

@@ -95,9 +95,12 @@ $$;
 -- a key.
 CREATE FUNCTION idgen_plan.drop_outdated(job idgen_plan.job)
     RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    WITH stray AS MATERIALIZED (
-        SELECT * FROM idgen_plan.own_columns(job)
-        WHERE (tbl, shadow) NOT IN (SELECT s.tbl, s.shadow FROM idgen_plan.shadows(job) AS s)
+    WITH drops AS MATERIALIZED (
+        SELECT * FROM idgen_plan.scaffolding_drops(job)
+    ), stray AS MATERIALIZED (
+        SELECT * FROM drops
+        WHERE shadow IS NOT NULL
+            AND (tbl, shadow) NOT IN (SELECT s.tbl, s.shadow FROM idgen_plan.shadows(job) AS s)
             AND tbl NOT IN (SELECT c.tbl FROM unnest(job.pending) AS c)
     ), outdated (tbl, turn, statement) AS (
         SELECT tbl, -2, format('ALTER TABLE %s DROP CONSTRAINT %I', tbl, name)
@@ -109,13 +112,9 @@ CREATE FUNCTION idgen_plan.drop_outdated(job idgen_plan.job)
             SELECT tbl, name FROM idgen_plan.shadow_checks(job) WHERE is_valid IS NOT NULL
         ) AS checks (tbl, name)
         UNION ALL
-        SELECT tgrelid, -1, format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
-        FROM idgen_plan.own_triggers(job)
-        WHERE tgrelid IN (SELECT tbl::oid FROM stray) AND tgparentid = 0 AND tgtype & 2 <> 0
+        SELECT tbl, turn, statement FROM drops WHERE is_sync AND tbl IN (SELECT tbl FROM stray)
         UNION ALL
-        SELECT tbl, idgen_plan.inheritance_depth(tbl),
-               CASE WHEN is_local THEN format('ALTER TABLE %s DROP COLUMN %I', tbl, shadow) END
-        FROM stray
+        SELECT tbl, turn, statement FROM stray
     )
     SELECT idgen_plan.guarded_step(idgen_plan.next_step_condition(job),
         array_agg(statement ORDER BY turn, statement),

@@ -30,13 +30,7 @@ BEGIN
     job.links := ARRAY(SELECT idgen_plan.follow_links(job.links));
 
     RETURN QUERY WITH made (rel, turn, statement) AS (
-        SELECT tgrelid::regclass, -1, CASE WHEN tgparentid = 0
-            THEN format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass) END
-        FROM idgen_plan.own_triggers(job)
-        UNION ALL
-        SELECT c.tbl, idgen_plan.inheritance_depth(c.tbl),
-               CASE WHEN is_local THEN format('ALTER TABLE %s DROP COLUMN %I', c.tbl, shadow) END
-        FROM idgen_plan.own_columns(job) AS c
+        SELECT d.tbl, turn, statement FROM idgen_plan.scaffolding_drops(job) AS d
         UNION ALL
         SELECT tbl, NULL, idgen_plan.drop_scaffolding(job)
     ), parts AS (
