@@ -177,6 +177,17 @@ def test_a_table_that_is_renamed_after_the_swap_is_validated(new_database, shape
     assert db.column("SELECT conname FROM pg_constraint WHERE NOT convalidated") == []
 
 
+def test_a_namesake_of_a_dropped_tables_constraint_stays_not_valid(family):
+    family.run(
+        "CREATE TABLE other AS SELECT 7777 AS parent; ALTER TABLE other ADD CONSTRAINT "
+        "child_parent_fkey FOREIGN KEY (parent) REFERENCES parent NOT VALID"
+    )
+    run(family, call("parent", "bigint"), "phase <> 'finish'")
+    family.run("DROP TABLE child")
+    run(family, call("parent", "bigint"))
+    assert family.column("SELECT convalidated FROM pg_constraint WHERE contype = 'f'") == [False]
+
+
 @pytest.mark.every_version
 def test_a_partition_that_is_made_after_the_swap_keeps_no_orphan(new_database):
     """Before PostgreSQL 18 it takes the row, and then the finish phase fails."""

@@ -16,6 +16,11 @@ CREATE FUNCTION idgen_plan.work_after_swap(job idgen_plan.job) RETURNS jsonb
                 SELECT oid FROM idgen_plan.column_constraints(job)
                 WHERE contype = 'c' AND coninhcount = 0)
             ORDER BY oid),
+        'leave', ARRAY(
+            SELECT jsonb_build_array(conrelid::regclass::text, conname) FROM pg_constraint
+            WHERE NOT convalidated AND conrelid IN (SELECT tbl::oid FROM unnest(job.links))
+                AND idgen_plan.tag_of(conname) IS NULL
+            ORDER BY 1),
         'adopt', idgen_plan.postponed_foreign_keys(job),
         'analyze', ARRAY(SELECT t::text FROM idgen_plan.synced_tables(job) AS t ORDER BY 1))
 $$;
@@ -46,7 +51,7 @@ CREATE FUNCTION idgen_plan.drop_scaffolding(job idgen_plan.job) RETURNS text
 $$;
 
 -- Returns the constraints that are to be validated, in order. One whose table has been renamed is
--- looked for in the job's tables.
+-- looked for in the job's tables, but for those that were not valid before the swap.
 CREATE FUNCTION idgen_plan.saved_constraints(job idgen_plan.job, after_swap jsonb)
     RETURNS TABLE (object oid, place bigint) LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH saved AS MATERIALIZED (
@@ -57,6 +62,8 @@ CREATE FUNCTION idgen_plan.saved_constraints(job idgen_plan.job, after_swap json
     SELECT coalesce(found, oid), min(place)
     FROM saved LEFT JOIN pg_constraint ON found IS NULL AND conname = name AND coninhcount = 0
         AND conrelid IN (SELECT tbl::oid FROM unnest(job.links))
+        AND jsonb_build_array(conrelid::regclass::text, conname)
+            NOT IN (SELECT element FROM idgen_plan.elements(after_swap, 'leave'))
     GROUP BY 1
 $$;
 
