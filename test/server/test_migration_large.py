@@ -153,7 +153,7 @@ def test_a_rewrite_looks_a_key_up_only_if_its_stream_is_out_of_order(large, dist
                 "SELECT coalesce(sum(calls), 0) FROM pg_stat_xact_user_functions "
                 "WHERE funcname = 'idgen_new_key'"
             )
-        large.run(sql.replace("; MOVE ", "; MOVE 2 FROM ") if disturbed else sql)
+        large.run(sql.replace("MOVE ", "MOVE 2 FROM ") if disturbed else sql)
     large.run("COMMIT")
     assert lookups == 6000 * disturbed
     assert large.one(LINKED.replace("order_ids[1]", "id")) == 3000

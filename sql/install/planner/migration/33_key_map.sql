@@ -102,8 +102,9 @@ BEGIN
     END LOOP;
 
     RETURN NEXT idgen_plan.step(
-        'ALTER TABLE pg_temp.idgen_key_map ADD PRIMARY KEY (old_key, number); '
-        'ANALYZE pg_temp.idgen_key_map (old_key, number)', 'Indexes the map.');
+        'ALTER TABLE pg_temp.idgen_key_map ADD PRIMARY KEY (old_key, number)', 'Indexes the map.');
+    RETURN NEXT idgen_plan.step(
+        'ANALYZE pg_temp.idgen_key_map (old_key, number)', 'For the joins to the map.');
     RETURN NEXT idgen_plan.step(format(
         'CREATE FUNCTION pg_temp.idgen_new_key(integer, bigint) RETURNS %s '
         'LANGUAGE plpgsql STABLE STRICT AS %s', (job.kind).type,

@@ -68,17 +68,20 @@ $$;
 -- condition may read.
 CREATE FUNCTION idgen_plan.alter_types(job idgen_plan.job)
     RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT sql, lock, step.rewrites, note
-    FROM idgen_plan.type_changes(job) AS t LEFT JOIN idgen_plan.stream_steps(job) USING (tbl),
-    unnest(ARRAY[opening, idgen_plan.exclusive_step(
-        format('ALTER TABLE %s %s', tbl, changes),
-        CASE job.method
-            WHEN 'widen' THEN 'Keeps the values, and makes room for larger ones.'
-            WHEN 'rekey' THEN 'Puts the new keys in place.'
-            ELSE 'Keeps the values.'
-        END, t.rewrites), closing]) WITH ORDINALITY AS step
-    WHERE sql IS NOT NULL AND tbl NOT IN (SELECT p.tbl FROM idgen_plan.changed_parents(job) AS p)
-    ORDER BY idgen_plan.inheritance_depth(tbl) DESC, tbl::text, ordinality
+    SELECT step FROM (
+        SELECT tbl, 0, idgen_plan.exclusive_step(
+            format('ALTER TABLE %s %s', tbl, changes),
+            CASE job.method
+                WHEN 'widen' THEN 'Keeps the values, and makes room for larger ones.'
+                WHEN 'rekey' THEN 'Puts the new keys in place.'
+                ELSE 'Keeps the values.'
+            END, rewrites)
+        FROM idgen_plan.type_changes(job)
+        WHERE tbl NOT IN (SELECT p.tbl FROM idgen_plan.changed_parents(job) AS p)
+        UNION ALL
+        SELECT * FROM idgen_plan.stream_steps(job)
+    ) AS steps (tbl, turn, step)
+    ORDER BY idgen_plan.inheritance_depth(tbl) DESC, tbl::text, turn, step
 $$;
 
 -- Returns steps that gather statistics.

@@ -61,18 +61,17 @@ END$body$, (job.kind).type))), 'Takes the next key from such a list, or else loo
 END
 $$;
 
--- Returns the steps that open and close each table's streams.
+-- Returns the steps that open each table's streams, with a turn below 0, and close them.
 CREATE FUNCTION idgen_plan.stream_steps(job idgen_plan.job)
-    RETURNS TABLE (tbl regclass, opening idgen_plan.step, closing idgen_plan.step)
+    RETURNS TABLE (tbl regclass, turn integer, step idgen_plan.step)
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT tbl,
-           idgen_plan.step(
-               string_agg(format(
-                   'DECLARE %I NO SCROLL CURSOR WITH HOLD FOR SELECT * FROM '
-                   'pg_temp.idgen_stream(%s, %L, %L); MOVE %1$I', stream, key, tbl, old_key),
-                   '; ' ORDER BY col, key),
-               format('Lists the new keys for %s.', tbl), 'ACCESS SHARE'),
-           idgen_plan.step(string_agg(format('CLOSE %I', stream), '; ' ORDER BY col, key),
-                           'Made above.')
-    FROM idgen_plan.key_streams(job) GROUP BY tbl
+    SELECT tbl, turn, step FROM idgen_plan.key_streams(job),
+    LATERAL (VALUES
+        (-2, idgen_plan.step(
+            format('DECLARE %I NO SCROLL CURSOR WITH HOLD FOR '
+                   'SELECT * FROM pg_temp.idgen_stream(%s, %L, %L)', stream, key, tbl, old_key),
+            format('A list of the new keys for %s.', idgen_plan.column_name(tbl, col)))),
+        (-1, idgen_plan.step(format('MOVE %I', stream), 'Fills that list.', 'ACCESS SHARE')),
+        (1, idgen_plan.step(format('CLOSE %I', stream), 'Made above.'))
+    ) AS steps (turn, step)
 $$;
