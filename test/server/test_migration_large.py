@@ -11,6 +11,7 @@ BLOCKING, ONLINE = "migration_plan", "online_migration_plan"
 TABLES = """
     CREATE TABLE users (org int DEFAULT 1, id serial, at timestamptz, code text, pad text,
                         PRIMARY KEY (org, id)) WITH (fillfactor = 10);
+    CREATE INDEX users_id_idx ON users (org) WHERE id > 0;
     CREATE TABLE orders (id serial PRIMARY KEY, pad text) WITH (fillfactor = 10);
     CREATE TABLE notes (n int, owner_type text, owner_id int, order_ids int[], pad text)
         WITH (fillfactor = 10);
@@ -41,6 +42,13 @@ def change_unsampled_row(db, table, assignment):
     )
 
 
+def check_step(db, wanted, planner=BLOCKING):
+    """It comes before any change, and in a blocking plan after the locks."""
+    step = plan(db, wanted, planner)[planner == BLOCKING]
+    assert step[4].startswith("Checks every row")
+    return step[1]
+
+
 def test_no_plan_reads_a_whole_table(db):
     db.run(TABLES.format(rows=4000, width=500))
     most = "SELECT max(seq_tup_read + coalesce(idx_tup_fetch, 0)) FROM pg_stat_xact_user_tables"
@@ -65,6 +73,7 @@ FAULTS = {
     "an orphan": ("notes", "order_ids = '{-7}'", ORDERS, "holds 1 value that no row"),
     "no when": ("notes", "owner_type = 'Cart'", ORDERS, 'holds 1 value in rows that no "when"'),
     "a repeated key": ("users", "org = 2, id = 5", spec("uuidv7", "users.id"), "is not unique"),
+    "a key below the nil value": ("users", "id = -1", spec("uuidv7", "users.id"), "id_idx"),
     "two spellings": (
         "users",
         "code = upper(lpad('a', 32, '0'))",
@@ -78,12 +87,11 @@ FAULTS = {
     "fault, planner",
     [(fault, BLOCKING) for fault in FAULTS] + [("an orphan", ONLINE), ("a repeated key", ONLINE)],
 )
-def test_the_first_step_finds_what_the_sample_missed(large, fault, planner):
+def test_a_step_finds_what_the_sample_missed(large, fault, planner):
     table, assignment, wanted, message = FAULTS[fault]
     change_unsampled_row(large, table, assignment)
     schema = schema_of(large)
-    first = plan(large, wanted, planner)[0]
-    assert message in large.error(first[1]).message_primary
+    assert message in large.error(check_step(large, wanted, planner)).message_primary
     assert message in refusal(large, wanted, "migrate").message_primary
     assert schema_of(large) == schema
 
@@ -91,8 +99,8 @@ def test_the_first_step_finds_what_the_sample_missed(large, fault, planner):
 def test_a_key_with_no_index_that_snowflakes_would_not_exceed(large):
     large.run("ALTER TABLE users ALTER id TYPE bigint")
     change_unsampled_row(large, "users", "id = 9000000000000000000")
-    first = plan(large, spec("snowflake", "users.id"), ONLINE)[0]
-    assert "would not exceed" in large.error(first[1]).message_primary
+    step = check_step(large, spec("snowflake", "users.id"), ONLINE)
+    assert "would not exceed" in large.error(step).message_primary
 
 
 def test_a_rare_row_of_a_pair_that_names_another_table(db):
@@ -104,7 +112,7 @@ def test_a_rare_row_of_a_pair_that_names_another_table(db):
         f"WHERE n = (SELECT max(n) FROM notes WHERE n NOT IN (SELECT n FROM {sample}))"
     )
     wanted = spec("uuidv7", ("orders.id", "notes.owner_id"))
-    assert "name public.users" in db.error(plan(db, wanted)[0][1]).message_primary
+    assert "name public.users" in db.error(check_step(db, wanted)).message_primary
 
 
 def test_a_refusal_counts_every_row(large):
@@ -113,9 +121,15 @@ def test_a_refusal_counts_every_row(large):
     assert large.one("SELECT idgen_plan.is_sampled('notes')")
 
 
-def test_an_orphan_that_came_after_the_first_step(large):
+@pytest.mark.parametrize("table", ["notes", "heir"])
+def test_an_orphan_that_came_after_the_first_step(large, table):
+    if table == "heir":
+        large.run(
+            "CREATE TABLE heir () INHERITS (notes) WITH (fillfactor = 10);"
+            "WITH moved AS (DELETE FROM notes RETURNING *) INSERT INTO heir TABLE moved"
+        )
     run(large, call_with(ORDERS), "step = 1")
-    change_unsampled_row(large, "notes", "owner_id = 77777")
+    change_unsampled_row(large, table, "owner_id = 77777")
     with pytest.raises(psycopg.errors.FeatureNotSupported, match="such as 77777"):
         run(large, call_with(ORDERS))
     large.run("UPDATE notes SET owner_id = n WHERE owner_id = 77777")
@@ -136,8 +150,10 @@ def test_the_swap_finds_a_wrong_shadow_that_the_sample_missed(large):
     large.run("DROP TRIGGER über ON notes")
     error = large.error(steps(large, online)[0])
     assert error.sqlstate == "55000"
-    large.run(error.message_hint[error.message_hint.index("SET") : -1])
-    run(large, online)
+    planner = large.another()
+    planner.run(error.message_hint[error.message_hint.index("SET") : -1])
+    for sql in steps(planner, online):
+        large.run(sql)
     assert "filled public.notes: 1 rows" in large.notices
     assert large.one(LINKED) == 3000
 

@@ -1,9 +1,9 @@
 -- How much of a table the planner reads to check its rows.
 --
 -- A plan must not take longer as tables grow, so it checks a sample of a large one. No migration
--- relies on a sample, though. idgen_migrate reads every row, and so do the first step of a plan and
--- an online swap. Each plans again with the setting idgen_plan.read_all, which is "on" or names one
--- table.
+-- relies on a sample, though. idgen_migrate reads every row, and so do an early step of a plan and
+-- an online swap. Each plans again with the setting idgen_plan.read_all on. A step that needs only
+-- one table names it in idgen_plan.read_table.
 
 -- Returns the most pages that a check reads. They hold up to some 20,000 rows.
 CREATE FUNCTION idgen_plan.checked_pages() RETURNS integer
@@ -18,11 +18,12 @@ CREATE FUNCTION idgen_plan.table_pages(tbl regclass) RETURNS bigint
     FROM idgen_plan.descendants(tbl) AS member
 $$;
 
--- Returns whether the planner has been told to read all of a table.
-CREATE FUNCTION idgen_plan.reads_all(tbl regclass) RETURNS boolean
-    LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
-    SELECT coalesce(current_setting('idgen_plan.read_all', true), '')
-        IN ('on', 'true', tbl::text, coalesce(pg_partition_root(tbl), tbl)::text)
+-- Returns whether the planner has been told to read all tables, or all of this one.
+CREATE FUNCTION idgen_plan.reads_all(tbl regclass DEFAULT NULL) RETURNS boolean
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT nullif(current_setting('idgen_plan.read_all', true), '')::boolean IS TRUE
+        OR (tbl IN (SELECT idgen_plan.descendants(
+            to_regclass(nullif(current_setting('idgen_plan.read_table', true), ''))))) IS TRUE
 $$;
 
 -- Returns whether the planner checks only a sample of a table.
@@ -38,6 +39,13 @@ CREATE FUNCTION idgen_plan.checked_rows(tbl regclass) RETURNS text
     SELECT CASE WHEN idgen_plan.is_sampled(tbl)
         THEN idgen_plan.sample_source(tbl, idgen_plan.table_pages(tbl), idgen_plan.checked_pages())
         ELSE format('%s AS t', tbl) END
+$$;
+
+-- Returns one for the smallest or the largest key, which an index gives at once.
+CREATE FUNCTION idgen_plan.rows_for_extremes(key idgen_plan.key) RETURNS text
+    LANGUAGE sql VOLATILE PARALLEL SAFE AS $$
+    SELECT CASE WHEN idgen_plan.is_indexed(key.tbl, key.col) THEN format('%s AS t', key.tbl)
+        ELSE idgen_plan.checked_rows(key.tbl) END
 $$;
 
 -- Returns the tables whose re-keyed references neither a foreign key nor the planner has checked.
@@ -56,24 +64,25 @@ CREATE FUNCTION idgen_plan.leaves_rows_unread(job idgen_plan.job) RETURNS boolea
     SELECT EXISTS (SELECT FROM idgen_plan.unchecked_references(job)) OR EXISTS (
         SELECT FROM unnest(job.keys) AS key
         WHERE CASE WHEN method = 'convert' OR method = 'rekey' AND idgen_plan.may_repeat(key)
-                OR method = 'widen' AND sets_default AND NOT idgen_plan.is_indexed(tbl, col)
+                OR method <> 'keep' AND sets_default AND NOT idgen_plan.is_indexed(tbl, col)
             THEN idgen_plan.is_sampled(tbl) END)
 $$;
 
--- Returns a condition that evaluates another with idgen_plan.read_all set.
-CREATE FUNCTION idgen_plan.reading_all(condition text, setting text DEFAULT 'on') RETURNS text
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-    SELECT format('CASE WHEN set_config(''idgen_plan.read_all'', %L, true) <> '''' THEN %s END',
-                  setting, condition)
+-- Returns a condition that evaluates another while the planner reads all tables, or all of one.
+CREATE FUNCTION idgen_plan.reading_all(condition text, tbl regclass DEFAULT NULL) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT format('CASE WHEN set_config(%L, %L, true) IS NOT NULL THEN %s END',
+                  CASE WHEN tbl IS NULL THEN 'idgen_plan.read_all' ELSE 'idgen_plan.read_table' END,
+                  coalesce(tbl::text, 'on'), condition)
 $$;
 
 -- Returns a condition that is true, or raises what a plan would that read all rows.
-CREATE FUNCTION idgen_plan.rows_pass_condition(job idgen_plan.job, setting text DEFAULT 'on')
+CREATE FUNCTION idgen_plan.rows_pass_condition(job idgen_plan.job, tbl regclass DEFAULT NULL)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_plan.reading_all(format('(SELECT count(*) >= 0 FROM %s.%s(%L::jsonb))',
         idgen_plan.extension_schema(),
         CASE WHEN job.tag IS NULL THEN 'idgen_migration_plan'
-            ELSE 'idgen_online_migration_plan' END, job.spec), setting)
+            ELSE 'idgen_online_migration_plan' END, job.spec), tbl)
 $$;
 
 -- Returns the step that checks the rows which the planner has left unread, if there are any.

@@ -29,8 +29,7 @@ BEGIN
             USING ERRCODE = 'invalid_parameter_value',
                 HINT = 'Choose the layout that made those keys, or one with an earlier epoch.';
     END IF;
-END$body$, key.col, key.tbl, next_id, CASE WHEN idgen_plan.is_indexed(key.tbl, key.col)
-        THEN key.tbl || ' AS t' ELSE idgen_plan.checked_rows(key.tbl) END))
+END$body$, key.col, key.tbl, next_id, idgen_plan.rows_for_extremes(key)))
     WHERE key.method = 'widen' AND key.sets_default
 $$;
 

@@ -41,12 +41,13 @@ CREATE FUNCTION idgen_plan.with_nil(printed text, columns name[], type regtype) 
              CAST(type = 'uuid'::regtype AS boolean) AS is_uuid) END
 $$;
 
--- Returns the smallest stored key, but at most 1. NULL if the planner cannot read them all.
+-- Returns the smallest stored key, but at most 1. NULL if the planner may not read them.
 CREATE FUNCTION idgen_plan.smallest_key(key idgen_plan.key, OUT smallest bigint)
     LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
     IF idgen_plan.can_read(key.tbl) THEN
-        EXECUTE format('SELECT least(min(t.%I), 1) FROM %s AS t', key.col, key.tbl) INTO smallest;
+        EXECUTE format('SELECT least(min(t.%I), 1) FROM %s',
+                       key.col, idgen_plan.rows_for_extremes(key)) INTO smallest;
     END IF;
 END
 $$;

@@ -151,9 +151,9 @@ BEGIN
     job.row_types := idgen_plan.new_row_types(job);
     warnings := idgen_plan.check_and_warn(job, next_key);
 
-    RETURN QUERY SELECT sql, lock, rewrites, concat(note, CASE ordinality WHEN 1 THEN warnings END)
-    FROM unnest(ARRAY(SELECT idgen_plan.check_rows_step(job))
-                || ARRAY(SELECT idgen_plan.migration_lock_step(job))) WITH ORDINALITY;
+    RETURN QUERY SELECT sql, lock, rewrites, note || warnings
+    FROM idgen_plan.migration_lock_step(job);
+    RETURN QUERY SELECT * FROM idgen_plan.check_rows_step(job);
     RETURN QUERY SELECT * FROM idgen_plan.check_keys(job, next_key);
     RETURN QUERY SELECT * FROM idgen_plan.change_steps(job, is_local);
 END

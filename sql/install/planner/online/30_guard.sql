@@ -11,11 +11,14 @@ CREATE FUNCTION idgen_plan.first_step_condition(planner text) RETURNS text
                   idgen_plan.extension_schema(), planner)
 $$;
 
--- Returns first_step_condition() for a migration's own plan.
-CREATE FUNCTION idgen_plan.next_step_condition(job idgen_plan.job) RETURNS text
-    LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_plan.first_step_condition(
-        format('idgen_online_migration_plan(%L::jsonb)', job.spec))
+-- Returns first_step_condition() for a migration's own plan. The new plan reads all rows if this
+-- one does, or with read_all.
+CREATE FUNCTION idgen_plan.next_step_condition(job idgen_plan.job, read_all boolean DEFAULT false)
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT CASE WHEN read_all OR idgen_plan.reads_all() THEN idgen_plan.reading_all(condition)
+        ELSE condition END
+    FROM idgen_plan.first_step_condition(
+        format('idgen_online_migration_plan(%L::jsonb)', job.spec)) AS condition
 $$;
 
 -- Returns the condition that a migration has begun, and that a table still has its old type. If its

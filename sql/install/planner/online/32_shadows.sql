@@ -75,9 +75,9 @@ CREATE FUNCTION idgen_plan.add_shadows(job idgen_plan.job, is_checked boolean)
             FROM unnest(job.links) AS l JOIN idgen_plan.replaced_keys(job) AS k ON number = key
             WHERE l.tbl = tables.tbl),
             -- Once a reference has its shadow, a value that names no row passes.
-            CASE WHEN NOT (is_checked OR has_shadows)
-                    AND tbl IN (SELECT idgen_plan.unchecked_references(job))
-                THEN idgen_plan.rows_pass_condition(job, tbl::text) END),
+            CASE WHEN NOT (is_checked OR has_shadows) AND ARRAY(SELECT idgen_plan.descendants(tbl))
+                    && ARRAY(SELECT idgen_plan.unchecked_references(job))
+                THEN idgen_plan.rows_pass_condition(job, tbl) END),
         ARRAY(SELECT idgen_plan.add_columns(job, tbl)) || statements
         || idgen_plan.create_trigger_function(job, sync.function, idgen_plan.sync_body(job, tbl))
         || idgen_plan.create_trigger(tbl, sync.name, 'BEFORE INSERT OR UPDATE',

@@ -208,7 +208,7 @@ CREATE FUNCTION idgen_plan.swap_step(job idgen_plan.job, after_swap jsonb)
     RETURNS idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE SET TimeZone = 'UTC' AS $$
     SELECT idgen_plan.guarded_step(
         concat_ws(' AND ', idgen_plan.can_generate(job),
-                  idgen_plan.reading_all(idgen_plan.next_step_condition(job))),
+                  idgen_plan.next_step_condition(job, read_all => true)),
         ARRAY(SELECT idgen_plan.swap_statements(job)) || idgen_plan.save_state(
             job, (SELECT key FROM unnest(job.keys) AS key ORDER BY label NULLS FIRST LIMIT 1),
             after_swap),

@@ -67,16 +67,17 @@ DECLARE
     states constant text[] := ARRAY(
         SELECT idgen_plan.save_state(job, key) FROM unnest(job.keys) AS key
         WHERE idgen_plan.saved_tag(tbl, col) IS NULL ORDER BY number);
+    checking idgen_plan.step;
 BEGIN
-    RETURN QUERY SELECT step.*
-    FROM (VALUES (states)) AS unsaved LEFT JOIN idgen_plan.check_rows_step(job) AS checking ON true,
-    idgen_plan.step(
-        idgen_plan.atomic_block(
-            ARRAY['SELECT ' || idgen_plan.can_generate(job), checking.sql] || states),
-        concat_ws(' ', checking.note,
-                  'Records that the migration has begun, and with which arguments.'),
-        coalesce(checking.lock, 'none')) AS step
-    WHERE states <> '{}';
+    IF states <> '{}' THEN
+        SELECT * INTO checking FROM idgen_plan.check_rows_step(job);
+        RETURN NEXT idgen_plan.step(
+            idgen_plan.atomic_block(
+                ARRAY['SELECT ' || idgen_plan.can_generate(job), checking.sql] || states),
+            concat_ws(' ', checking.note,
+                      'Records that the migration has begun, and with which arguments.'),
+            coalesce(checking.lock, 'none'));
+    END IF;
     RETURN QUERY SELECT * FROM idgen_plan.key_map_steps(job);
     RETURN QUERY SELECT * FROM idgen_plan.drop_outdated(job);
     RETURN QUERY SELECT * FROM idgen_plan.add_shadows(job, is_checked => states <> '{}');
