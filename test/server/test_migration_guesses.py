@@ -157,7 +157,11 @@ def test_each_key_of_a_pair_has_to_be_decided(app):
     app.run("INSERT INTO t SELECT 'User', '1' FROM generate_series(1, 10000)")
     app.run("INSERT INTO t VALUES ('Colour', '1')")
     half = spec("uuidv7", ("users.id", when("t.owner_id", owner_type="User")), "colours.id")
-    (guess,) = spec_in(refusal(app, half).message_hint)["keys"][1]["unsure"]
+    # The planner's sample lacks that row, so it is a step that stops.
+    hint = refusal(app, half, "migrate").message_hint
+    assert app.error(plan(app, half)[1][1]).message_hint == hint
+    assert app.error(plan(app, half, "online_migration_plan")[0][1]).message_hint == hint
+    (guess,) = spec_in(hint)["keys"][1]["unsure"]
     migrate(app, {**half, "ignore": [guess]})
     assert app.one("SELECT owner_id FROM t WHERE owner_type = 'Colour'") == "1"
 
