@@ -81,6 +81,16 @@ def test_a_table_whose_key_is_a_reference_passes_it_on(app):
     assert app.one("SELECT name FROM avatars JOIN users ON id = profile_id") == "u7"
 
 
+VIEWED = """
+    CREATE TABLE "T" ("X y" int, z int); CREATE TABLE likes ("X y" int REFERENCES users);
+    CREATE VIEW near AS SELECT name, id AS "1 (a)", id + 1 AS next FROM users;
+    CREATE MATERIALIZED VIEW far AS
+        SELECT (SELECT z AS n FROM "T"), "1 (a)" AS who, (SELECT z AS who FROM "T") AS m FROM near
+        WHERE EXISTS (SELECT z AS who FROM "T");
+    CREATE VIEW v AS
+"""
+
+
 @pytest.mark.every_version
 @pytest.mark.parametrize(
     "query",
@@ -89,15 +99,30 @@ def test_a_table_whose_key_is_a_reference_passes_it_on(app):
         'SELECT name FROM "T" a, users AS "B b" WHERE a."X y"::bigint = "B b".id AND z > 0',
         'SELECT z FROM "T" t WHERE EXISTS (SELECT FROM likes l WHERE l."X y" = t."X y")',
         'SELECT z FROM "T" JOIN likes USING ("X y")',
+        'SELECT z FROM "T" JOIN near ON "1 (a)" = "X y"',
+        'SELECT z FROM far f, "T" WHERE who = "X y"',
+        'WITH u AS (SELECT id FROM users) SELECT z AS id FROM u JOIN "T" ON id = "X y"',
+        'WITH a AS (TABLE far), b AS (TABLE "T") SELECT z FROM a x, b WHERE who = "X y"',
+        'SELECT z FROM "T" JOIN (SELECT id AS "X y" FROM users) AS s USING ("X y")',
     ],
 )
 def test_a_views_join(app, query):
-    app.run(
-        'CREATE TABLE "T" ("X y" int, z int); CREATE TABLE likes ("X y" int REFERENCES users);'
-        f"CREATE VIEW v AS {query}"
-    )
+    app.run(VIEWED + query)
     (guess,) = spec_in(refusal(app, spec("ulid", "users.id")).message_hint)["keys"][0]["unsure"]
     assert guess == {"column": 'public."T"."X y"', "why": "view public.v joins it to the key"}
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        'SELECT z FROM "T" JOIN near ON next = z',
+        'SELECT u.id FROM users u, "T" JOIN generate_series(1, 9) AS g (id) ON g.id = z',
+        'SELECT (SELECT id FROM users) FROM "T" JOIN (SELECT 1 AS id) AS s ON s.id = z',
+    ],
+)
+def test_a_join_to_what_only_has_the_keys_name(app, query):
+    app.run(VIEWED + query)
+    assert "unsure" not in draft(app)["keys"][0]
 
 
 def test_values(app):
