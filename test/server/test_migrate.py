@@ -133,12 +133,13 @@ def test_two_at_once(db, owner):
     assert sorted(map(bool, steps)) == [False, True]
 
 
-def test_a_view_that_is_replaced_while_it_looks_for_references(db, owner):
-    replace = "SET LOCAL ROLE owner; DROP VIEW v; CREATE VIEW v AS SELECT id, n FROM p"
-    with held_up(db, replace, lambda: owner.rows(MIGRATE.format("uuidv7"))) as steps:
+def test_a_column_that_is_dropped_while_it_looks_for_references(db, owner):
+    owner.run("CREATE TABLE other AS SELECT 1 AS p_id")
+    drop = "ALTER TABLE other DROP p_id"
+    with held_up(db, drop, lambda: owner.rows(MIGRATE.format("uuidv7"))) as steps:
         db.wait_for(WAITING, owner.pid)
     assert steps.result()
-    assert db.one("SELECT count(n) FROM v WHERE idgen_is_uuidv7(id)") == 2000
+    assert db.one("SELECT count(*) FROM p WHERE idgen_is_uuidv7(id)") == 2000
 
 
 def test_it_stops_an_autovacuum(new_server):

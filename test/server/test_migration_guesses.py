@@ -83,10 +83,11 @@ def test_a_table_whose_key_is_a_reference_passes_it_on(app):
 
 VIEWED = """
     CREATE TABLE "T" ("X y" int, z int); CREATE TABLE likes ("X y" int REFERENCES users);
-    CREATE VIEW near AS SELECT name, id AS "1 (a)", id + 1 AS next FROM users;
-    CREATE MATERIALIZED VIEW far AS
-        SELECT (SELECT z AS n FROM "T"), "1 (a)" AS who, (SELECT z AS who FROM "T") AS m FROM near
-        WHERE EXISTS (SELECT z AS who FROM "T");
+    CREATE VIEW near AS SELECT name, id AS "1 {a", id + 1 AS next FROM users GROUP BY id
+        HAVING count(*) IN (SELECT id FROM colours);
+    CREATE MATERIALIZED VIEW far AS SELECT (SELECT z AS n FROM "T"), "1 {a" AS m FROM near;
+    ALTER TABLE far RENAME m TO who;
+    CREATE VIEW aside AS SELECT "X y" AS x FROM "T";
     CREATE VIEW v AS
 """
 
@@ -99,11 +100,15 @@ VIEWED = """
         'SELECT name FROM "T" a, users AS "B b" WHERE a."X y"::bigint = "B b".id AND z > 0',
         'SELECT z FROM "T" t WHERE EXISTS (SELECT FROM likes l WHERE l."X y" = t."X y")',
         'SELECT z FROM "T" JOIN likes USING ("X y")',
-        'SELECT z FROM "T" JOIN near ON "1 (a)" = "X y"',
-        'SELECT z FROM far f, "T" WHERE who = "X y"',
-        'WITH u AS (SELECT id FROM users) SELECT z AS id FROM u JOIN "T" ON id = "X y"',
-        'WITH a AS (TABLE far), b AS (TABLE "T") SELECT z FROM a x, b WHERE who = "X y"',
-        'SELECT z FROM "T" JOIN (SELECT id AS "X y" FROM users) AS s USING ("X y")',
+        'SELECT z FROM "T" WHERE (z, "X y") IN (SELECT 1, id FROM users)',
+        'SELECT z FROM "T" WHERE "X y"::text = ANY (ARRAY(SELECT id::text FROM users))',
+        "SELECT x FROM far, aside WHERE who = x",
+        "WITH a (n) AS (SELECT id FROM users), b AS (SELECT id FROM colours) "
+        "SELECT (SELECT x FROM a, aside, b WHERE n = x)",
+        "WITH RECURSIVE r AS (SELECT id FROM users UNION SELECT u.id FROM users u, r) "
+        "SELECT x FROM r JOIN aside ON id = x",
+        "SELECT x FROM (SELECT id::bigint FROM users) u JOIN aside a (id) USING (id), aside "
+        "WHERE id IS NOT DISTINCT FROM x",
     ],
 )
 def test_a_views_join(app, query):
@@ -112,17 +117,20 @@ def test_a_views_join(app, query):
     assert guess == {"column": 'public."T"."X y"', "why": "view public.v joins it to the key"}
 
 
+@pytest.mark.every_version
 @pytest.mark.parametrize(
     "query",
     [
-        'SELECT z FROM "T" JOIN near ON next = z',
+        'SELECT z FROM "T" JOIN near ON next = z, users WHERE id > z',
         'SELECT u.id FROM users u, "T" JOIN generate_series(1, 9) AS g (id) ON g.id = z',
-        'SELECT (SELECT id FROM users) FROM "T" JOIN (SELECT 1 AS id) AS s ON s.id = z',
+        'SELECT z FROM "T", (SELECT id FROM users UNION SELECT id FROM colours) s WHERE id = z',
+        'SELECT z FROM "T" t (x, id) JOIN colours USING (id), users, "T"',
     ],
 )
-def test_a_join_to_what_only_has_the_keys_name(app, query):
+def test_a_view_that_only_seems_to_join_the_key(app, query):
     app.run(VIEWED + query)
-    assert "unsure" not in draft(app)["keys"][0]
+    (key,) = draft(app, tables=["users"])["keys"]
+    assert [guess["column"] for guess in key["unsure"]] == ['public."T"."X y"']
 
 
 def test_values(app):
