@@ -52,11 +52,16 @@ WRITES = r"""
     DELETE FROM parent WHERE n = :gone;
     COMMIT;
 """
+# A sort may fill maintenance_work_mem, which would hide any other growth.
+ONLINE = """SET maintenance_work_mem = '2MB';
+    SELECT sql FROM idgen_online_migration_plan({arguments}) ORDER BY step \\gexec
+"""
+FSYNC = "ALTER SYSTEM SET fsync = {}; SELECT pg_reload_conf();"
 WAYS = {
     "idgen_migrate": "SELECT FROM idgen_migrate({arguments})",
-    # A sort may fill maintenance_work_mem, which would hide any other growth.
-    "online plan": "SET maintenance_work_mem = '2MB';"
-    "SELECT sql FROM idgen_online_migration_plan({arguments}) ORDER BY step \\gexec",
+    "online plan": ONLINE,
+    # With no wait for the disk, what is left is the wait for locks.
+    "online plan, no fsync": FSYNC.format("off") + ONLINE + FSYNC.format("DEFAULT"),
     "no migration": "SELECT pg_sleep({rows} / 1e5)",
 }
 
