@@ -194,6 +194,9 @@ def test_a_step_that_times_out_under_on_error_rollback_leaves_nothing(db, owner)
 def test_an_old_snapshot_is_refused(owner):
     owner.run("BEGIN ISOLATION LEVEL REPEATABLE READ")
     assert owner.error(MIGRATE.format("uuidv7")).sqlstate == "0A000"
+    owner.run("ROLLBACK; BEGIN ISOLATION LEVEL SERIALIZABLE")
+    first = owner.one("SELECT sql FROM idgen_migration_plan('p', 'id', 'uuidv7') WHERE step = 1")
+    assert "isolation level serializable" in owner.error(first).message_primary
 
 
 def test_an_owner_who_may_only_append(owner):

@@ -154,7 +154,13 @@ $$;
 -- raise, unless that is NULL.
 CREATE FUNCTION idgen_plan.lock_step(relations regclass[], test text)
     RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT idgen_plan.exclusive_step(idgen_plan.do_block(block),
+    SELECT idgen_plan.exclusive_step(idgen_plan.do_block($if$
+IF current_setting('transaction_isolation') ~ '^(repeat|serial)' THEN
+    RAISE 'cannot migrate at isolation level %', current_setting('transaction_isolation')
+        USING ERRCODE = 'feature_not_supported',
+            HINT = 'It would miss what others commit while it waits for its locks. Begin the '
+                'transaction with ISOLATION LEVEL READ COMMITTED.';
+END IF;$if$ || block),
         'Takes every lock. While others hold one, it releases the rest and tries again.')
     FROM idgen_plan.lock_loop(relations, '{}', '''1 hour''',
                               E'\n            PERFORM ' || test || ';', '') AS block

@@ -23,8 +23,8 @@ DECLARE
     hint text;
 BEGIN
     PERFORM idgen_plan.run_steps(step);
-EXCEPTION WHEN lock_not_available THEN
+EXCEPTION WHEN lock_not_available OR feature_not_supported THEN
     GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
-    RAISE lock_not_available USING MESSAGE = SQLERRM, HINT = hint;
+    RAISE USING ERRCODE = SQLSTATE, MESSAGE = SQLERRM, HINT = hint;
 END
 $$;

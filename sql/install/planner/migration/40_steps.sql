@@ -180,13 +180,6 @@ DECLARE
     steps idgen_plan.step[];
     read_all constant text := current_setting('idgen_plan.read_all', true);
 BEGIN
-    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
-        RAISE feature_not_supported USING
-            MESSAGE = format('cannot migrate at isolation level %s',
-                             current_setting('transaction_isolation')),
-            DETAIL = 'It would miss what others commit while it waits for its locks.',
-            HINT = 'Begin the transaction with ISOLATION LEVEL READ COMMITTED.';
-    END IF;
     SET LOCAL idgen_plan.read_all = on;
     FOR attempt IN 1 .. 3 LOOP
         BEGIN
