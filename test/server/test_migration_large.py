@@ -91,9 +91,19 @@ def test_a_step_finds_what_the_sample_missed(large, fault, planner):
     table, assignment, wanted, message = FAULTS[fault]
     change_unsampled_row(large, table, assignment)
     schema = schema_of(large)
-    assert message in large.error(check_step(large, wanted, planner)).message_primary
+    error = large.error(check_step(large, wanted, planner))
+    assert message in error.message_primary and "CREATE" not in error.context
     assert message in refusal(large, wanted, "migrate").message_primary
     assert schema_of(large) == schema
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_plan_that_was_kept_checks_the_rows_that_it_meets(db, fault):
+    table, assignment, wanted, message = FAULTS[fault]
+    db.run(TABLES.format(rows=20, width=1))
+    step = check_step(db, wanted)
+    db.run(f"UPDATE {table} SET {assignment} WHERE ctid = '(0,1)'")
+    assert message in db.error(step).message_primary
 
 
 def test_a_key_with_no_index_that_snowflakes_would_not_exceed(large):

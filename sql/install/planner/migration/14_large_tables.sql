@@ -48,24 +48,29 @@ CREATE FUNCTION idgen_plan.rows_for_extremes(key idgen_plan.key) RETURNS text
         ELSE idgen_plan.checked_rows(key.tbl) END
 $$;
 
--- Returns the tables whose re-keyed references neither a foreign key nor the planner has checked.
-CREATE FUNCTION idgen_plan.unchecked_references(job idgen_plan.job) RETURNS SETOF regclass
-    LANGUAGE sql VOLATILE PARALLEL SAFE AS $$
-    SELECT c.tbl
+-- Returns the tables that have re-keyed references which no foreign key proves, and their keys'.
+CREATE FUNCTION idgen_plan.unproven_references(job idgen_plan.job)
+    RETURNS TABLE (tbl regclass, key_tbl regclass) LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT c.tbl, k.tbl
     FROM idgen_plan.changed_references(job) AS c JOIN unnest(job.links) USING (tbl, col)
     JOIN idgen_plan.replaced_keys(job) AS k ON number = key
-    WHERE CASE WHEN NOT idgen_plan.is_proven(c.tbl, c.attnum)
-        THEN idgen_plan.is_sampled(c.tbl) OR idgen_plan.is_sampled(k.tbl) END
+    WHERE NOT idgen_plan.is_proven(c.tbl, c.attnum)
 $$;
 
--- Returns whether a job's checks have left rows unread that could fail them.
-CREATE FUNCTION idgen_plan.leaves_rows_unread(job idgen_plan.job) RETURNS boolean
+-- Returns those whose rows the planner has not all checked.
+CREATE FUNCTION idgen_plan.unchecked_references(job idgen_plan.job) RETURNS SETOF regclass
     LANGUAGE sql VOLATILE PARALLEL SAFE AS $$
-    SELECT EXISTS (SELECT FROM idgen_plan.unchecked_references(job)) OR EXISTS (
+    SELECT tbl FROM idgen_plan.unproven_references(job)
+    WHERE idgen_plan.is_sampled(tbl) OR idgen_plan.is_sampled(key_tbl)
+$$;
+
+-- Returns whether a job has checks that have to read every row of a table.
+CREATE FUNCTION idgen_plan.checks_every_row(job idgen_plan.job) RETURNS boolean
+    LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT EXISTS (SELECT FROM idgen_plan.unproven_references(job)) OR EXISTS (
         SELECT FROM unnest(job.keys) AS key
-        WHERE CASE WHEN method = 'convert' OR method = 'rekey' AND idgen_plan.may_repeat(key)
-                OR method <> 'keep' AND sets_default AND NOT idgen_plan.is_indexed(tbl, col)
-            THEN idgen_plan.is_sampled(tbl) END)
+        WHERE method = 'convert' OR method = 'rekey' AND idgen_plan.may_repeat(key)
+            OR method <> 'keep' AND sets_default AND NOT idgen_plan.is_indexed(tbl, col))
 $$;
 
 -- Returns a condition that evaluates another while the planner reads all tables, or all of one.
@@ -85,12 +90,12 @@ CREATE FUNCTION idgen_plan.rows_pass_condition(job idgen_plan.job, tbl regclass 
             ELSE 'idgen_online_migration_plan' END, job.spec), tbl)
 $$;
 
--- Returns the step that checks the rows which the planner has left unread, if there are any.
+-- Returns the step that makes those checks, if there are any. A small table needs it too, because a
+-- plan may be kept, and run on other rows.
 CREATE FUNCTION idgen_plan.check_rows_step(job idgen_plan.job)
-    RETURNS SETOF idgen_plan.step LANGUAGE sql VOLATILE PARALLEL SAFE AS $$
+    RETURNS SETOF idgen_plan.step LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_plan.step(
         idgen_plan.do_block(E'\nPERFORM ' || idgen_plan.rows_pass_condition(job)),
-        'Checks every row of the large tables, of which the planner read only a sample.',
-        'ACCESS SHARE')
-    WHERE idgen_plan.leaves_rows_unread(job)
+        'Checks every row. The planner reads only a sample of a large table.', 'ACCESS SHARE')
+    WHERE idgen_plan.checks_every_row(job)
 $$;

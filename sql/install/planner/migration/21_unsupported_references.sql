@@ -109,7 +109,7 @@ CREATE FUNCTION idgen_plan.orphaned_references(job idgen_plan.job)
 DECLARE
     orphans constant idgen_plan.unsupported_object[] := ARRAY(SELECT idgen_plan.count_orphans(job));
 BEGIN
-    IF orphans <> '{}' AND idgen_plan.leaves_rows_unread(job) THEN
+    IF orphans <> '{}' AND NOT idgen_plan.reads_all() THEN
         SET LOCAL idgen_plan.read_all = on;
         RETURN QUERY SELECT * FROM idgen_plan.count_orphans(job);
     ELSE

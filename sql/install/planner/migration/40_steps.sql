@@ -153,7 +153,7 @@ BEGIN
 
     RETURN QUERY SELECT sql, lock, rewrites, note || warnings
     FROM idgen_plan.migration_lock_step(job);
-    RETURN QUERY SELECT * FROM idgen_plan.check_rows_step(job);
+    RETURN QUERY SELECT * FROM idgen_plan.check_rows_step(job) WHERE NOT is_local;
     RETURN QUERY SELECT * FROM idgen_plan.check_keys(job, next_key);
     RETURN QUERY SELECT * FROM idgen_plan.change_steps(job, is_local);
 END

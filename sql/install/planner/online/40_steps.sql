@@ -72,8 +72,9 @@ BEGIN
     IF states <> '{}' THEN
         SELECT * INTO checking FROM idgen_plan.check_rows_step(job);
         RETURN NEXT idgen_plan.step(
-            idgen_plan.atomic_block(
-                ARRAY['SELECT ' || idgen_plan.can_generate(job), checking.sql] || states),
+            idgen_plan.do_block(E'\n' || concat_ws(E';\n',
+                'PERFORM ' || idgen_plan.can_generate(job), checking.sql,
+                idgen_plan.on_session_path(idgen_plan.atomic_block(states)))),
             concat_ws(' ', checking.note,
                       'Records that the migration has begun, and with which arguments.'),
             coalesce(checking.lock, 'none'));
