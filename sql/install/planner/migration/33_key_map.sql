@@ -124,7 +124,7 @@ END$body$, (job.kind).type))), 'Looks up a new key, and fails rather than lose a
         idgen_plan.quote_body(idgen_plan.new_array_query(
             '$2', 'pg_temp.idgen_new_key($1, p.part[2]::bigint)', (job.kind).type))),
         'Does the same for an array.');
-    RETURN QUERY SELECT * FROM idgen_plan.make_stream_functions(job);
+    RETURN QUERY SELECT * FROM idgen_plan.make_cursor_functions(job);
 END
 $$;
 
@@ -133,7 +133,7 @@ CREATE FUNCTION idgen_plan.drop_key_map() RETURNS SETOF idgen_plan.step
     LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 BEGIN
     RETURN NEXT idgen_plan.step(
-        'DROP FUNCTION pg_temp.idgen_next_key, pg_temp.idgen_stream, pg_temp.idgen_new_keys, '
+        'DROP FUNCTION pg_temp.idgen_next_key, pg_temp.idgen_list_keys, pg_temp.idgen_new_keys, '
         'pg_temp.idgen_new_key, pg_temp.idgen_in_order', 'Made above.');
     RETURN NEXT idgen_plan.step('DROP TABLE pg_temp.idgen_key_map', 'Made above.');
 END

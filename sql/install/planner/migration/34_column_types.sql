@@ -22,11 +22,11 @@ CREATE FUNCTION idgen_plan.new_values(job idgen_plan.job)
                  THEN idgen_plan.new_key_call(0, quote_ident(c.col), element <> c.base)
                  ELSE format('%I::%s', c.col, format_type(new_type, -1)) END) END
     FROM unnest(job.columns) AS c JOIN unnest(job.links) USING (tbl, col)
-    LEFT JOIN idgen_plan.key_streams(job) USING (tbl, col, key)
+    LEFT JOIN idgen_plan.key_cursors(job) USING (tbl, col, key)
     JOIN unnest(job.keys) AS k ON number = key,
     concat(CASE
-               WHEN stream IS NOT NULL THEN
-                   format('pg_temp.idgen_next_key(%L, %s, %I::bigint)', stream, number, c.col)
+               WHEN portal IS NOT NULL THEN
+                   format('pg_temp.idgen_next_key(%L, %s, %I::bigint)', portal, number, c.col)
                WHEN k.method = 'rekey' THEN
                    idgen_plan.new_key_call(number, quote_ident(c.col), element <> c.base)
                ELSE format('%I::%s%s', c.col, (job.kind).type,
@@ -79,7 +79,7 @@ CREATE FUNCTION idgen_plan.alter_types(job idgen_plan.job)
         FROM idgen_plan.type_changes(job)
         WHERE tbl NOT IN (SELECT p.tbl FROM idgen_plan.changed_parents(job) AS p)
         UNION ALL
-        SELECT * FROM idgen_plan.stream_steps(job)
+        SELECT * FROM idgen_plan.cursor_steps(job)
     ) AS steps (tbl, turn, step)
     ORDER BY idgen_plan.inheritance_depth(tbl) DESC, tbl::text, turn, step
 $$;
