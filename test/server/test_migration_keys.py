@@ -60,7 +60,7 @@ def test_a_plan_counts_the_strays_in_a_sample_of_a_large_table(db):
     in_order(db, 50_000)
     db.run("ALTER TABLE t ALTER at TYPE timestamptz USING CASE WHEN id % 100 > 0 THEN at END")
     rekey(db)
-    warning, count = db.notices
+    warning, *_, count = db.notices
     assert " rows of a sample of public.t cannot be dated" in warning
     assert count.startswith("500 of the rows")
 
