@@ -117,8 +117,8 @@ BEGIN
     END LOOP;
 END$body$, string_agg(quote_literal(oid::regclass), ', '
                       ORDER BY relkind IN ('r', 'p'), oid::regclass::text),
-           ARRAY(SELECT unnest(readable) EXCEPT SELECT unnest(relations)), longest, before,
-           idgen_plan.on_session_path('EXECUTE next.statement'), work)
+           ARRAY(SELECT unnest(readable) EXCEPT SELECT unnest(relations) ORDER BY 1), longest,
+           before, idgen_plan.on_session_path('EXECUTE next.statement'), work)
     FROM pg_class
     WHERE oid = ANY (relations || readable) AND (pg_has_role(relowner, 'USAGE')
         OR (relkind IN ('r', 'p') AND has_table_privilege(oid, 'UPDATE, DELETE')))
