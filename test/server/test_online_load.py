@@ -60,7 +60,11 @@ WRITES = [
         "UPDATE child SET parent = p.id FROM parent p WHERE p.n = {b} AND child.n = {a}",
         "UPDATE ledger SET parent_n = p.n FROM parent p WHERE p.n = {b} AND child = {a}",
     ],
-    ["DELETE FROM parent WHERE n = {a}", "DELETE FROM ledger WHERE parent_n = {a}"],
+    # The odd rows stay, or a long run would leave none to update.
+    [
+        "DELETE FROM parent WHERE n = {a} AND mod(n, 2) = 0",
+        "DELETE FROM ledger WHERE parent_n = {a} AND mod(parent_n, 2) = 0",
+    ],
     ["SELECT parent FROM pairs WHERE child = {a}"],
 ]
 WRITERS = 3
@@ -75,7 +79,7 @@ DOOMED = "FROM pg_stat_activity WHERE application_name = 'doomed'"
 
 
 @contextlib.contextmanager
-def writing(db, rows, crashes=False):
+def writing(db, rows, crashes=False, pause=0.004):
     """Fails if a transaction does. Each writer has rows of its own, so they cannot deadlock. It
     keeps its connection, and writes both before the block and after it."""
     stop = threading.Event()
@@ -84,7 +88,7 @@ def writing(db, rows, crashes=False):
     def write(writer):
         rng, session = random.Random(writer), None
         for new in itertools.count(rows * WRITERS + writer, WRITERS):
-            if stop.wait(0.004):
+            if stop.wait(pause):
                 return
             a, b = (rng.randrange(writer, rows, WRITERS) for _ in "ab")
             try:
@@ -123,7 +127,8 @@ def writing(db, rows, crashes=False):
 def assert_whole(db):
     assert sorted(db.rows("TABLE pairs")) == sorted(db.rows("TABLE ledger"))
     assert db.one("SELECT count(*) FROM child") == db.one("SELECT count(*) FROM ledger")
-    assert db.one("SELECT sum(writes) > 0 AND bool_and(stamps = writes) FROM parent")
+    assert db.one("SELECT sum(writes) FROM parent") > 0
+    assert db.rows("SELECT n, writes, stamps FROM parent WHERE stamps <> writes") == []
     assert db.one(
         "SELECT bool_and(writes = coalesce(audited, 0)) FROM parent "
         "LEFT JOIN (SELECT n, count(*) AS audited FROM audit GROUP BY n) AS a USING (n)"
@@ -215,7 +220,8 @@ def test_planning_again_finishes_the_job(fragile, target, fault, is_rich):
 def test_undo_restores_the_schema_from_any_step(fragile, target, fault, is_rich):
     db, plan = fragile, build(fragile, target, is_rich)
     before, stored = schema_of(db), steps(db, plan, "phase <> 'finish'")
-    with writing(db, 1500, crashes=fault == "crash"):
+    # Each round fills the tables anew, so they must grow slowly.
+    with writing(db, 1500, crashes=fault == "crash", pause=0.04):
         for done, doomed in enumerate(stored):
             for sql in stored[:done]:
                 db.run(sql)
