@@ -3,7 +3,7 @@
 -- The planners' settings make printed names and constants mean the same in whichever session runs a
 -- plan. With row_security off, a policy that would hide rows from a check raises an error.
 
-SELECT idgen_plan.mark_internal(), idgen_plan.set_privileges();
+DO $$ BEGIN PERFORM idgen_plan.mark_internal(), idgen_plan.set_privileges(); END $$;
 
 CREATE OR REPLACE FUNCTION idgen_partitions(tbl regclass, layout text DEFAULT NULL)
     RETURNS TABLE (partition regclass, since timestamptz, until timestamptz)

@@ -1,12 +1,5 @@
 -- The names that a plan uses, and those that it makes up.
 
--- Returns the extension's schema, quoted. It is looked up each time, because a schema can be
--- renamed.
-CREATE FUNCTION idgen_plan.extension_schema() RETURNS text
-    LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'idgen'
-$$;
-
 -- Returns base and suffix, with the base cut so that the name fits.
 CREATE FUNCTION idgen_plan.truncated_name(base text, suffix text) RETURNS text
     LANGUAGE sql STABLE STRICT PARALLEL SAFE AS $$
@@ -35,10 +28,11 @@ CREATE FUNCTION idgen_plan.is_extension_member(catalog regclass, object oid) RET
     SELECT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (catalog, object, 'e'))
 $$;
 
--- Returns whether an object is neither the server's nor an extension's. With no subquery this is
--- inlined, and its first test spares the server's own objects the rest.
+-- Returns whether an object is not the server's, an extension's or idgen's. With no subquery this
+-- is inlined, and its first test spares the server's own objects the rest.
 CREATE FUNCTION idgen_plan.is_user_object(catalog regclass, object oid, schema oid)
     RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT object >= 16384 AND schema::regnamespace::text !~ '^(pg_|information_schema$)'
         AND NOT idgen_plan.is_extension_member(catalog, object)
+        AND NOT (catalog = 'pg_proc'::regclass AND idgen_plan.is_idgen_function(object))
 $$;

@@ -62,14 +62,14 @@ CREATE FUNCTION idgen_plan.kinds(layout text) RETURNS SETOF idgen_plan.kind
            '%1$s.idgen_uuidv7_max($1)' AS last_key,
            '%1$s.idgen_uuidv7_from($1, 0::bigint)' AS exact_key,
            '%1$s.idgen_uuidv7_min($1)' AS next_key,
-           -- Read as a ULID, because other tools leave the version out of their bounds.
-           '%1$s.idgen_timestamp($1::%1$s.ulid)' AS key_time,
+           -- Other tools leave the version out of their bounds.
+           '%1$s.idgen_timestamp((left($1, 13) || ''-7000-8000-000000000000'')::uuid)' AS key_time,
            NULL AS can_generate,
-           'NOT %1$s.idgen_is_uuidv7(%2$I)' AS timeless,
+           'NOT %1$s.idgen_within(%2$I, ''(,)''::tstzrange)' AS timeless,
            NULL::interval AS timeless_beside
     UNION ALL
     SELECT 'ulid' AS name,
-           format('%s.ulid', idgen_plan.extension_schema())::regtype AS type,
+           idgen_plan.ulid_type() AS type,
            NULL AS layout,
            'idgen_ulid' AS generator,
            'idgen_ulid_from' AS rekeyer,
@@ -85,6 +85,7 @@ CREATE FUNCTION idgen_plan.kinds(layout text) RETURNS SETOF idgen_plan.kind
            -- as 99% of them are dated far in the future.
            '%1$s.idgen_uuid_version(%2$I::uuid) = 4' AS timeless,
            '10 years' AS timeless_beside
+    WHERE idgen_plan.ulid_type() IS NOT NULL
     UNION ALL
     SELECT 'snowflake' AS name,
            'bigint'::regtype AS type,

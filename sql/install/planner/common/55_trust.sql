@@ -110,7 +110,8 @@ CREATE FUNCTION idgen_plan.untrusted_code(
                   f.oid::regprocedure, role::regrole)
     FROM reached AS r, idgen_plan.node_oids(tree, 'funcid|opfuncid') AS called
     JOIN pg_proc AS f ON f.oid = called,
-    LATERAL (SELECT proowner
+    -- The caller runs idgen's own code anyway. Without the module, its owner is no superuser.
+    LATERAL (SELECT proowner WHERE NOT idgen_plan.is_idgen_function(f.oid)
              UNION ALL SELECT author WHERE idgen_plan.is_unsafe_function(proname, provolatile))
         AS roles (role)
     WHERE runs AND NOT idgen_plan.trusts_role(role)
