@@ -6,11 +6,16 @@ from dataclasses import replace
 from harness.process import ROOT
 
 from bench.costs import NEXTVAL, by_name, net_costs
-from bench.keys import PEER
+from bench.keys import PEER, core_uuid, with_bigserial
 from bench.measure import Bench, Table
 from bench.paths import time_paths
 
-GENERATORS = {"idgen_uuidv7()": "uuid", "idgen_snowflake()": "bigint"}
+# js53 stands for the layouts that take the lock for each ID.
+GENERATORS = {
+    "idgen_uuidv7()": "uuid",
+    "idgen_snowflake()": "bigint",
+    "idgen_snowflake(0, 'js53')": "bigint",
+}
 
 
 def portable(bench: Bench) -> Iterator[Table]:
@@ -21,6 +26,8 @@ def portable(bench: Bench) -> Iterator[Table]:
     plain = replace(bench, database="portable", rows=bench.rows // 20)
     yield net_costs(plain, "Net cost without the module", by_name(NEXTVAL, *GENERATORS))
 
-    columns = {PEER: PEER} | {call: f"{type} DEFAULT {call}" for call, type in GENERATORS.items()}
-    yield from time_paths(plain, columns, plain.share(25), bench.rounds * 6)
+    calls = {core_uuid(bench): "uuid"} | GENERATORS
+    columns = {PEER: PEER, "bigserial": "bigserial"}
+    columns |= {call: f"{type} DEFAULT {call}" for call, type in calls.items()}
+    yield from map(with_bigserial, time_paths(plain, columns, bench.share(250), bench.rounds * 12))
     bench.server.psql("DROP DATABASE portable")

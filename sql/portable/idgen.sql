@@ -3,13 +3,30 @@
 --
 -- Run it as the database's owner, on PostgreSQL 14 or later, as often as you like. It installs into
 -- the first schema on the search_path. It is one statement, so it takes effect whole or not at all.
-DO $file$ DECLARE helper regprocedure; BEGIN
+DO $file$
+DECLARE
+    session_path constant text := pg_catalog.current_setting('search_path');
+    home constant name := current_schema;
+    has_file boolean;
+    owner regrole;
+    statement text;
+BEGIN
+
+-- Other roles may have overloaded the server's functions in the session's schemas. So the file has
+-- those on the path only to create public functions.
+SET LOCAL search_path = pg_catalog, pg_temp;
+has_file := to_regprocedure('idgen_internal.lease()') IS NOT NULL;
+owner := (SELECT nspowner FROM pg_namespace WHERE nspname = 'idgen_internal');
 
 IF EXISTS (SELECT FROM pg_extension WHERE extname = 'idgen') THEN
     RAISE object_not_in_prerequisite_state USING
         MESSAGE = 'this database has the idgen extension, which does all that this file does';
-ELSIF to_regprocedure('idgen_internal.lease()') IS NOT NULL
-    AND to_regclass(format('%I.idgen_lease', current_schema)) IS NULL THEN
+ELSIF pg_get_userbyid(owner) <> current_user THEN
+    -- idgen_snowflake() runs as that role, and could not use what another has created.
+    RAISE insufficient_privilege USING
+        MESSAGE = format('schema idgen_internal belongs to %s', owner),
+        HINT = 'Run the file as the role that first ran it.';
+ELSIF has_file AND to_regclass(format('%I.idgen_lease', home)) IS NULL THEN
     RAISE object_not_in_prerequisite_state USING
         MESSAGE = format('this database has the file in schema %s already',
                          (pg_identify_object(1259, idgen_internal.lease(), 0)).schema),
@@ -25,6 +42,10 @@ GRANT USAGE ON SCHEMA idgen_internal TO PUBLIC;
 -- Exact, and infinite for an infinite time.
 CREATE OR REPLACE FUNCTION idgen_internal.unix_ms(at timestamptz) RETURNS numeric
     IMMUTABLE PARALLEL SAFE RETURN extract(epoch FROM at AT TIME ZONE 'UTC') * 1000;
+
+-- Faster, and exact too until the year 2106.
+CREATE OR REPLACE FUNCTION idgen_internal.clock_us() RETURNS bigint
+    RETURN (date_part('epoch', clock_timestamp()) * 1000000)::bigint;
 
 -- In two steps, because a float cannot hold every microsecond.
 CREATE OR REPLACE FUNCTION idgen_internal.time_of(unix_us bigint) RETURNS timestamptz
@@ -52,22 +73,64 @@ END $$;
 
 ----------------------------------------------------------------------------------------- UUIDv7
 
--- RFC 9562, method 3. A stamp counts 1/4096 ms. The session keeps its last one in a variable.
-CREATE OR REPLACE FUNCTION idgen_uuidv7() RETURNS uuid
-    LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE AS $$
-DECLARE
-    stamp bigint := greatest(floor(idgen_internal.unix_ms(clock_timestamp()) * 4096),
-        nullif(current_setting('idgen_portable.stamp', true), '')::bigint + 1);
-BEGIN
-    IF stamp >> 60 <> 0 THEN
-        RAISE datetime_field_overflow USING MESSAGE = 'the time is out of range for a UUIDv7';
-    END IF;
-    stamp := set_config('idgen_portable.stamp', stamp::text, false);
-    -- The second half of a version 4 is the variant and 62 bits from pg_strong_random.
-    RETURN encode(int8send(((stamp >> 12) << 16) | (7 << 12) | (stamp & 4095))
-                  || substr(uuid_send(gen_random_uuid()), 9), 'hex');
-END $$;
+-- A stamp counts 1/4096 ms since 1970.
+CREATE OR REPLACE FUNCTION idgen_internal.stamp(unix_us bigint) RETURNS bigint
+    IMMUTABLE PARALLEL SAFE RETURN unix_us / 1000 * 4096 + unix_us % 1000 * 4096 / 1000;
+
+CREATE OR REPLACE FUNCTION idgen_internal.uuidv7(stamp bigint, second_half bytea) RETURNS uuid
+    IMMUTABLE PARALLEL SAFE RETURN
+        encode(int8send(((stamp >> 12) << 16) | (7 << 12) | (stamp & 4095)) || second_half, 'hex')
+            ::uuid;
+
+CREATE OR REPLACE FUNCTION idgen_internal.uuid_bound(ms numeric, rest text) RETURNS uuid
+    IMMUTABLE STRICT PARALLEL SAFE RETURN CASE
+        WHEN ms < 0 THEN '00000000-0000-7000-8000-000000000000'
+        WHEN ms >= 1::bigint << 48 THEN 'ffffffff-ffff-7fff-bfff-ffffffffffff'
+        ELSE lpad(to_hex(floor(ms)::bigint), 12, '0') || rest
+    END::uuid;
+
+PERFORM set_config('search_path', session_path, true);
+
+-- RFC 9562, method 3, which the server's own function follows from PostgreSQL 18 on.
+IF to_regprocedure('pg_catalog.uuidv7()') IS NOT NULL THEN
+    CREATE OR REPLACE FUNCTION idgen_uuidv7() RETURNS uuid
+        VOLATILE STRICT PARALLEL UNSAFE RETURN pg_catalog.uuidv7();
+ELSE
+    -- The session keeps its last stamp in a variable.
+    CREATE OR REPLACE FUNCTION idgen_uuidv7() RETURNS uuid
+        LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE AS $$
+    DECLARE
+        unix_us constant bigint := idgen_internal.clock_us();
+        stamp constant bigint := greatest(idgen_internal.stamp(unix_us),
+            nullif(current_setting('idgen_portable.stamp', true), '')::bigint + 1);
+        stored constant text := set_config('idgen_portable.stamp', stamp::text, false);
+    BEGIN
+        IF stamp >> 60 <> 0 THEN
+            RAISE datetime_field_overflow USING MESSAGE = 'the time is out of range for a UUIDv7';
+        END IF;
+        -- The second half of a version 4 is the variant and 62 bits from pg_strong_random.
+        RETURN idgen_internal.uuidv7(stamp, substr(uuid_send(gen_random_uuid()), 9));
+    END $$;
+END IF;
 COMMENT ON FUNCTION idgen_uuidv7() IS 'a new UUIDv7, above every earlier one of this session';
+
+CREATE OR REPLACE FUNCTION idgen_uuidv7_from(at timestamptz, n bigint) RETURNS uuid
+    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+DECLARE
+    ms constant numeric := idgen_internal.unix_ms(at);
+BEGIN
+    IF n >> 62 <> 0 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('n %s is outside the valid range (0 .. %s)', n, (1::bigint << 62) - 1);
+    ELSIF ms < 0 OR ms >= 1::bigint << 48 THEN
+        RAISE datetime_field_overflow USING
+            MESSAGE = format('time %s is out of range for this kind of ID', at);
+    END IF;
+    RETURN idgen_internal.uuidv7(
+        idgen_internal.stamp((ms * 1000)::bigint), int8send(n | (1::bigint << 63)));
+END $$;
+COMMENT ON FUNCTION idgen_uuidv7_from(timestamptz, bigint) IS
+    'the UUIDv7 for a time and a number, ordered by both';
 
 CREATE OR REPLACE FUNCTION idgen_timestamp(id uuid) RETURNS timestamptz
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
@@ -85,13 +148,6 @@ BEGIN
     RETURN CASE WHEN get_byte(uuid_send(id), 8) >> 6 = 2 THEN idgen_internal.time_of(unix_us) END;
 END $$;
 COMMENT ON FUNCTION idgen_timestamp(uuid) IS 'the time in a UUID of version 1, 6 or 7, else NULL';
-
-CREATE OR REPLACE FUNCTION idgen_internal.uuid_bound(ms numeric, rest text) RETURNS uuid
-    IMMUTABLE STRICT PARALLEL SAFE RETURN CASE
-        WHEN ms < 0 THEN '00000000-0000-7000-8000-000000000000'
-        WHEN ms >= 1::bigint << 48 THEN 'ffffffff-ffff-7fff-bfff-ffffffffffff'
-        ELSE lpad(to_hex(floor(ms)::bigint), 12, '0') || rest
-    END::uuid;
 
 CREATE OR REPLACE FUNCTION idgen_uuidv7_min(at timestamptz) RETURNS uuid
     IMMUTABLE STRICT PARALLEL SAFE
@@ -185,6 +241,29 @@ CREATE OR REPLACE FUNCTION idgen_snowflake_max(at timestamptz, layout text DEFAU
 COMMENT ON FUNCTION idgen_snowflake_max(timestamptz, text) IS
     'the largest Snowflake of the tick that holds a time';
 
+CREATE OR REPLACE FUNCTION idgen_snowflake_from(
+    at timestamptz, node integer, sequence integer, layout text DEFAULT 'twitter')
+    RETURNS bigint LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+DECLARE
+    l record := idgen_internal.layout(layout);
+    ticks constant numeric := floor((idgen_internal.unix_ms(at) - l.epoch) / l.tick);
+BEGIN
+    IF node NOT BETWEEN 0 AND l.nodes - 1 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('node %s is outside the valid range (0 .. %s)', node, l.nodes - 1);
+    ELSIF sequence NOT BETWEEN 0 AND l.numbers - 1 THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            format('sequence %s is outside the valid range (0 .. %s)', sequence, l.numbers - 1);
+    ELSIF ticks NOT BETWEEN 0 AND l.last_tick THEN
+        RAISE datetime_field_overflow USING
+            MESSAGE = format('time %s is out of range for the Snowflake layout %s', at, layout);
+    END IF;
+    RETURN ticks * l.nodes * l.numbers + CASE
+        WHEN l.node_is_last THEN sequence * l.nodes + node ELSE node * l.numbers + sequence END;
+END $$;
+COMMENT ON FUNCTION idgen_snowflake_from(timestamptz, integer, integer, text) IS
+    'the Snowflake with these fields';
+
 CREATE OR REPLACE FUNCTION idgen_internal.snowflake_edge(
     during tstzrange, is_last boolean, layout text)
     RETURNS bigint LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
@@ -204,91 +283,212 @@ COMMENT ON FUNCTION idgen_within(bigint, tstzrange, text) IS
 
 ------------------------------------------------------------------------------ Making Snowflakes
 
--- The last Snowflake's place in time, in 1/65536 ms since 1970. A layout spreads its sequence
--- numbers evenly over a tick, so that one counter serves every node and layout.
-CREATE SEQUENCE IF NOT EXISTS idgen_internal.counter MINVALUE 0;
-COMMENT ON SEQUENCE idgen_internal.counter IS 'Internal: the place of the last Snowflake';
+-- Each Snowflake has a *place* in time, counted in 1/65536 ms since 1970. A layout spreads its
+-- sequence numbers evenly over a tick, a *step* apart, so the same places serve every layout.
+--
+-- The last place is the sum of two sequences, and neither ever goes down. A call adds to `calls`
+-- with nextval(), which needs no lock. To catch up with the clock, it adds to `shift`, under a
+-- lock. One sequence would not do: setval() could put it below a value that a session has just got.
+CREATE SEQUENCE IF NOT EXISTS idgen_internal.calls MINVALUE 0 INCREMENT 16;
+CREATE SEQUENCE IF NOT EXISTS idgen_internal.shift MINVALUE 0;
 
--- No Snowflake is dated past this Unix millisecond.
+-- 0.2.0 kept the last place in `counter` and its millisecond in idgen_lease, so its dumps name
+-- both. The second also marks the file's schema.
+CREATE SEQUENCE IF NOT EXISTS idgen_internal.counter MINVALUE 0;
 CREATE SEQUENCE IF NOT EXISTS idgen_lease MINVALUE 0;
-COMMENT ON SEQUENCE idgen_lease IS 'Internal: keeps Snowflakes from repeating after a restart';
-GRANT SELECT ON SEQUENCE idgen_internal.counter, idgen_lease TO PUBLIC;
+COMMENT ON SEQUENCE idgen_lease IS 'Internal: receives the dumps of idgen 0.2.0';
+GRANT SELECT ON SEQUENCE idgen_lease TO PUBLIC;
 CREATE OR REPLACE FUNCTION idgen_internal.lease() RETURNS regclass
     STABLE RETURN 'idgen_lease'::regclass;
 
--- Only a role that may set the lease can call it. The lease passes any tick that holds the time.
-CREATE OR REPLACE FUNCTION idgen_adopt_lease(until timestamptz) RETURNS void
-    LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    lease constant regclass := idgen_internal.lease();
-    ms constant numeric := floor(idgen_internal.unix_ms(until));
-BEGIN
-    IF ms < 0 OR ms >= 1::bigint << 48 THEN
-        RAISE datetime_field_overflow USING
-            MESSAGE = format('time %s is out of range for this kind of ID', until);
-    END IF;
-    PERFORM pg_advisory_xact_lock(1259, 'idgen_internal.counter'::regclass::integer);
-    PERFORM setval(lease, greatest(pg_sequence_last_value(lease), ms::bigint + 999));
-END $$;
-COMMENT ON FUNCTION idgen_adopt_lease(timestamptz) IS
-    'has every later Snowflake be dated after a time; for the database''s owner';
+SET LOCAL search_path = pg_catalog, pg_temp;
 
--- The owner may replace this function, and running the file again leaves it alone.
-IF to_regprocedure(format('%I.idgen_node_id()', current_schema)) IS NULL THEN
-    CREATE FUNCTION idgen_node_id() RETURNS integer STABLE STRICT PARALLEL SAFE RETURN 0;
-    COMMENT ON FUNCTION idgen_node_id() IS 'this database''s node';
+-- The lock is on this view. Any role could take an advisory lock, and autovacuum locks a table.
+IF to_regclass('idgen_internal.turn') IS NULL THEN
+    CREATE VIEW idgen_internal.turn AS SELECT;
+    COMMENT ON VIEW idgen_internal.turn IS 'Internal: locked to move the Snowflakes on';
+    -- An upgrade leaves `shift` unset until share_counter() is done, and notes its own time.
+    PERFORM CASE WHEN has_file
+        THEN setval('idgen_internal.calls', idgen_internal.clock_us() / 1000 * 65536)
+        ELSE setval('idgen_internal.shift', 0) END;
 END IF;
 
--- It runs as the owner, so that callers need no right to set the sequences.
-CREATE OR REPLACE FUNCTION idgen_snowflake(
-    node integer DEFAULT idgen_node_id(), layout text DEFAULT 'twitter') RETURNS bigint
-    LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE
-    SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = 0 AS $$
+-- A transaction can go on with a function that has been replaced. So after an upgrade from 0.2.0,
+-- this makes places in that version's way, for as long as a transaction may still use it. Then it
+-- sets `counter` to a value at which 0.2.0 fails, and returns NULL.
+CREATE OR REPLACE FUNCTION idgen_internal.share_counter(earliest bigint, step bigint, closed bigint)
+    RETURNS bigint LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE AS $$
 DECLARE
-    l record := idgen_internal.layout(layout);
     counter constant regclass := 'idgen_internal.counter';
-    step constant bigint := 65536 * l.tick / l.numbers;
+    calls constant regclass := 'idgen_internal.calls';
+    now_ms constant bigint := idgen_internal.clock_us() / 1000;
+    is_recent constant boolean := now_ms < nextval(calls) / 65536 + 60000;
     place bigint;
     lease bigint;
+BEGIN
+    PERFORM pg_advisory_xact_lock(1259, counter::integer);
+    place := coalesce(pg_sequence_last_value(counter), 0);
+    lease := pg_sequence_last_value(idgen_internal.lease());
+    IF place = closed THEN RETURN NULL; END IF;
+    -- Such a lease was restored. No tick is longer than 10 ms.
+    IF lease > place / 65536 THEN place := (lease + 10) * 65536; END IF;
+
+    -- pg_locks is slow to read, so this looks ten times a second. A transaction that has used
+    -- `calls` has the new function. The one that created it can still roll the upgrade back. In the
+    -- first minute, one that has used neither sequence may be older than the upgrade.
+    IF place / 65536 / 100 <> now_ms / 100 THEN
+        PERFORM FROM pg_locks GROUP BY virtualtransaction
+        HAVING bool_or(relation = calls AND mode = 'AccessExclusiveLock')
+            OR bool_or(relation = calls) IS NOT TRUE AND (is_recent OR bool_or(relation = counter));
+        IF NOT FOUND THEN
+            place := setval(calls, place);
+            place := setval(counter, closed);
+            RETURN NULL;
+        END IF;
+    END IF;
+    RETURN setval(counter, greatest(earliest, (place / step + 1) * step));
+END $$;
+
+-- Returns a new place that is no earlier than `earliest`, and in a later step than all before it.
+-- Only the owner can call it. Preparing a statement takes no lock that conflicts with this one.
+--
+-- The block always ends in a rollback, which frees the lock and leaves the sequences as set. So no
+-- caller waits for another's commit, and no error or cancel can leave the lock taken.
+CREATE OR REPLACE FUNCTION idgen_internal.take_place(earliest bigint, step bigint)
+    RETURNS bigint LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE AS $$
+DECLARE
+    closed constant bigint := 9223372036854775807;
+    shift bigint;
+    place bigint;
+    last bigint;
+BEGIN
+    LOCK idgen_internal.turn IN SHARE UPDATE EXCLUSIVE MODE;
+    shift := pg_sequence_last_value('idgen_internal.shift');
+    IF shift IS NULL THEN
+        place := idgen_internal.share_counter(earliest, step, closed);
+        shift := 0;
+    END IF;
+    IF place IS NULL THEN
+        place := nextval('idgen_internal.calls') + shift;
+        last := greatest(place, nullif(pg_sequence_last_value('idgen_internal.counter'), closed));
+        shift := shift + greatest(0, greatest(earliest, (last / step + 1) * step) - place - 16);
+        shift := setval('idgen_internal.shift', shift);
+        -- Others may have called nextval() meanwhile, so only this tells which place is ours.
+        place := nextval('idgen_internal.calls') + shift;
+    END IF;
+    RAISE SQLSTATE 'ID000';
+EXCEPTION WHEN SQLSTATE 'ID000' THEN
+    RETURN place;
+END $$;
+
+-- Right for every layout, and slow. With client_min_messages, a caller cannot stall under the lock
+-- by asking for messages that it does not read.
+CREATE OR REPLACE FUNCTION idgen_internal.locked_snowflake(node integer, layout text)
+    RETURNS bigint LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE
+    SET search_path = pg_catalog, pg_temp SET lock_timeout = 0 SET client_min_messages = error AS $$
+DECLARE
+    l record := idgen_internal.layout(layout);
+    step constant bigint := 65536 * l.tick / l.numbers;
     -- How many of the layout's sequence numbers have gone by since its epoch.
-    n bigint;
+    n bigint := (idgen_internal.clock_us() / 1000 - l.epoch) / l.tick * l.numbers;
 BEGIN
     IF node NOT BETWEEN 0 AND l.nodes - 1 THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('node %s is outside the valid range (0 .. %s)', node, l.nodes - 1);
+    ELSIF n / l.numbers <= l.last_tick THEN
+        n := idgen_internal.take_place(l.epoch * 65536 + n * step, step) / step
+            - l.epoch * 65536 / step;
     END IF;
+    IF n < 0 OR n / l.numbers > l.last_tick THEN
+        RAISE datetime_field_overflow USING
+            MESSAGE = format('the time is out of range for the Snowflake layout %s', layout);
+    END IF;
+    RETURN CASE WHEN l.node_is_last THEN n * l.nodes + node
+        ELSE (n / l.numbers * l.nodes + node) * l.numbers + n % l.numbers END;
+END $$;
 
-    -- This block always ends in a rollback, which frees the lock and leaves the sequences as set.
-    -- So no caller waits for another's commit, and no error or cancel can leave the lock taken.
-    BEGIN
-        PERFORM pg_advisory_xact_lock(1259, counter::integer);
-        place := coalesce(pg_sequence_last_value(counter), 0);
-        lease := coalesce(pg_sequence_last_value(idgen_internal.lease()), 0);
-        n := greatest(
-            floor((idgen_internal.unix_ms(clock_timestamp()) - l.epoch) / l.tick) * l.numbers,
-            (place - l.epoch * 65536) / step + 1,
-            -- A lease that is ahead of the counter was restored.
-            CASE WHEN lease > place / 65536 THEN ((lease - l.epoch) / l.tick + 1) * l.numbers END);
-        IF n < 0 OR n / l.numbers > l.last_tick THEN
-            RAISE datetime_field_overflow USING
-                MESSAGE = format('the time is out of range for the Snowflake layout %s', layout);
-        END IF;
-        place := setval(counter, l.epoch * 65536 + n * step);
-        IF lease <> place / 65536 THEN
-            lease := setval(idgen_internal.lease(), place / 65536);
-        END IF;
-        RAISE SQLSTATE 'ID000';
-    EXCEPTION WHEN SQLSTATE 'ID000' THEN
-        RETURN CASE WHEN l.node_is_last THEN n * l.nodes + node
-            ELSE (n / l.numbers * l.nodes + node) * l.numbers + n % l.numbers END;
+CREATE OR REPLACE FUNCTION idgen_internal.epoch(layout text) RETURNS bigint
+    IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+    RETURN (idgen_internal.layout(layout)).epoch;
+
+-- The server inlines these parts of the quick way. It serves the layouts whose step is the
+-- increment of `calls`. They have 41 bits of time, 10 of node and 12 of sequence.
+CREATE OR REPLACE FUNCTION idgen_internal.shift() RETURNS bigint
+    RETURN pg_sequence_last_value('idgen_internal.shift');
+
+CREATE OR REPLACE FUNCTION idgen_internal.next_place(shift bigint) RETURNS bigint
+    RETURN nextval('idgen_internal.calls') + shift;
+
+CREATE OR REPLACE FUNCTION idgen_internal.quick_epoch(layout text) RETURNS bigint
+    IMMUTABLE PARALLEL SAFE RETURN CASE layout COLLATE "C"
+        WHEN 'twitter' THEN idgen_internal.epoch('twitter')
+        WHEN 'discord' THEN idgen_internal.epoch('discord')
+        WHEN 'katsubushi' THEN idgen_internal.epoch('katsubushi')
+        WHEN 'pgedge' THEN idgen_internal.epoch('pgedge')
     END;
+
+-- NULL if the place will not do. If `shift` is the same after nextval() as before, then the place
+-- was the sum of the two sequences at one moment, and no other call has it.
+CREATE OR REPLACE FUNCTION idgen_internal.quick_snowflake(
+    place bigint, shift bigint, node integer, epoch bigint) RETURNS bigint
+    RETURN CASE WHEN epoch IS NOT NULL AND shift = idgen_internal.shift()
+            AND clock_timestamp() < to_timestamp(((place >> 16) + 1) / 1000::float8)
+            AND node >> 10 = 0 AND ((place >> 16) - epoch) >> 41 = 0
+        THEN (((place >> 16) - epoch) << 22) | (node << 12) | ((place >> 4) & 4095) END;
+
+-- Any role may dump the sequences. Default privileges must not let one set them, or take the lock.
+FOR statement IN
+    SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', oid::regclass,
+                           coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'))
+    FROM pg_class, aclexplode(relacl)
+    WHERE relnamespace = 'idgen_internal'::regnamespace AND grantee <> relowner
+    UNION ALL
+    SELECT format('COMMENT ON FUNCTION %s IS %L', oid::regprocedure,
+                  'Internal: a helper of idgen')
+    FROM pg_proc WHERE pronamespace = 'idgen_internal'::regnamespace
+LOOP
+    EXECUTE statement;
+END LOOP;
+GRANT SELECT ON ALL SEQUENCES IN SCHEMA idgen_internal TO PUBLIC;
+GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA idgen_internal TO PUBLIC;
+
+PERFORM set_config('search_path', session_path, true);
+
+-- The owner may replace this function, and running the file again leaves it alone.
+IF to_regprocedure(quote_ident(home::text) || '.idgen_node_id()') IS NULL THEN
+    CREATE FUNCTION idgen_node_id() RETURNS integer STABLE STRICT PARALLEL SAFE RETURN 0;
+    COMMENT ON FUNCTION idgen_node_id() IS 'this database''s node';
+END IF;
+
+-- It runs as the owner, so that callers need no right to change the sequences. A search_path of its
+-- own would cost as much as the rest. So it has no operator, and names each function's schema.
+CREATE OR REPLACE FUNCTION idgen_snowflake(
+    node integer DEFAULT idgen_node_id(), layout text DEFAULT 'twitter') RETURNS bigint
+    LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE SECURITY DEFINER AS $$
+DECLARE
+    epoch constant bigint := idgen_internal.quick_epoch(layout);
+    shift constant bigint := idgen_internal.shift();
+    place constant bigint := idgen_internal.next_place(shift);
+BEGIN
+    RETURN coalesce(idgen_internal.quick_snowflake(place, shift, node, epoch),
+                    idgen_internal.locked_snowflake(node, layout));
 END $$;
 COMMENT ON FUNCTION idgen_snowflake(integer, text) IS
     'a new Snowflake, above every earlier one of this database, node and layout';
 
-GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA idgen_internal TO PUBLIC;
-FOR helper IN SELECT oid FROM pg_proc WHERE pronamespace = 'idgen_internal'::regnamespace LOOP
-    EXECUTE format('COMMENT ON FUNCTION %s IS ''Internal: a part of the portable file''', helper);
-END LOOP;
+-- A second is longer than any tick. A place has room for 47 bits of milliseconds.
+CREATE OR REPLACE FUNCTION idgen_adopt_lease(until timestamptz) RETURNS void
+    LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    ms constant numeric := floor(idgen_internal.unix_ms(until));
+BEGIN
+    IF ms < 0 OR ms >= 1::bigint << 46 THEN
+        RAISE datetime_field_overflow USING
+            MESSAGE = format('time %s is out of range for this kind of ID', until);
+    END IF;
+    PERFORM idgen_internal.take_place((ms::bigint + 1000) * 65536, 16);
+END $$;
+COMMENT ON FUNCTION idgen_adopt_lease(timestamptz) IS
+    'has every later Snowflake be dated after a time; for the database''s owner';
 
 END $file$;
