@@ -1,6 +1,7 @@
 import contextlib
 import itertools
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -11,20 +12,40 @@ from harness.server import throwaway_server
 from harness.slow_disk import SlowDisk
 
 pytest.register_assert_rewrite("saas", "support")
+from installing import FILE, INSTALL, PORTABLE, USER  # noqa: E402
 from online import FAMILY  # noqa: E402
 from support import Session  # noqa: E402
 
 _names = itertools.count()
+ROLES = "CREATE ROLE owner LOGIN; CREATE ROLE reader LOGIN"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks the tests that also run without the module: the planners', but for ULIDs."""
+    for item in items:
+        if re.match(r"test_(migrat|online|keys|maintenance|.*partition)", item.path.name):
+            if "ulid" not in item.name.lower() and not item.get_closest_marker("needs_module"):
+                item.add_marker("portable")
 
 
 @pytest.fixture(scope="session")
-def installation():
-    """The one that scripts/test built, or else a new one."""
-    if "IDGEN_BUILT" in os.environ:
-        yield Installation(os.environ["PG_CONFIG"], Path(os.environ["IDGEN_BUILT"]))
-        return
+def stock():
+    """PostgreSQL with no idgen in it."""
     with scratch_folder() as folder:
-        yield build_idgen(folder)
+        yield Installation(os.environ.get("PG_CONFIG", "pg_config"), folder).create()
+
+
+@pytest.fixture(scope="session")
+def installation(request):
+    """The one that scripts/test built, or else a new one."""
+    if PORTABLE:
+        yield request.getfixturevalue("stock")
+    elif "IDGEN_BUILT" in os.environ:
+        yield Installation(os.environ["PG_CONFIG"], Path(os.environ["IDGEN_BUILT"]))
+    else:
+        with scratch_folder() as folder:
+            yield build_idgen(folder)
 
 
 @pytest.fixture(scope="session")
@@ -39,16 +60,17 @@ def oldest(installation):
 def shared_server(installation):
     with throwaway_server(installation) as server:
         server.init().configure({"idgen.node_id": 1, "fsync": "off", "wal_level": "logical"})
-        server.start().psql("CREATE ROLE owner LOGIN; CREATE ROLE reader LOGIN")
+        server.start().psql(ROLES)
         yield server
 
 
 @pytest.fixture
-def new_database(shared_server):
+def new_database(shared_server, request):
     """Makes empty databases on the shared server. Their owner is no superuser."""
     names = []
+    default = "postgres" if request.node.get_closest_marker("needs_superuser") else USER
 
-    def make(user="postgres", options=""):
+    def make(user=default, options=""):
         names.append(f"test_{next(_names)}")
         shared_server.psql(f"CREATE DATABASE {names[-1]} OWNER owner {options}")
         return Session(shared_server, names[-1], user)
@@ -61,7 +83,7 @@ def new_database(shared_server):
 @pytest.fixture
 def db(new_database):
     session = new_database()
-    session.run("CREATE EXTENSION idgen")
+    session.run(f"SET ROLE {USER}; {INSTALL} RESET ROLE")
     return session
 
 
@@ -69,7 +91,7 @@ def db(new_database):
 def family(new_database):
     """300 parents with a child each, as their owner."""
     db = new_database("owner")
-    db.run(f"CREATE EXTENSION idgen; {FAMILY}")
+    db.run(INSTALL + FAMILY)
     return db
 
 
@@ -101,10 +123,32 @@ def new_server(blank_server):
             server.clock = FakeClock(server, clock)
         if slow_disk:
             server.disk = SlowDisk(server.configure({"fsync": "on"}))
-        server.start().psql("CREATE EXTENSION idgen")
+        server.start().psql(INSTALL)
         return server
 
     return make
+
+
+@pytest.fixture
+def owned_database(blank_server, stock):
+    """Makes servers with an empty database, and gives its owner's session. server.clock sets their
+    time. Unless `of` says otherwise, they have no idgen to install."""
+
+    def make(of=stock, settings=None):
+        server = blank_server(of=of).init().configure(settings or {})
+        server.clock = FakeClock(server)
+        server.start().psql(f"{ROLES}; CREATE DATABASE app OWNER owner")
+        return Session(server, "app", "owner")
+
+    return make
+
+
+@pytest.fixture
+def portable(owned_database):
+    db = owned_database()
+    assert db.rows("SELECT FROM pg_available_extensions WHERE name = 'idgen'") == []
+    db.run(FILE)
+    return db
 
 
 @pytest.fixture

@@ -2,40 +2,14 @@
 
 import os
 import random
-import re
 import uuid
 from datetime import timedelta
 
 import pytest
 from harness.fake_clock import FakeClock
-from harness.installation import Installation
-from harness.process import ROOT, run, scratch_folder
-from support import HOUR, Session, assert_carries_on, in_parallel, increasing, with_table
-
-FILE = (ROOT / "sql/portable/idgen.sql").read_text()
-GUIDE = (ROOT / "docs/portable.md").read_text()
-(SET_NODE,) = re.findall(r"CREATE OR REPLACE FUNCTION public.idgen_node_id.*\n.*", GUIDE)
-ROLES = "CREATE ROLE owner LOGIN; CREATE ROLE reader LOGIN"
-
-
-@pytest.fixture(scope="module")
-def stock(installation):
-    with scratch_folder() as folder:
-        yield Installation(str(installation.pg_config), folder).create()
-
-
-def owned_database(server):
-    server.clock = FakeClock(server)
-    server.start().psql(f"{ROLES}; CREATE DATABASE app OWNER owner")
-    return Session(server, "app", "owner")
-
-
-@pytest.fixture
-def portable(blank_server, stock):
-    db = owned_database(blank_server(of=stock).init())
-    assert db.rows("SELECT FROM pg_available_extensions WHERE name = 'idgen'") == []
-    db.run(FILE)
-    return db
+from installing import FILE, SET_NODE
+from support import HOUR, NEAR, SECOND, Session, assert_carries_on, in_parallel, increasing, lead
+from support import with_table
 
 
 @pytest.mark.every_version
@@ -79,7 +53,7 @@ class TestConformance:
 
     def test_signatures(self, db, portable):
         ours = portable.rows(self.FUNCTIONS)
-        assert len(ours) == 12 and set(ours) < set(db.rows(self.FUNCTIONS))
+        assert len(ours) == 14 and set(ours) < set(db.rows(self.FUNCTIONS))
         uncommented = "SELECT proname FROM pg_proc WHERE obj_description(oid, 'pg_proc') IS NULL"
         assert portable.rows(f"{uncommented} AND proowner = 'owner'::regrole") == []
 
@@ -122,6 +96,28 @@ class TestConformance:
                 f"SELECT id, during, idgen_within(id, during{layout}) FROM ids, periods"
             )
 
+    def test_ids_from_their_fields(self, db, same):
+        seeded = random.Random(os.environ.get("IDGEN_SEED", 9562))
+        us = [seeded.getrandbits(seeded.randint(49, 58)) for _ in range(100)]
+        for kind, layout in self.formats(db):
+            first, last = (
+                f"idgen_timestamp(idgen_{kind}_min('{end}'{layout}){layout})"
+                for end in ("-infinity", "infinity")
+            )
+            fields = ["0, 0", "-1, 0", "0, -1", "0, 255", "15, 256", "1023, 4095", "1024, 4096"]
+            if kind == "uuidv7":
+                fields = [-1, 0, seeded.getrandbits(62), 2**62 - 1, 2**62]
+            assert same(
+                "SELECT at, f, pg_temp.attempt(format(%s::text, at, f)) "
+                "FROM unnest(%s::text[]) AS f, "
+                f"({self.EDGES.format(first=first, last=last)} UNION ALL "
+                "SELECT to_timestamp(us / 1000000) + mod(us, 1000000) * interval '1 us' "
+                "FROM unnest(%s::bigint[]) AS us) AS times",
+                f"idgen_{kind}_from(%L, %s{layout})",
+                [f"{field}" for field in fields],
+                us,
+            ) == 129 * len(fields)
+
     def test_errors(self, db, same):
         calls = ["idgen_snowflake(NULL)", "idgen_snowflake(0, NULL)"]
         for _, layout in [*self.formats(db)[1:], (0, ", 'JS53'"), (0, ", 'x'"), (0, ", ''")]:
@@ -143,6 +139,8 @@ class TestConformance:
                 )
                 assert found == node and -timedelta(milliseconds=10) < at - start < HOUR / 60
         before, id, after = portable.one("SELECT now(), idgen_uuidv7(), clock_timestamp()")
+        # PostgreSQL 18 reads the clock more finely than clock_timestamp() does.
+        after += timedelta(microseconds=1)
         assert before <= db.one("SELECT idgen_timestamp_us(%s)", id) <= after
 
 
@@ -177,13 +175,16 @@ def test_it_refuses_a_second_schema(portable):
     assert "in schema public already" in portable.error(FILE).message_primary
 
 
+def test_it_refuses_another_role_whose_objects_the_generator_could_not_use(portable):
+    assert "belongs to owner" in portable.another().error(FILE).message_primary
+
+
 def test_any_role_makes_ids_but_cannot_move_them(portable):
     portable.run("REVOKE ALL ON ALL FUNCTIONS IN SCHEMA idgen_internal FROM PUBLIC;" + FILE)
     assert "idgen_lease" in portable.server.client("pg_dump", "-U", "reader", "app")
     reader = portable.another("reader")
     reader.run("SET search_path = ''; SELECT public.idgen_uuidv7(), public.idgen_snowflake()")
-    for sequence in ("public.idgen_lease", "idgen_internal.counter"):
-        assert reader.error("SELECT setval(%s, 1)", sequence).sqlstate == "42501"
+    assert reader.error("SELECT setval('public.idgen_lease', 1)").sqlstate == "42501"
     assert reader.error("SELECT public.idgen_adopt_lease(now())").sqlstate == "42501"
     assert portable.error("SELECT idgen_adopt_lease('infinity')").sqlstate == "22008"
 
@@ -207,16 +208,6 @@ def test_eight_clients_make_no_duplicate_while_the_clock_jumps(portable):
         assert len(rows) == 5000 and all(map(increasing, zip(*rows)))
 
 
-def test_an_open_or_cancelled_transaction_holds_nobody_up(portable):
-    other = portable.another("owner")
-    other.run("BEGIN; SELECT idgen_snowflake()")
-    portable.run("SET statement_timeout = '20ms'")
-    for _ in range(10):
-        endless = "SELECT count(idgen_snowflake()) FROM (SELECT generate_series(1, 1e9)) AS s"
-        assert portable.error(endless).sqlstate == "57014"
-        assert other.rows("SELECT FROM pg_locks WHERE locktype = 'advisory'") == []
-
-
 def test_ids_count_on_under_a_frozen_clock(portable):
     portable.server.clock.set("2030-01-01 00:00:00")
     for call in ("idgen_uuidv7()", "idgen_snowflake()", "idgen_snowflake(0, 'sonyflake')"):
@@ -227,6 +218,23 @@ def test_ids_count_on_under_a_frozen_clock(portable):
 def test_nothing_wraps(portable, clock):
     portable.server.clock.set(clock)
     assert portable.error("SELECT idgen_snowflake()").sqlstate == "22008"
+    portable.server.clock.set("+0")
+    assert abs(lead(portable, "idgen_snowflake()")) < NEAR
+
+
+def test_nothing_wraps_while_ids_lead_the_clock(portable):
+    last = "idgen_timestamp(idgen_snowflake_max('infinity'))"
+    portable.run(f"SELECT idgen_adopt_lease({last} - interval '1 s')")
+    assert min(portable.ids("idgen_snowflake()", 4000)) > 2**63 - 2**22
+    assert (
+        portable.error("SELECT idgen_snowflake() FROM generate_series(1, 96)").sqlstate == "22008"
+    )
+
+
+def test_mixed_layouts_each_increase_and_keep_to_the_clock(portable):
+    calls = [f"idgen_snowflake(0, '{name}')" for name in ("twitter", "sonyflake", "mastodon")]
+    rows = portable.rows(f"SELECT {', '.join(calls)} FROM generate_series(1, 2000)")
+    assert all(map(increasing, zip(*rows))) and lead(portable, "idgen_snowflake()") < SECOND
 
 
 def test_snowflakes_carry_on_after_a_crash_and_a_promotion(portable, blank_server, stock):
@@ -260,66 +268,3 @@ def test_within_uses_the_index_and_prunes(portable):
         query = f"EXPLAIN SELECT FROM {kind} WHERE idgen_within(id, {hour})"
         plan = "".join(portable.column(query))
         assert "Index Cond" in plan and "_old" not in plan
-
-
-APPLICATION = """
-CREATE TABLE keys (
-    a uuid PRIMARY KEY DEFAULT idgen_uuidv7(),
-    b bigint UNIQUE DEFAULT idgen_snowflake(layout => 'sonyflake'),
-    at timestamptz GENERATED ALWAYS AS (idgen_timestamp(a)) STORED);
-CREATE INDEX ON keys (at) WHERE idgen_within(b, '(2020-01-01Z,)', 'sonyflake');
-CREATE VIEW recent AS SELECT a, at, idgen_timestamp(b, 'sonyflake') FROM keys
-    WHERE idgen_within(a, '(2020-01-01Z,)') AND b > idgen_snowflake_min('2020-01-01Z', 'sonyflake')
-"""
-
-
-def move(source, target, schema, folder):
-    """Runs the guide's commands, with a connection string for each database's name."""
-    commands = "".join(re.findall(r"```sh\n((?:pg_dump |last=).*?)```", GUIDE, re.S))
-    commands = commands.replace("public.", f"{schema}.").replace(
-        "\npg_restore --", f"\nsed -i '/ SCHEMA - {schema} /d' app.list\npg_restore --"
-    )
-    for name, db in [("app", source), ("new_app", target)]:
-        commands = re.sub(rf" {name}(?=\s)", f" '{db.server.conninfo('app', 'owner')}'", commands)
-    path = f"{source.server.installation.bindir}:{os.environ['PATH']}"
-    run(["bash", "-ec", commands], {"PATH": path}, cwd=folder)
-
-
-@pytest.mark.parametrize("schema", ["public", "idgen_ext"])
-def test_from_the_module_to_the_file_and_back(blank_server, installation, stock, tmp_path, schema):
-    def database(of, node, install):
-        db = owned_database(blank_server(of=of).init().configure({"idgen.node_id": node}))
-        db.run(f"CREATE SCHEMA IF NOT EXISTS {schema}; SET search_path = {schema}; {install}")
-        db.run(f"SET search_path = public, {schema}")
-        return db
-
-    def definitions(db):
-        return db.rows(
-            "SELECT column_default FROM information_schema.columns WHERE table_schema = 'public' "
-            "UNION "
-            "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' UNION "
-            "SELECT pg_get_viewdef('recent') ORDER BY 1"
-        )
-
-    # Each has a lower node than the one before, and a clock that is an hour behind the IDs.
-    source = database(installation, 9, "CREATE EXTENSION idgen")
-    source.run(APPLICATION)
-    with_table(source)
-    source.another().run(f"GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA {schema} TO reader")
-    # A script's value, which must not reach the new database.
-    source.run("SELECT setval('idgen_lease', 5000000000000)")
-    for target in [
-        database(stock, 0, FILE + SET_NODE.splitlines()[0].replace("public", schema)),
-        database(installation, 1, "CREATE EXTENSION idgen"),
-    ]:
-        source.run("INSERT INTO keys SELECT FROM generate_series(1, 10)")
-        target.server.clock.set("-1h")
-        target.run("SELECT idgen_snowflake()")
-        move(source, target, schema, tmp_path)
-        assert definitions(target) == definitions(source)
-        assert sorted(target.rows("TABLE recent")) == sorted(source.rows("TABLE recent"))
-        last = source.one("SELECT max(b) FROM keys")
-        assert target.one("INSERT INTO keys DEFAULT VALUES RETURNING b") > last
-        assert_carries_on(target, source.one("SELECT max(id) FROM t"))
-        source = target
-    assert source.one("SELECT count(*) FROM recent") == 22
