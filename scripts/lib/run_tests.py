@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -84,15 +85,16 @@ def regression_tests(installation: Installation, valgrind: bool) -> Counter[str]
     return Counter(passed=tests - failed, failed=failed + bool(complaints))
 
 
-def markers_for(number: int, versions: int, run_all: bool) -> str:
-    """Which server tests a version runs, by its place among those given."""
-    last = number == versions - 1
-    conditions = {
-        "every_version": number > 0 and not last,
-        "not slow": not (run_all and last),
-        "not builds_release": not run_all,
-    }
-    return " and ".join(condition for condition, applies in conditions.items() if applies)
+def markers_for(number: int, versions: int, run_all: bool) -> tuple[str, str]:
+    """Which server tests a version runs, by its place among those given: with the module, and then
+    without it. The planners are the same either way, so no version runs all their tests twice."""
+    release = "" if run_all else " and not builds_release"
+    if number == versions - 1:
+        return ("", "portable and every_version") if run_all else ("not slow" + release, "")
+    if number == 0:
+        others = "not portable and not slow and (every_version or not builds_release)"
+        return others + release, "portable and not slow"
+    return "every_version and not slow" + release, ""
 
 
 def is_shallow_clone() -> bool:
@@ -100,13 +102,19 @@ def is_shallow_clone() -> bool:
 
 
 def server_tests(
-    installation: Installation, older: Installation | None, strict: bool, *selection: str
+    installation: Installation,
+    older: Installation | None,
+    strict: bool,
+    *selection: str,
+    portable: bool = False,
 ) -> Counter[str]:
-    print(f"== pytest on {installation.version}")
+    print(f"== pytest on {installation.version}" + (", without the module" if portable else ""))
     env = {"PG_CONFIG": str(installation.pg_config), "IDGEN_BUILT": str(installation.folder)}
+    if portable:
+        env["IDGEN_PORTABLE"] = "1"
     if older is not None and older.major < installation.major:
         env |= {"OLDER_PG_CONFIG": str(older.pg_config), "IDGEN_OLDER_BUILT": str(older.folder)}
-    report = installation.folder / "pytest.xml"
+    report = installation.folder / ("portable.xml" if portable else "pytest.xml")
     options = ["-q", "-ra", "--tb=short", "--durations=10", "-n", "3", f"--junitxml={report}"]
     may_lack = skips.optional(strict, installation.from_conda, strict and is_shallow_clone())
     return run_suite(
@@ -124,25 +132,34 @@ def main() -> int:
     alone = parser.add_mutually_exclusive_group()
     alone.add_argument("--valgrind", action="store_true")
     alone.add_argument("--frameworks", action="store_true")
+    alone.add_argument("--portable", action="store_true")
     parser.add_argument("pg_config", nargs="+")
     options = parser.parse_args()
 
     counts: Counter[str] = Counter()
     with scratch_folder() as folder:
         try:
-            if not options.valgrind and not options.frameworks:
+            if not (options.valgrind or options.frameworks or options.portable):
                 counts += unit_tests(folder)
             older = None
             for number, pg_config in enumerate(options.pg_config):
                 installation = Installation(pg_config, folder / str(number))
-                installation.create().install(ROOT, *WERROR)
+                without_module = partial(
+                    server_tests, installation.create(), None, options.strict, "-m", portable=True
+                )
+                if options.portable:
+                    counts += without_module("portable")
+                    continue
+                installation.install(ROOT, *WERROR)
                 if options.frameworks:
                     counts += server_tests(installation, None, options.strict, "test/frameworks")
                     continue
                 counts += regression_tests(installation, options.valgrind)
                 if not options.valgrind:
-                    markers = markers_for(number, len(options.pg_config), options.all)
+                    markers, portable = markers_for(number, len(options.pg_config), options.all)
                     counts += server_tests(installation, older, options.strict, "-m", markers)
+                    if portable:
+                        counts += without_module(portable)
                 # pg_upgrade starts from the first, not from the one before: a recent minor release
                 # can dump settings that an earlier build of the next major does not know.
                 older = older or installation

@@ -47,11 +47,16 @@ def check_moved(db, draft):
             "AND relnamespace = 'public'::regnamespace AND relname !~ '^idgen'"
         )
     db.run("SELECT work()")
-    assert check_links(db, {"bigint": "int8", "uuidv7": "uuid"}[target]) > 4000
+    assert check_links(db, "uuid" if target == "uuidv7" else "int8") > 4000
     assert plan(db, draft) == []
     if target == "uuidv7":
         assert db.one("SELECT count(*) FROM users JOIN teams USING (id)") == 0
-    assert db.one("SELECT coalesce(max(used), 0) < 0.01 FROM idgen_keys()")
+    if target == "snowflake":
+        others = "SELECT col FROM idgen_keys() WHERE generator !~ 'idgen_snowflake'"
+        assert db.column(others) == ["no"]
+        assert db.one("SELECT now() - idgen_timestamp(max(id)) < '10 min' FROM tickets")
+    else:
+        assert db.one("SELECT coalesce(max(used), 0) < 0.01 FROM idgen_keys()")
     assert db.one("SELECT sum(count) FROM workload") == db.one("SELECT count(*) FROM tickets")
 
     reader = db.another("reader")

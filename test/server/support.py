@@ -9,6 +9,7 @@ from pathlib import Path
 import psycopg
 import pytest
 from harness.process import ROOT, wait_until
+from installing import PORTABLE
 
 GENERATORS = {"uuidv7": "uuid", "ulid": "ulid", "snowflake": "bigint"}
 TABLES = ";".join(
@@ -190,7 +191,8 @@ def run_plan(session, call):
 
 
 def schema_of(session):
-    dump = session.server.client("pg_dump", "--schema-only", session.database)
+    helpers = ["-Nidgen_plan", "-Nidgen_internal"] if PORTABLE else []
+    dump = session.server.client("pg_dump", "--schema-only", *helpers, session.database)
     return [line for line in dump.splitlines() if line and not line.startswith(("--", "\\"))]
 
 

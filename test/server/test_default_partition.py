@@ -74,6 +74,7 @@ def test_rows_move_with_their_references(db, kind, way):
 
 
 @pytest.mark.parametrize("tables", [["rest"], ["events", "rest", "notes"]])
+@pytest.mark.needs_superuser
 def test_forced_row_security_hides_no_row_from_the_move(db, owner, tables):
     for table in tables:
         owner.run(f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
@@ -137,6 +138,7 @@ def test_a_disabled_trigger_stays_so(db, owner):
         ),
     ],
 )
+@pytest.mark.needs_superuser
 def test_rows_that_cannot_move_stay_and_the_other_partitions_are_made(db, owner, obstacle, warning):
     db.run(obstacle)
     before = rows(db)
@@ -157,6 +159,7 @@ def test_hidden_rows_that_cannot_move_stop_no_other_partition(owner, obstacle):
     assert owner.notices[0].startswith("skipped part of the upkeep")
 
 
+@pytest.mark.needs_superuser
 def test_a_move_of_hidden_rows_does_not_outwait_a_reader(db, owner):
     owner.run(f"{HIDE}; SET statement_timeout = '30s'")
     db.run("BEGIN; TABLE notes")

@@ -56,7 +56,7 @@ def test_no_time_ahead_is_today(db):
     events(db)
     db.run("BEGIN;" + MAINTAIN.format("'0 days'"))
     assert db.one(SPAN) == (10, 0)
-    db.run("INSERT INTO events VALUES (idgen_uuidv7_at(now()))")
+    db.run("INSERT INTO events VALUES (idgen_uuidv7_max(now()))")
 
 
 def test_a_partition_of_serial_keys_stays(db):
@@ -96,6 +96,7 @@ SLOW = (
         (f"{SLOW} SET statement_timeout = 2000", "", "statement timeout"),
     ],
 )
+@pytest.mark.needs_superuser
 def test_partitions_are_created_whatever_stops_retention(db, setup, holding, warning):
     events(db, "snowflake")
     db.run(setup)
@@ -107,6 +108,7 @@ def test_partitions_are_created_whatever_stops_retention(db, setup, holding, war
     db.run("INSERT INTO events VALUES (idgen_snowflake())")
 
 
+@pytest.mark.needs_superuser
 def test_a_cancel_still_cancels(db):
     events(db)
     db.run(SLOW)
@@ -129,7 +131,7 @@ def test_retention_on_a_child_and_its_parent(db, first):
         "event uuid REFERENCES events, by int REFERENCES users) PARTITION BY RANGE (event)"
     )
     run_plan(db, "idgen_partition_plan('lines', '1 day', now() - interval '10 days', now())")
-    db.run("INSERT INTO events SELECT idgen_uuidv7_at(now() - interval '9 days')")
+    db.run("INSERT INTO events SELECT idgen_uuidv7_max(now() - interval '9 days')")
     db.run("INSERT INTO lines (event) TABLE events")
     # If the parent comes first, its partition has to wait for the next call.
     for table in [first, "lines", "events"]:
@@ -158,7 +160,7 @@ def test_it_makes_way_for_a_writer(db):
     maintain = MAINTAIN.format("'1 day', '5 days'")
     with held_up(db, "INSERT INTO users VALUES (1)", lambda: keeper.rows(maintain)) as steps:
         db.wait_for(WAITING, keeper.pid)
-        db.run("INSERT INTO events VALUES (idgen_uuidv7_at(now() - interval '2 days'), 1)")
+        db.run("INSERT INTO events VALUES (idgen_uuidv7_max(now() - interval '2 days'), 1)")
     assert steps.result()
 
 
@@ -170,13 +172,14 @@ def test_no_writer_queues_for_long_behind_it(db):
     with held_up(db, "TABLE events", lambda: keeper.rows(MAINTAIN.format("'1 day'"))) as steps:
 
         def write():
-            writer.run("INSERT INTO events VALUES (idgen_uuidv7_at(now() - interval '2 days'))")
+            writer.run("INSERT INTO events VALUES (idgen_uuidv7_max(now() - interval '2 days'))")
             return "waiting to lock public.events" in keeper.notices
 
         wait_until(write, "the notice")
     assert steps.result()
 
 
+@pytest.mark.needs_superuser
 def test_no_writer_queues_for_long_behind_a_table_that_it_may_not_lock(db):
     keeper, writer = db.another("owner"), db.another()
     events(keeper)
@@ -187,7 +190,7 @@ def test_no_writer_queues_for_long_behind_a_table_that_it_may_not_lock(db):
     with held_up(db, "INSERT INTO users VALUES (1)", lambda: keeper.rows(maintain)) as steps:
 
         def write():
-            writer.run("INSERT INTO events VALUES (idgen_uuidv7_at(now() - interval '2 days'))")
+            writer.run("INSERT INTO events VALUES (idgen_uuidv7_max(now() - interval '2 days'))")
             return keeper.notices
 
         wait_until(write, "the notice")

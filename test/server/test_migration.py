@@ -6,6 +6,7 @@ from datetime import datetime, timezone
 
 import psycopg
 import pytest
+from installing import INSTALL, install_in
 from support import GENERATORS, PGEDGE, SHOP, Session, increasing, key_arguments, run_plan
 from support import schema_of
 
@@ -39,7 +40,7 @@ KEYS = {
 def shop(new_database):
     """As its owner, who is no superuser, with the extension off the search path."""
     db = new_database("owner")
-    db.run('CREATE SCHEMA "Id %Gen"; CREATE EXTENSION idgen SCHEMA "Id %Gen"')
+    db.run(install_in('"Id %Gen"'))
     db.run(SHOP.read_text())
     db.run(SHOP.with_stem("shop_in_use").read_text())
     return db
@@ -144,7 +145,7 @@ def test_new_keys_are_dated_from_created_at(shop):
 @pytest.mark.parametrize("target", GENERATORS)
 def test_pgbench_schema(new_database, target):
     db = new_database("owner")
-    db.run("CREATE EXTENSION idgen")
+    db.run(INSTALL)
     db.server.client("pgbench", "-Uowner", "-iq", "--foreign-keys", db.database)
     db.server.client("pgbench", "-Uowner", "-t", "200", db.database)
     db.run("UPDATE pgbench_accounts SET filler = aid; UPDATE pgbench_tellers SET filler = tid")
@@ -197,6 +198,7 @@ def test_each_step_states_its_lock_and_rewrite(shop, table, target):
         assert (rewritten or "WITH moved" in sql) == rewrites, sql
 
 
+@pytest.mark.needs_superuser
 def test_a_failure_loses_nothing(db):
     db.run("CREATE TABLE p (id serial PRIMARY KEY); CREATE TABLE c (p int REFERENCES p)")
     db.run("SET session_replication_role = replica; INSERT INTO c VALUES (404)")
@@ -389,6 +391,7 @@ def test_a_foreign_key_whose_index_only_includes_the_key(db):
     assert db.error("INSERT INTO u VALUES ('none')").constraint_name == "u_code_fkey"
 
 
+@pytest.mark.needs_superuser
 def test_statistics_of_another_owner(db):
     owner = db.another("owner")
     owner.run("CREATE TABLE t (id serial, n int)")
@@ -419,7 +422,7 @@ def test_a_rewrite_finds_functions_on_the_sessions_path(db):
         "AS 'BEGIN RETURN twice($1) > 0; END';"
         "CREATE TABLE t (id serial, n int CHECK (id IS NULL OR ok(n))); INSERT INTO t VALUES (1, 1)"
     )
-    assert run_plan(db, "idgen_migration_plan('t', 'id', 'ulid')")
+    assert run_plan(db, "idgen_migration_plan('t', 'id', 'uuidv7')")
 
 
 def test_a_remade_table_keeps_its_tablespaces(new_server):

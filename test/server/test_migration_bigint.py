@@ -52,7 +52,7 @@ def test_nothing_but_the_types_changes(owner):
     before = "\n".join(schema_of(owner))
     assert owner.rows("SELECT * FROM idgen_migrate('p', 'id', 'bigint')")
     after = "\n".join(schema_of(owner))
-    assert after == before.replace("id smallint", "id bigint").replace("p integer", "p bigint")
+    assert after == before.replace("id smallint", "id bigint").replace(" p integer", " p bigint")
 
 
 def test_it_needs_no_node(new_server):
@@ -95,6 +95,7 @@ def test_a_default_that_narrows_the_key_again(owner):
     assert "default value for column id of table public.p may leave no room" in owner.notices[0]
 
 
+@pytest.mark.needs_superuser
 def test_what_would_lose_or_outgrow_the_sequence_is_refused(db, owner):
     db.run("CREATE SEQUENCE s AS int; GRANT USAGE ON s TO owner")
     owner.run("CREATE TABLE p (id int DEFAULT nextval('s'))")

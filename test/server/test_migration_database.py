@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from installing import INSTALL
 from saas import SAAS, check_moved, draft_of
 from specs import plan
 from support import in_background
@@ -13,7 +14,7 @@ pytestmark = pytest.mark.every_version
 @pytest.fixture
 def saas(new_database):
     db = new_database("owner")
-    db.run("CREATE EXTENSION idgen;" + SAAS)
+    db.run(INSTALL + SAAS)
     return db
 
 

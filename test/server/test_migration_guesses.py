@@ -113,7 +113,7 @@ VIEWED = """
 )
 def test_a_views_join(app, query):
     app.run(VIEWED + query)
-    (guess,) = spec_in(refusal(app, spec("ulid", "users.id")).message_hint)["keys"][0]["unsure"]
+    (guess,) = spec_in(refusal(app, spec("uuidv7", "users.id")).message_hint)["keys"][0]["unsure"]
     assert guess == {"column": 'public."T"."X y"', "why": "view public.v joins it to the key"}
 
 
@@ -299,7 +299,7 @@ def test_a_serial_column_with_another_tables_name(app):
 def test_a_name_counts_beside_a_column_that_looks_like_a_selector(app):
     app.run("CREATE TABLE logins AS SELECT 1 AS user_id, 'colour' AS user_type, 1 AS admin")
     assert guesses(app) == [{"logins.user_id"}, set()]
-    migrate(app, spec("ulid", ("users.id", "logins.user_id")))
+    migrate(app, spec("uuidv7", ("users.id", "logins.user_id")))
 
 
 def test_two_keys_that_a_view_joins(app):
@@ -333,6 +333,7 @@ def test_what_cannot_follow_is_possible(app):
     assert guesses(app) == [set(), {"t.user_id", "t.user_ids"}]
 
 
+@pytest.mark.needs_superuser
 def test_another_roles_column_is_left_to_the_user(db, app):
     db.run("CREATE TABLE report (user_id int)")
     found = draft(app, "bigint")
@@ -344,12 +345,12 @@ def test_another_roles_column_is_left_to_the_user(db, app):
 def test_a_spec_that_the_evidence_speaks_against(app):
     app.run("CREATE TABLE t (owner_type text, owner_id text, colour_id int)")
     app.run("INSERT INTO t VALUES ('User', 1, 1), ('Colour', 1, 1), ('Admin', 1, 1)")
-    error = refusal(app, spec("ulid", ("users.id", "t.owner_id")))
+    error = refusal(app, spec("uuidv7", ("users.id", "t.owner_id")))
     assert error.sqlstate == "0A000" and "'Colour' name public.colours" in error.message_primary
 
     swapped = when("t.owner_id", owner_type="Colour"), "t.colour_id"
     app.notices.clear()
-    plan(app, spec("ulid", ("users.id", when("t.owner_id", owner_type="User"), *swapped)))
+    plan(app, spec("uuidv7", ("users.id", when("t.owner_id", owner_type="User"), *swapped)))
     assert [notice.split(", but ")[-1] for notice in app.notices[:3]] == [
         "public.t.owner_id will stay as it is where owner_type is 'Admin'",
         "its name is that of public.colours",
@@ -360,11 +361,12 @@ def test_a_spec_that_the_evidence_speaks_against(app):
 @pytest.mark.parametrize("type", ["int", "text"])
 def test_a_reference_cannot_follow_afterwards(app, type):
     app.run(f"CREATE TABLE t AS SELECT 7::{type} AS who")
-    migrate(app, spec("ulid", "users.id"))
-    error = refusal(app, spec("ulid", ("users.id", "t.who")))
+    migrate(app, spec("uuidv7", "users.id"))
+    error = refusal(app, spec("uuidv7", ("users.id", "t.who")))
     assert error.sqlstate == "0A000" and "public.users.id_old" in error.message_hint
 
 
+@pytest.mark.needs_superuser
 def test_which_keys_a_draft_takes(db, app):
     db.run("CREATE TABLE theirs (id serial PRIMARY KEY)")
     app.run(
@@ -382,10 +384,11 @@ def test_which_keys_a_draft_takes(db, app):
         {"key": "public.users.id"},
     ]
     assert draft(app, tables=[]) == draft(app, tables=["files"]) == spec("uuidv7")
-    for arguments in ["'int8'", "NULL", "'ulid', '{v}'", "'ulid', '{NULL}'"]:
+    for arguments in ["'int8'", "NULL", "'uuidv7', '{v}'", "'uuidv7', '{NULL}'"]:
         assert app.error(f"SELECT idgen_migration_spec({arguments})").sqlstate == "22023"
 
 
+@pytest.mark.needs_superuser
 def test_a_sample_runs_no_other_roles_code(db, app):
     app.run(
         f"{SPY} CREATE TABLE t AS SELECT 1 AS user_id, 'User' AS item_type, 1 AS item_id;"
@@ -414,7 +417,7 @@ def test_the_search_holds_up_no_writer(db, app):
     db.run("SET lock_timeout = '5s'")
     bystander = db.another()
     bystander.run("BEGIN; LOCK other")
-    with held_up(db.another(), "LOCK t", lambda: migrate(app, spec("ulid", "users.id"))) as moved:
+    with held_up(db.another(), "LOCK t", lambda: migrate(app, spec("uuidv7", "users.id"))) as moved:
         db.wait_for(WAITING, app.pid)
         db.run("INSERT INTO users DEFAULT VALUES")
     assert moved.result()

@@ -84,7 +84,9 @@ def test_a_time_without_a_zone_is_read_in_the_planners(db):
     db.run("CREATE TABLE t (id bigint, at timestamp); INSERT INTO t VALUES (-5, '2024-01-01')")
     db.run("INSERT INTO t VALUES (9223372036854775807, NULL), (NULL, NULL)")
     db.run("SET TimeZone = 'Asia/Tokyo'")
-    plan = db.column("SELECT sql FROM idgen_migration_plan('t', 'id', 'ulid', 'at') ORDER BY step")
+    plan = db.column(
+        "SELECT sql FROM idgen_migration_plan('t', 'id', 'uuidv7', 'at') ORDER BY step"
+    )
     db.run("SET TimeZone = 'UTC';" + ";".join(plan))
     expected = datetime(2023, 12, 31, 15, tzinfo=timezone.utc)
     rows = db.rows("SELECT id_old, idgen_timestamp(id) FROM t ORDER BY id")
@@ -92,6 +94,7 @@ def test_a_time_without_a_zone_is_read_in_the_planners(db):
 
 
 @pytest.mark.parametrize("planner", ["idgen_migration_plan", "idgen_online_migration_plan"])
+@pytest.mark.needs_module
 def test_a_concealed_key_does_not_show_the_old_one(db, planner):
     db.run("CREATE TABLE t (id serial PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 1000)")
     for sql in db.column(f"SELECT sql FROM {planner}('t', 'id', 'uuidv7') ORDER BY step"):

@@ -170,6 +170,7 @@ def test_the_swap_finds_a_wrong_shadow_that_the_sample_missed(large):
 
 @pytest.mark.every_version
 @pytest.mark.parametrize("disturbed", [False, True])
+@pytest.mark.needs_superuser
 def test_a_rewrite_looks_a_key_up_only_if_its_cursor_is_out_of_order(large, disturbed):
     large.run("UPDATE notes SET order_ids = NULL; UPDATE notes SET n = n WHERE n % 7 = 0")
     large.run("SET track_functions = 'pl'; BEGIN")

@@ -4,6 +4,8 @@ import pytest
 from online import FAMILY, call, prepare, run, steps
 from support import Session, schema_of
 
+pytestmark = pytest.mark.needs_module
+
 BLOCKING = "idgen_migration_plan('parent', 'id', 'snowflake')"
 ONLINE = call("parent", "snowflake")
 NEW_NODE = "INSERT INTO parent DEFAULT VALUES RETURNING idgen_snowflake_node(id)"

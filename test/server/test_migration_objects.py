@@ -1,6 +1,7 @@
 """The views, indexes, checks, functions and identities that a migration has to write anew."""
 
 import pytest
+from installing import INSTALL, REKEYS
 from online import call, run
 from specs import type_of
 from support import SPY, run_plan, schema_of
@@ -18,7 +19,7 @@ TREE = """
 @pytest.fixture
 def owner(new_database):
     db = new_database("owner")
-    db.run(f"CREATE EXTENSION idgen; {TREE}")
+    db.run(INSTALL + TREE)
     return db
 
 
@@ -133,7 +134,7 @@ FAMILIES = """
 def test_nil_in_partitions_and_child_tables(owner):
     owner.run(FAMILIES.format(0))
     before = definitions(owner)
-    migrate(owner, "blocking", "ulid")
+    migrate(owner, "blocking", REKEYS[-1])
     assert definitions(owner) == before
     assert owner.one("SELECT name FROM t JOIN l ON l.p = id JOIN a ON a.p = id") == "c"
 
@@ -280,8 +281,8 @@ NEXT = "INSERT INTO p DEFAULT VALUES RETURNING id, n"
 @pytest.mark.parametrize("user", ["owner", "postgres"])
 def test_a_table_that_is_partitioned_by_its_key_keeps_its_identities(new_database, user):
     db, wide = new_database("owner"), new_database("owner")
-    db.run("CREATE EXTENSION idgen;" + PARTITIONED.format(type="int"))
-    wide.run("CREATE EXTENSION idgen;" + PARTITIONED.format(type="bigint"))
+    db.run(INSTALL + PARTITIONED.format(type="int"))
+    wide.run(INSTALL + PARTITIONED.format(type="bigint"))
     admin = db.another(user)
     plan = admin.column("SELECT sql FROM idgen_migration_plan('p', 'id', 'bigint') ORDER BY step")
     assert db.one(NEXT) == (5, 50)

@@ -1,6 +1,7 @@
 """What a migration cannot carry over, it refuses before any step, by name."""
 
 import pytest
+from installing import REKEYS
 
 TABLES = """
     CREATE TABLE p (id serial PRIMARY KEY, name text);
@@ -71,8 +72,9 @@ def plan(target, table="p", column="id"):
 
 @pytest.mark.parametrize("obstacle", ALWAYS + WHEN_REKEYING)
 def test_obstacle(db, obstacle):
-    db.run(TABLES + obstacle)
-    for target in ["uuidv7", "ulid", "snowflake"]:
+    db.run(TABLES)
+    (db.another() if "FOR ALL TABLES" in obstacle else db).run(obstacle)
+    for target in [*REKEYS, "snowflake"]:
         if target == "snowflake" and obstacle in WHEN_REKEYING:
             db.run(";".join(row[1] for row in db.rows(plan(target))))
             continue
@@ -106,9 +108,9 @@ def test_a_key_that_is_a_foreign_key_points_to_the_end_of_its_chain(db):
         TABLES + "CREATE TABLE a (p int PRIMARY KEY REFERENCES p);"
         "CREATE TABLE b (id int PRIMARY KEY REFERENCES a)"
     )
-    assert db.error(plan("ulid", "b")).message_hint.startswith("Migrate column id of public.p,")
+    assert db.error(plan("uuidv7", "b")).message_hint.startswith("Migrate column id of public.p,")
     db.run("ALTER TABLE p ADD FOREIGN KEY (id) REFERENCES b")
-    assert "references" in db.error(plan("ulid", "b")).message_primary
+    assert "references" in db.error(plan("uuidv7", "b")).message_primary
 
 
 @pytest.mark.parametrize("type", ["regclass", "text"])
@@ -118,6 +120,7 @@ def test_a_default_that_reads_the_identitys_sequence(db, type):
     assert "culprit" in db.error(plan("snowflake")).message_primary
 
 
+@pytest.mark.needs_superuser
 def test_missing_privileges(db):
     db.run("CREATE TABLE theirs (id int PRIMARY KEY); GRANT REFERENCES ON theirs TO owner")
     owner = db.another("owner")
@@ -138,6 +141,7 @@ def test_missing_privileges(db):
     assert "policy mine on table public.p needs the USAGE privilege on schema auth" in detail
 
 
+@pytest.mark.needs_superuser
 def test_objects_of_other_owners(db):
     owner = db.another("owner")
     owner.run(TABLES)
@@ -152,13 +156,13 @@ def test_objects_of_other_owners(db):
     "setup, call, words",
     [
         ("", plan("uuidv4"), "unknown target"),
-        ("", plan("ulid", column="x; DROP"), 'no column "x; DROP"'),
-        ("", plan("ulid", table="v"), "not a table"),
-        ("", plan("ulid", table="c", column="p"), "references public.p"),
+        ("", plan("uuidv7", column="x; DROP"), 'no column "x; DROP"'),
+        ("", plan("uuidv7", table="v"), "not a table"),
+        ("", plan("uuidv7", table="c", column="p"), "references public.p"),
         ("", plan("snowflake", column="name"), "of type text"),
-        ("", "SELECT * FROM idgen_migration_plan('p', 'id', 'ulid', 'name')", "timestamptz"),
+        ("", "SELECT * FROM idgen_migration_plan('p', 'id', 'uuidv7', 'name')", "timestamptz"),
         ("", "SELECT * FROM idgen_migration_plan('p', 'id', NULL)", "NULL"),
-        ("", "SELECT * FROM idgen_migration_plan('p', 'id', 'ulid', NULL, 'x')", "layout"),
+        ("", "SELECT * FROM idgen_migration_plan('p', 'id', 'uuidv7', NULL, 'x')", "layout"),
         (
             "CREATE TABLE t (id bigint); INSERT INTO t VALUES (9000000000000000000)",
             plan("snowflake", "t"),
@@ -188,7 +192,7 @@ def test_objects_of_other_owners(db):
             "constraint small on table public.c would reject",
         ),
         (
-            "ALTER TABLE p ADD CONSTRAINT elsewhere CHECK (idgen_snowflake_node(id) = 0)",
+            "ALTER TABLE p ADD CONSTRAINT elsewhere CHECK (id::bigint >> 12 & 1023 = 7)",
             plan("snowflake"),
             "constraint elsewhere on table public.p would reject",
         ),

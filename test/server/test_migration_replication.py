@@ -48,6 +48,6 @@ def test_a_column_that_is_not_published_may_be_rekeyed(db):
         pytest.skip("column lists came with PostgreSQL 15")
     db.run("CREATE TABLE p (id serial PRIMARY KEY); CREATE TABLE c (n int, p int REFERENCES p)")
     db.run("CREATE PUBLICATION numbers FOR TABLE c (n) WHERE (p IS NULL)")
-    assert "row filter" in db.error(f"SELECT * FROM {PLAN.format('ulid')}").message_primary
+    assert "row filter" in db.error(f"SELECT * FROM {PLAN.format('uuidv7')}").message_primary
     db.run("ALTER PUBLICATION numbers SET TABLE c (n) WHERE (n > 0)")
-    assert run_plan(db, PLAN.format("ulid"))
+    assert run_plan(db, PLAN.format("uuidv7"))

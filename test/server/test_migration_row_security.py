@@ -36,6 +36,7 @@ def secrets_seen(session, tables):
 
 @pytest.mark.parametrize("target", GENERATORS)
 @pytest.mark.parametrize("clause", ["", HASHED], ids=["plain", "hashed"])
+@pytest.mark.needs_superuser
 def test_each_step_committed_on_its_own(db, clause, target):
     runner, owner, reader = db.another("owner"), db.another("owner"), db.another("reader")
     runner.run(TENANTS.format(clause))

@@ -147,8 +147,8 @@ def test_a_trigger_that_is_told_its_column(family, way, author):
 def test_two_migrations_that_share_a_function(family):
     create(family, "by_any(r anyelement)")
     family.run("CREATE TABLE other (id serial PRIMARY KEY)")
-    second, first = family.another("owner"), "SELECT idgen_migrate('other', 'id', 'ulid')"
-    with held_up(family, first, lambda: migrate(second, "blocking", "ulid")) as migration:
+    second, first = family.another("owner"), "SELECT idgen_migrate('other', 'id', 'uuidv7')"
+    with held_up(family, first, lambda: migrate(second, "blocking", "uuidv7")) as migration:
         family.wait_for(WAITING, second.pid)
     migration.result()
 

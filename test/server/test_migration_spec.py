@@ -2,6 +2,7 @@
 
 import psycopg
 import pytest
+from installing import INSTALL
 from specs import migrate, migrate_online, plan, refusal, spec, type_of, when
 from support import GENERATORS, schema_of
 
@@ -25,7 +26,7 @@ TARGETS = ["bigint", *GENERATORS]
 @pytest.fixture
 def shop(new_database):
     db = new_database("owner")
-    db.run(f"CREATE EXTENSION idgen; {TABLES}")
+    db.run(INSTALL + TABLES)
     return db
 
 
@@ -87,7 +88,7 @@ def test_an_array_keeps_its_shape_and_its_nulls(shop, move):
 
 def test_text_that_no_when_covers_stays(shop, move):
     shop.run(NOTES.format("text") + "INSERT INTO notes VALUES ('User', '2'), ('Page', 'home')")
-    move(shop, spec("ulid", BOTH[0]))
+    move(shop, spec("uuidv7", BOTH[0]))
     assert shop.column(ABOUT) == ["bob", "home"]
 
 
@@ -183,24 +184,24 @@ def users(*references, **fields):
         (None, "must be a JSON object"),
         ([], "must be a JSON object"),
         ({"keys": []}, 'needs the field "target"'),
-        ({"target": "ulid"}, 'needs the field "keys"'),
-        ({"target": "ulid", "keys": {}}, "must be a JSON array"),
-        ({"target": "ulid", "keys": ["users.id"]}, "must be a JSON object"),
-        ({"target": "ulid", "keys": [{}]}, 'needs the field "key"'),
-        (spec("ulid", ignored=[]), 'no field "ignored"'),
+        ({"target": "uuidv7"}, 'needs the field "keys"'),
+        ({"target": "uuidv7", "keys": {}}, "must be a JSON array"),
+        ({"target": "uuidv7", "keys": ["users.id"]}, "must be a JSON object"),
+        ({"target": "uuidv7", "keys": [{}]}, 'needs the field "key"'),
+        (spec("uuidv7", ignored=[]), 'no field "ignored"'),
         (users(referencess=[]), 'no field "referencess"'),
         (users({"column": "notes.about", "if": {}}), 'no field "if"'),
         (spec("int8"), "unknown target 'int8'"),
         (spec("bigint", layout="twitter"), "layout would have no effect"),
         (spec("snowflake", layout="nope"), "nope"),
-        (spec("ulid", "users"), "users names no column"),
-        (spec("ulid", "user.id"), "user.id does not exist"),
-        (spec("ulid", "other.users.id"), "other.users.id does not exist"),
-        (spec("ulid", "users.id; DROP TABLE users"), "not a valid identifier"),
-        (spec("ulid", "users.id", "USERS.ID"), "public.users.id twice"),
-        (spec("ulid", ("users.id", "orders.id"), "orders.id"), "public.orders.id twice"),
-        (spec("ulid", "users.id", ignore=["notes.nope"]), "no column nope"),
-        (spec("ulid", "users.id", ignore=["orders.buyer"]), "cannot be ignored"),
+        (spec("uuidv7", "users"), "users names no column"),
+        (spec("uuidv7", "user.id"), "user.id does not exist"),
+        (spec("uuidv7", "other.users.id"), "other.users.id does not exist"),
+        (spec("uuidv7", "users.id; DROP TABLE users"), "not a valid identifier"),
+        (spec("uuidv7", "users.id", "USERS.ID"), "public.users.id twice"),
+        (spec("uuidv7", ("users.id", "orders.id"), "orders.id"), "public.orders.id twice"),
+        (spec("uuidv7", "users.id", ignore=["notes.nope"]), "no column nope"),
+        (spec("uuidv7", "users.id", ignore=["orders.buyer"]), "cannot be ignored"),
         (users("notes.ctid"), "no column ctid"),
         (users(created_at="name"), "timestamptz"),
         (users(when("notes.about", nope=1)), "no column nope"),
@@ -218,7 +219,7 @@ def test_a_bad_spec(shop, bad, words):
 
 def test_a_spec_with_no_keys_has_no_steps(shop):
     for planner in ("migration_plan", "migrate", "online_migration_plan", "online_undo_plan"):
-        assert plan(shop, spec("ulid"), planner) == []
+        assert plan(shop, spec("uuidv7"), planner) == []
 
 
 def test_names_are_read_as_sql_reads_them(shop, move):

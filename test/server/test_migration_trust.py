@@ -5,8 +5,9 @@ import re
 
 import psycopg
 import pytest
+from installing import REKEYS
 from online import LINKED, call, prepare, run, steps, tag_of, undo
-from support import SPY
+from support import GENERATORS, SPY
 
 SPY_DOMAIN = "CREATE DOMAIN spied AS int CHECK (spy() = 1);"
 BLOCKING = "SELECT * FROM idgen_migrate('parent', 'id', '{}')"
@@ -159,7 +160,7 @@ OVERLOADS = [
     "format(text, text, regclass) RETURNS text",
     "concat_ws(text, text, text) RETURNS text",
     "unnest(regclass[]) RETURNS regclass",
-    "quote_literal(ulid) RETURNS text",
+    f"quote_literal({GENERATORS[REKEYS[-1]]}) RETURNS text",
     "array_agg(bigint) RETURNS bigint[]",
     "cardinality(timestamptz[]) RETURNS int",
 ]
@@ -167,7 +168,7 @@ OVERLOADS = [
 
 @pytest.mark.every_version
 @pytest.mark.parametrize("way", ["blocking", "online"])
-@pytest.mark.parametrize("target", ["snowflake", "ulid"])
+@pytest.mark.parametrize("target", ["snowflake", REKEYS[-1]])
 def test_a_function_on_the_search_path_is_not_called(family, reader, way, target):
     family.run(
         "CREATE VIEW v AS SELECT id FROM parent; ALTER TABLE child ALTER parent SET DEFAULT 7, "
@@ -207,7 +208,7 @@ def test_an_event_trigger_finds_its_table_on_the_sessions_path(family):
         "'BEGIN INSERT INTO ddl VALUES (TG_TAG); END';"
         "CREATE EVENT TRIGGER note ON ddl_command_end EXECUTE FUNCTION note()"
     )
-    run(family, call("parent", "ulid"))
+    run(family, call("parent", "uuidv7"))
     assert family.one("SELECT count(*) FROM ddl") > 20
     assert family.one("SHOW search_path") == '"$user", public'
 

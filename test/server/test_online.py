@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 import psycopg
 import pytest
 from harness.process import wait_until
+from installing import INSTALL, REKEYS, install_in
 from online import FAMILY, LINKED, WRITE, call, in_any_column_order, is_wait, prepare, run, steps
 from online import undo
 from support import GENERATORS, SHOP, Session, increasing, key_arguments, schema_of
@@ -37,7 +38,7 @@ TRACES = (
 def new_shop(new_database):
     """As its owner, who is no superuser, with the extension off the search path."""
     db = new_database("owner")
-    db.run(f"CREATE SCHEMA {HOME}; CREATE EXTENSION idgen SCHEMA {HOME}")
+    db.run(install_in(HOME))
     for part in ("shop", "shop_in_use", "shop_online"):
         db.run(SHOP.with_stem(part).read_text())
     return db
@@ -216,7 +217,7 @@ def test_steps_out_of_turn_do_no_harm(family, target):
 def test_a_change_of_schema_needs_a_new_plan(family, new_database, change):
     blocking = new_database("owner")
     view = "CREATE VIEW v AS SELECT id FROM parent; GRANT SELECT ON v TO reader"
-    blocking.run(f"CREATE EXTENSION idgen; {FAMILY}")
+    blocking.run(INSTALL + FAMILY)
     blocking.run(f"{view}; {change}")
     blocking.run("SELECT idgen_migrate('parent', 'id', 'uuidv7')")
 
@@ -256,7 +257,7 @@ def test_names_that_only_plpgsql_reserves(db, target):
 
 
 def test_a_dump_of_half_the_work_can_be_finished(family, new_database):
-    plan = call("parent", "ulid", "at")
+    plan = call("parent", REKEYS[-1], "at")
     for sql in steps(family, plan)[:7]:
         family.run(sql)
     copy = new_database("owner")

@@ -1,6 +1,7 @@
 """A large widening that cannot lock all of its tables at once swaps one at a time."""
 
 import pytest
+from installing import INSTALL
 from online import call, call_with, in_any_column_order, prepare, run, steps
 from specs import spec
 from support import restore, schema_of
@@ -33,7 +34,7 @@ NARROW = (
 
 def build(new_database):
     db = new_database("owner")
-    db.run(f"CREATE EXTENSION idgen; {HUB} {MORE}; {WRITE}")
+    db.run(f"{INSTALL} {HUB} {MORE}; {WRITE}")
     return db
 
 

@@ -4,6 +4,7 @@ import re
 import threading
 
 import pytest
+from installing import INSTALL
 from online import call_with, in_any_column_order, prepare, steps
 from saas import SAAS, check_links, check_moved, draft_of
 from specs import migrate
@@ -13,11 +14,12 @@ from support import in_background, schema_of
 @pytest.fixture
 def saas(new_database):
     db = new_database("owner")
-    db.run(f"CREATE EXTENSION idgen; {SAAS}")
+    db.run(INSTALL + SAAS)
     return db
 
 
-@pytest.mark.parametrize("target", ["bigint", "uuidv7"])
+@pytest.mark.every_version
+@pytest.mark.parametrize("target", ["bigint", "snowflake", "uuidv7"])
 def test_a_whole_database_under_load(saas, target, tmp_path):
     draft, done = draft_of(saas, target), threading.Event()
     (tmp_path / "work.sql").write_text("SELECT work()")
@@ -75,6 +77,6 @@ def test_it_works_after_the_swap_of_each_table(saas, new_database):
     assert check_links(saas, "int8") > 4000
 
     blocking = new_database("owner")
-    blocking.run(f"CREATE EXTENSION idgen; {SAAS}")
+    blocking.run(INSTALL + SAAS)
     migrate(blocking, draft)
     assert in_any_column_order(schema_of(saas)) == in_any_column_order(schema_of(blocking))

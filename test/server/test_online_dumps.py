@@ -2,6 +2,7 @@
 
 import pytest
 from harness.process import wait_until
+from installing import INSTALL
 from online import FAMILY, LINKED, call, run, steps
 from support import in_background
 
@@ -17,7 +18,7 @@ def test_a_step_waits_for_a_dump(new_database, target, phase, name):
     it has locked those of the migration, and under another name after that."""
     db, plan = new_database("owner"), call("parent", target)
     tables = ["CREATE TABLE held ()", FAMILY]
-    db.run(";".join(["CREATE EXTENSION idgen", *tables[:: 1 if name == "pg_dump" else -1]]))
+    db.run(";".join([INSTALL, *tables[:: 1 if name == "pg_dump" else -1]]))
     *earlier, step = steps(db, plan, "phase <> 'finish'" if phase == "swap" else "true")
     for sql in earlier:
         db.run(sql)

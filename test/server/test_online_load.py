@@ -9,6 +9,7 @@ import threading
 import psycopg
 import pytest
 from harness.process import environment, wait_until
+from installing import INSTALL
 from online import LINKED, call, call_with, is_wait, prepare, run, steps, undo
 from specs import spec
 from support import GENERATORS, WAITING, Session, held_up, in_background, schema_of
@@ -138,7 +139,7 @@ def assert_whole(db):
 @pytest.mark.parametrize("target", GENERATORS)
 def test_writers_notice_nothing(new_database, target):
     db = new_database("owner")
-    db.run(f"CREATE EXTENSION idgen; {SCHEMA.format(rows=20000, child=CHILD)}")
+    db.run(f"{INSTALL} {SCHEMA.format(rows=20000, child=CHILD)}")
     with writing(db, 20000):
         run(db, call("parent", target, "at"))
     assert_whole(db)

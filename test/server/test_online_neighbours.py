@@ -22,6 +22,7 @@ def restored(new_database, script):
         "GRANT SELECT ON ALL SEQUENCES IN SCHEMA public TO backup",
     ],
 )
+@pytest.mark.needs_superuser
 def test_a_role_that_could_dump_still_can(family, new_database, rights):
     admin, plan = family.another(), call("parent", "uuidv7")
     admin.run(f"CREATE ROLE backup LOGIN; {rights}")

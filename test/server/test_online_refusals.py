@@ -4,6 +4,7 @@ import contextlib
 
 import psycopg
 import pytest
+from installing import REKEYS
 from online import LINKED, call, prepare, run, steps, tag_of, undo
 from support import schema_of
 
@@ -62,9 +63,9 @@ def test_a_publication_that_forbids_updates(family):
 def test_a_rule_must_hold_for_any_new_keys(family, rule, reason):
     family.run(f"ALTER TABLE child ADD other int REFERENCES parent; {rule}")
     if reason:
-        assert reason in family.error(f"SELECT * FROM {call('parent', 'ulid')}").message_detail
+        assert reason in family.error(f"SELECT * FROM {call('parent', REKEYS[-1])}").message_detail
     else:
-        run(family, call("parent", "ulid"))
+        run(family, call("parent", REKEYS[-1]))
         assert family.one(LINKED) == 300
 
 
@@ -100,10 +101,10 @@ def test_a_role_that_bypasses_row_security_keeps_it_forced(family):
 
 def test_only_an_integer_key_is_moved(db):
     db.run("CREATE TABLE t (id text PRIMARY KEY); CREATE TABLE u (id uuid PRIMARY KEY)")
-    error = db.error(f"SELECT * FROM {call('t', 'ulid')}")
+    error = db.error(f"SELECT * FROM {call('t', 'uuidv7')}")
     assert error.sqlstate == "0A000" and "idgen_migrate" in error.message_hint
     run(db, call("u", "uuidv7"))
-    assert db.one("INSERT INTO u DEFAULT VALUES RETURNING idgen_uuid_version(id)") == 7
+    assert db.one("INSERT INTO u DEFAULT VALUES RETURNING idgen_within(id, '(,)')")
 
 
 def test_stored_keys_must_be_below_the_next_snowflake(db):
@@ -111,7 +112,9 @@ def test_stored_keys_must_be_below_the_next_snowflake(db):
     assert "would not exceed" in db.error(f"SELECT * FROM {call('t', 'snowflake')}").message_primary
 
 
-@pytest.mark.parametrize("other", [("ulid", "at"), ("snowflake",), ("uuidv7", "other")])
+@pytest.mark.parametrize(
+    "other", [pytest.param(("ulid", "at"), id="ulid"), ("snowflake",), ("uuidv7", "other")]
+)
 def test_it_goes_on_only_with_the_same_arguments(family, other):
     family.run("ALTER TABLE parent ADD other date")
     family.run(steps(family, call("parent", "uuidv7", "at"))[0])

@@ -5,6 +5,8 @@ from online import FAMILY, LINKED, WRITE, call, run, steps, undo
 from releases import UPDATE
 from support import restore, schema_of
 
+pytestmark = pytest.mark.needs_module
+
 # The number of steps in 0.2.0's plan, and of those before its swap.
 STEPS = {"snowflake": (10, 7), "uuidv7": (13, 10)}
 MOMENTS = [(target, done) for target, (total, _) in STEPS.items() for done in range(1, total)]

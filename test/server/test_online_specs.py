@@ -1,6 +1,7 @@
 """An online migration of many keys, and of references that have no foreign key."""
 
 import pytest
+from installing import INSTALL
 from online import call_with, prepare, run, steps
 from specs import migrate_online, spec, when
 from support import WAITING, held_up, schema_of
@@ -30,7 +31,7 @@ NAMES = """
 @pytest.fixture
 def shop(new_database):
     db = new_database("owner")
-    db.run(f"CREATE EXTENSION idgen; {TABLES}")
+    db.run(INSTALL + TABLES)
     return db
 
 

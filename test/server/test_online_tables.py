@@ -2,6 +2,7 @@
 
 import psycopg
 import pytest
+from installing import INSTALL
 from online import call, call_with, in_any_column_order, is_wait, prepare, run, steps
 from specs import migrate, spec
 from support import schema_of
@@ -73,7 +74,7 @@ KEY = {target: spec(target, "p.id") for target in ("bigint", "uuidv7", "ulid")}
 
 def build(new_database, shape):
     db = new_database("owner")
-    db.run(f"CREATE EXTENSION idgen; {FIRED} {SHAPES[shape]}; {ROWS.format(1, 50, 'c')}")
+    db.run(f"{INSTALL} {FIRED} {SHAPES[shape]}; {ROWS.format(1, 50, 'c')}")
     if shape == "children":
         db.run(f"{ROWS.format(51, 60, 'late')}; INSERT INTO kin (n) VALUES (0)")
     return db

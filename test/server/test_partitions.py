@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta, timezone
 
 import pytest
+from installing import PORTABLE, install_in
 from support import GENERATORS, PGEDGE, SPY, run_plan
 
 NEW_YORK = "America/New_York"
@@ -81,7 +82,8 @@ def test_calendar(db, kind, every, since, until, zone, hours):
 
 @pytest.mark.parametrize(
     "kind, layout",
-    [("ulid", "twitter"), ("snowflake", "twitter"), ("snowflake", "twitter,tick=7ms")],
+    [("ulid", "twitter"), ("snowflake", "twitter")]
+    + [pytest.param("snowflake", "twitter,tick=7ms", marks=pytest.mark.needs_module)],
 )
 def test_plans_from_two_time_zones_leave_no_gap(db, kind, layout):
     partitioned(db, kind)
@@ -118,7 +120,7 @@ def test_beside_partitions_made_by_other_tools(db):
     db.run(
         "CREATE TABLE t_p20240101 (taken int);"
         "CREATE TABLE february PARTITION OF t FOR VALUES "
-        "FROM (idgen_ulid_min('2024-02-01Z')::uuid) TO (idgen_ulid_min('2024-03-01Z')::uuid)"
+        "FROM ('018d61f7-1800-0000-0000-000000000000') TO ('018df74f-8400-0000-0000-000000000000')"
     )
     add(db, "1 month", "2024-01-01Z", "2024-04-01Z")
     assert len(spans(db)) == 3
@@ -131,8 +133,9 @@ def test_beside_partitions_made_by_other_tools(db):
 def test_quoted_names_as_an_owner(new_database):
     db = new_database("owner")
     table = '"a %b"."%s"";\'' + "x" * 58 + '"'
-    db.run('CREATE SCHEMA "a %b"; CREATE EXTENSION idgen SCHEMA "a %b"')
-    db.run(f'CREATE TABLE {table} ("%I" "a %b".ulid) PARTITION BY RANGE ("%I")')
+    db.run(install_in('"a %b"'))
+    type = "uuid" if PORTABLE else '"a %b".ulid'
+    db.run(f'CREATE TABLE {table} ("%I" {type}) PARTITION BY RANGE ("%I")')
     literal = table.replace("'", "''")
     calendar = f"\"a %b\".idgen_partition_plan('{literal}', '1 day', '2024-01-01Z', '2024-01-04Z')"
     assert len(run_plan(db, calendar)) == 3
@@ -166,11 +169,11 @@ def test_retention_refuses_keys_with_no_time(db, kind, keys):
 
 
 def test_retention_reads_no_partition_twice(db):
-    partitioned(db, "ulid")
+    partitioned(db, "uuidv7")
     add(db, "1 month", "2020-01-01Z", "2022-01-01Z")
     db.run("CREATE TABLE rest PARTITION OF t DEFAULT")
     db.run(
-        "INSERT INTO t SELECT idgen_ulid_at(at) "
+        "INSERT INTO t SELECT idgen_uuidv7_min(at) "
         "FROM generate_series(timestamptz '2020-01-01Z', '2021-12-31Z', '1 hour') AS at"
     )
     db = db.another()
@@ -290,7 +293,7 @@ def test_only_snowflakes_have_a_layout(db):
 @pytest.mark.parametrize("identity", ["FULL", "NOTHING", "USING INDEX by_n"])
 def test_new_partitions_take_the_replica_identity(db, identity):
     db.run(
-        "CREATE TABLE t (id ulid NOT NULL DEFAULT idgen_ulid(), n int NOT NULL) "
+        "CREATE TABLE t (id uuid NOT NULL DEFAULT idgen_uuidv7(), n int NOT NULL) "
         "PARTITION BY RANGE (id); CREATE UNIQUE INDEX ON t (id);"
         "CREATE UNIQUE INDEX by_n ON t (n, id);"
         f"ALTER TABLE t REPLICA IDENTITY {identity}; CREATE PUBLICATION p FOR TABLE t"
@@ -305,9 +308,10 @@ def test_new_partitions_take_the_replica_identity(db, identity):
         assert db.run("UPDATE t SET n = 2").rowcount == 1
 
 
+@pytest.mark.needs_superuser
 def test_a_superuser_does_not_run_the_owners_code(db):
     owner = db.another("owner")
-    partitioned(owner, "ulid")
+    partitioned(owner, "uuidv7")
     add(owner, "1 day", "2024-01-01Z", "2024-01-02Z")
     owner.run(f"{SPY} CREATE INDEX ON t ((id::text || spy()))")
     for call in (
@@ -321,6 +325,6 @@ def test_a_superuser_does_not_run_the_owners_code(db):
 
 
 def test_the_largest_plan(db):
-    partitioned(db, "ulid")
+    partitioned(db, "uuidv7")
     plan = "idgen_partition_plan('t', '1 day', '2000-01-01Z', date '2000-01-01' + 10000)"
     assert db.one(f"SELECT count(DISTINCT sql) FROM {plan}") == 10_000

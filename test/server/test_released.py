@@ -168,7 +168,7 @@ def test_a_database_that_was_not_updated_dumps_its_lease(new_database, target, r
     source = new_database()
     source.run(f"CREATE EXTENSION idgen VERSION '{release.version}'")
     stored = with_table(source)
-    # The plain SQL file ignores a sequence that was never called.
+    # The plain SQL file of 0.2.0 ignores a sequence that was never called.
     assert source.one("SELECT is_called FROM idgen_lease")
     restore(source, target, "plain", "postgres")
     assert_carries_on(target.another(), stored)
