@@ -208,6 +208,15 @@ def test_a_row_for_another_table_that_commits_while_it_waits_for_its_locks(app, 
     assert "name public.users" in error.result().message_primary
 
 
+def test_a_first_row_for_another_key_that_enters_text_while_it_waits_for_its_locks(app, db):
+    app.run("CREATE TABLE t AS SELECT 'Colour' AS thing_type, '1' AS thing_id")
+    wanted = spec("uuidv7", ("colours.id", when("t.thing_id", thing_type="Colour")), "users.id")
+    insert = "INSERT INTO t VALUES ('User', '5')"
+    with held_up(db, insert, lambda: refusal(app, wanted, "migrate")) as error:
+        db.wait_for(WAITING, app.pid)
+    assert "t.thing_id looks like a reference" in error.result().message_primary
+
+
 @pytest.mark.parametrize("rows", ["", "('U', 1)", "('Staff', 1)", "('Colour', 1), ('Staff', 1)"])
 def test_a_pair_whose_rows_do_not_tell_is_possible(app, rows):
     app.run("CREATE TABLE t (thing_type text, thing_id int)")

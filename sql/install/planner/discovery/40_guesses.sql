@@ -110,9 +110,11 @@ CREATE FUNCTION idgen_plan.plain_guesses(
 $$;
 
 -- Returns the guesses that a job's spec has not settled. `columns` is user_columns(), and `clues`
--- has those from names and from views.
+-- has those from names and from views. only_declared leaves out the columns that the spec does not
+-- declare for any rows.
 CREATE FUNCTION idgen_plan.guesses(
-    job idgen_plan.job, columns idgen_plan.user_column[], clues idgen_plan.clue[])
+    job idgen_plan.job, columns idgen_plan.user_column[], clues idgen_plan.clue[],
+    only_declared boolean DEFAULT false)
     RETURNS SETOF idgen_plan.guess LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
     WITH settled AS MATERIALIZED (
         -- A wider column is wide enough for every key.
@@ -125,6 +127,7 @@ CREATE FUNCTION idgen_plan.guesses(
     ), holders AS MATERIALIZED (
         SELECT c AS holder, tbl, col FROM unnest(columns) AS c
         WHERE NOT has_foreign_key
+            AND (NOT only_declared OR (tbl, col) IN (SELECT tbl, col FROM unnest(job.declared)))
             AND (tbl, col) NOT IN (SELECT tbl, col FROM settled WHERE conditions IS NULL)
             AND EXISTS (SELECT FROM methods WHERE idgen_plan.is_at_risk(c, method, job.kind))
     ), supposed AS MATERIALIZED (

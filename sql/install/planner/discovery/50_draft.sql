@@ -34,16 +34,19 @@ $$;
 -- Refuses a job that would leave a likely reference behind. It returns one warning of the mere
 -- possibilities, one of the partitions that follow a key with no foreign key of their own, and
 -- those of check_declared_references().
-CREATE FUNCTION idgen_plan.check_references(job idgen_plan.job)
+--
+-- With only_declared it reads no view, and no column that the spec does not name.
+CREATE FUNCTION idgen_plan.check_references(job idgen_plan.job, only_declared boolean DEFAULT false)
     RETURNS SETOF idgen_plan.warning LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
     -- A key that keeps its type and its values leaves no column behind.
     columns constant idgen_plan.user_column[] :=
         CASE WHEN job.method <> 'keep' THEN idgen_plan.user_columns() END;
     from_names constant idgen_plan.clue[] := idgen_plan.name_clues(columns);
-    from_views constant idgen_plan.clue[] := idgen_plan.view_clues(job.links);
+    from_views constant idgen_plan.clue[] :=
+        CASE WHEN only_declared THEN '{}' ELSE idgen_plan.view_clues(job.links) END;
     guesses constant idgen_plan.guess[] := ARRAY(
-        SELECT idgen_plan.guesses(job, columns, from_names || from_views));
+        SELECT idgen_plan.guesses(job, columns, from_names || from_views, only_declared));
     harm constant text := CASE job.method WHEN 'widen' THEN 'be too narrow for the new keys'
         WHEN 'rekey' THEN 'keep the old keys' ELSE 'keep the old type' END;
     likely record;

@@ -199,8 +199,8 @@ BEGIN
     job := idgen_plan.read_job(spec, schemas);
     job.reference_warnings := warnings;
     -- A pair may have gained a row for another table meanwhile.
-    PERFORM idgen_plan.check_declared_references(job, columns, idgen_plan.name_clues(columns))
-    FROM idgen_plan.user_columns() AS columns WHERE job.method = 'rekey' AND job.declared <> '{}';
+    PERFORM idgen_plan.check_references(job, only_declared => true)
+    WHERE job.method = 'rekey' AND job.declared <> '{}';
     steps := ARRAY(SELECT idgen_plan.migration_steps(job, is_local => true));
     PERFORM set_config('idgen_plan.read_all', read_all, true);
     RETURN steps;
