@@ -172,3 +172,21 @@ def test_a_reference_that_no_shadow_can_follow(shop, change, words):
 def test_the_column_in_a_when_cannot_be_dropped(shop):
     prepare(shop, call_with(BOTH))
     assert shop.error("ALTER TABLE notes DROP kind").sqlstate == "2BP01"
+
+
+@pytest.mark.parametrize("target", ["uuidv7", "ulid"])
+def test_a_reference_that_comes_to_name_no_row_keeps_its_number(shop, target):
+    both = spec(target, USERS, ORDERS)
+    shop.run("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO reader")
+    prepare(shop, call_with(both))
+    shop.run(
+        "INSERT INTO notes VALUES ('User', 70, '80', '{3,90}');"
+        "INSERT INTO users (name) VALUES ('di'); DELETE FROM users WHERE name IN ('cy', 'di')"
+    )
+    run(shop, call_with(both), "phase = 'swap'")
+    run(shop, call_with(spec(target, "orders.id")))
+    assert "some references to public.users.id name no row" in shop.notices
+    assert shop.column("SELECT old_key FROM users_id_orphans ORDER BY 1") == [3, 70, 80, 90]
+    assert shop.one("SELECT old_key FROM notes JOIN users_id_orphans ON new_key = about") == 70
+    assert shop.one("SELECT to_regclass('orders_id_orphans')") is None
+    assert shop.another("reader").error("TABLE users_id_orphans").sqlstate == "42501"

@@ -21,6 +21,7 @@ CREATE FUNCTION idgen_plan.work_after_swap(job idgen_plan.job) RETURNS jsonb
             WHERE NOT convalidated AND conrelid IN (SELECT tbl::oid FROM unnest(job.links))
                 AND idgen_plan.tag_of(conname) IS NULL
             ORDER BY 1),
+        'declared', idgen_plan.declared_for_finish(job),
         'adopt', idgen_plan.postponed_foreign_keys(job),
         'analyze', ARRAY(SELECT t::text FROM idgen_plan.synced_tables(job) AS t ORDER BY 1))
 $$;
@@ -75,7 +76,9 @@ BEGIN
         SELECT problem FROM idgen_plan.untrusted_code(ARRAY(
             SELECT unnest(ARRAY[conrelid, confrelid])::regclass
             FROM idgen_plan.saved_constraints(job, after_swap)
-            JOIN pg_constraint ON oid = object))));
+            JOIN pg_constraint ON oid = object
+            UNION SELECT unnest(ARRAY[key_tbl, tbl])
+            FROM idgen_plan.saved_references(after_swap)))));
 
     RETURN QUERY SELECT step.*
     FROM jsonb_array_elements_text(after_swap -> 'refresh') WITH ORDINALITY AS views (name, place)
@@ -103,9 +106,10 @@ BEGIN
         ARRAY[idgen_plan.drop_scaffolding(job)],
         'Gathers statistics, and drops what the migration made for itself.',
         ARRAY[(job.keys[1]).tbl],
-        first => (
+        first => nullif(array_to_string(ARRAY(
             SELECT 'ANALYZE ' || string_agg(rel::text, ', ' ORDER BY rel::text)
             FROM jsonb_array_elements_text((after_swap -> 'analyze') || (after_swap -> 'refresh'))
-                AS name, to_regclass(name) AS rel));
+                AS name, to_regclass(name) AS rel
+            UNION ALL SELECT idgen_plan.keep_orphans(job, after_swap)), E';\n'), ''));
 END
 $$;
