@@ -35,7 +35,6 @@ END IF;
 
 CREATE SCHEMA IF NOT EXISTS idgen_internal;
 COMMENT ON SCHEMA idgen_internal IS 'Internal: the parts of idgen that any release may change';
-GRANT USAGE ON SCHEMA idgen_internal TO PUBLIC;
 
 ------------------------------------------------------------------------------------------- Time
 
@@ -303,21 +302,33 @@ CREATE OR REPLACE FUNCTION idgen_internal.lease() RETURNS regclass
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+-- A value of `counter` at which the function of 0.2.0 fails.
+CREATE OR REPLACE FUNCTION idgen_internal.closed() RETURNS bigint
+    IMMUTABLE PARALLEL SAFE RETURN 9223372036854775807;
+
+-- The last place in a dump of 0.2.0 whose data were restored here, or 0.
+CREATE OR REPLACE FUNCTION idgen_internal.restored_place() RETURNS bigint RETURN
+    coalesce(nullif(pg_sequence_last_value('idgen_internal.counter'), idgen_internal.closed()), 0);
+
 -- The lock is on this view. Any role could take an advisory lock, and autovacuum locks a table.
 IF to_regclass('idgen_internal.turn') IS NULL THEN
     CREATE VIEW idgen_internal.turn AS SELECT;
     COMMENT ON VIEW idgen_internal.turn IS 'Internal: locked to move the Snowflakes on';
     -- An upgrade leaves `shift` unset until share_counter() is done, and notes its own time.
-    PERFORM CASE WHEN has_file
-        THEN setval('idgen_internal.calls', idgen_internal.clock_us() / 1000 * 65536)
-        ELSE setval('idgen_internal.shift', 0) END;
+    IF has_file THEN
+        PERFORM setval('idgen_internal.calls', idgen_internal.clock_us() / 1000 * 65536);
+    ELSE
+        PERFORM setval('idgen_internal.shift', 0),
+                setval('idgen_internal.counter', idgen_internal.closed());
+    END IF;
 END IF;
 
 -- A transaction can go on with a function that has been replaced. So after an upgrade from 0.2.0,
 -- this makes places in that version's way, for as long as a transaction may still use it. Then it
--- sets `counter` to a value at which 0.2.0 fails, and returns NULL.
-CREATE OR REPLACE FUNCTION idgen_internal.share_counter(earliest bigint, step bigint, closed bigint)
-    RETURNS bigint LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE AS $$
+-- closes `counter`, and returns NULL.
+CREATE OR REPLACE FUNCTION idgen_internal.share_counter(earliest bigint, step bigint)
+    RETURNS bigint LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE
+    SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     counter constant regclass := 'idgen_internal.counter';
     calls constant regclass := 'idgen_internal.calls';
@@ -329,7 +340,7 @@ BEGIN
     PERFORM pg_advisory_xact_lock(1259, counter::integer);
     place := coalesce(pg_sequence_last_value(counter), 0);
     lease := pg_sequence_last_value(idgen_internal.lease());
-    IF place = closed THEN RETURN NULL; END IF;
+    IF place = idgen_internal.closed() THEN RETURN NULL; END IF;
     -- Such a lease was restored. No tick is longer than 10 ms.
     IF lease > place / 65536 THEN place := (lease + 10) * 65536; END IF;
 
@@ -342,7 +353,7 @@ BEGIN
             OR bool_or(relation = calls) IS NOT TRUE AND (is_recent OR bool_or(relation = counter));
         IF NOT FOUND THEN
             place := setval(calls, place);
-            place := setval(counter, closed);
+            place := setval(counter, idgen_internal.closed());
             RETURN NULL;
         END IF;
     END IF;
@@ -354,10 +365,12 @@ END $$;
 --
 -- The block always ends in a rollback, which frees the lock and leaves the sequences as set. So no
 -- caller waits for another's commit, and no error or cancel can leave the lock taken.
+--
+-- It has its caller's search_path, as layout() does. A session resolves the types of variables only
+-- once, perhaps for another role. So both declare only types that are keywords.
 CREATE OR REPLACE FUNCTION idgen_internal.take_place(earliest bigint, step bigint)
     RETURNS bigint LANGUAGE plpgsql VOLATILE STRICT PARALLEL UNSAFE AS $$
 DECLARE
-    closed constant bigint := 9223372036854775807;
     shift bigint;
     place bigint;
     last bigint;
@@ -365,12 +378,12 @@ BEGIN
     LOCK idgen_internal.turn IN SHARE UPDATE EXCLUSIVE MODE;
     shift := pg_sequence_last_value('idgen_internal.shift');
     IF shift IS NULL THEN
-        place := idgen_internal.share_counter(earliest, step, closed);
+        place := idgen_internal.share_counter(earliest, step);
         shift := 0;
     END IF;
     IF place IS NULL THEN
         place := nextval('idgen_internal.calls') + shift;
-        last := greatest(place, nullif(pg_sequence_last_value('idgen_internal.counter'), closed));
+        last := greatest(place, idgen_internal.restored_place());
         shift := shift + greatest(0, greatest(earliest, (last / step + 1) * step) - place - 16);
         shift := setval('idgen_internal.shift', shift);
         -- Others may have called nextval() meanwhile, so only this tells which place is ours.
@@ -428,20 +441,29 @@ CREATE OR REPLACE FUNCTION idgen_internal.quick_epoch(layout text) RETURNS bigin
     END;
 
 -- NULL if the place will not do. If `shift` is the same after nextval() as before, then the place
--- was the sum of the two sequences at one moment, and no other call has it.
+-- was the sum of the two sequences at one moment, and no other call has it. While places keep to
+-- the clock, take_place() runs each millisecond, and notices a restore.
 CREATE OR REPLACE FUNCTION idgen_internal.quick_snowflake(
     place bigint, shift bigint, node integer, epoch bigint) RETURNS bigint
     RETURN CASE WHEN epoch IS NOT NULL AND shift = idgen_internal.shift()
-            AND clock_timestamp() < to_timestamp(((place >> 16) + 1) / 1000::float8)
+            AND (date_bin('1 ms', clock_timestamp(), timestamptz 'epoch')
+                     = to_timestamp((place >> 16) / 1000::float8)
+                 OR place >> 16 > idgen_internal.clock_us() / 1000
+                     AND place > idgen_internal.restored_place())
             AND node >> 10 = 0 AND ((place >> 16) - epoch) >> 41 = 0
         THEN (((place >> 16) - epoch) << 22) | (node << 12) | ((place >> 4) & 4095) END;
 
--- Any role may dump the sequences. Default privileges must not let one set them, or take the lock.
+-- Any role may dump the sequences. Default privileges must not let one set them, take the lock, or
+-- add a helper.
 FOR statement IN
-    SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', oid::regclass,
+    SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', object,
                            coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'))
-    FROM pg_class, aclexplode(relacl)
-    WHERE relnamespace = 'idgen_internal'::regnamespace AND grantee <> relowner
+    FROM (SELECT oid::regclass::text, relacl FROM pg_class
+          WHERE relnamespace = 'idgen_internal'::regnamespace
+          UNION ALL
+          SELECT 'SCHEMA ' || nspname, nspacl FROM pg_namespace WHERE nspname = 'idgen_internal'
+    ) AS objects (object, acl), aclexplode(acl)
+    WHERE pg_get_userbyid(grantee) <> current_user
     UNION ALL
     SELECT format('COMMENT ON FUNCTION %s IS %L', oid::regprocedure,
                   'Internal: a helper of idgen')
@@ -449,6 +471,7 @@ FOR statement IN
 LOOP
     EXECUTE statement;
 END LOOP;
+GRANT USAGE ON SCHEMA idgen_internal TO PUBLIC;
 GRANT SELECT ON ALL SEQUENCES IN SCHEMA idgen_internal TO PUBLIC;
 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA idgen_internal TO PUBLIC;
 

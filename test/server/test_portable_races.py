@@ -1,6 +1,7 @@
 """The plain SQL file's Snowflakes among other sessions: held, cancelled, or in the way."""
 
 import concurrent.futures
+import contextlib
 import itertools
 import re
 import threading
@@ -74,7 +75,7 @@ class Caller:
 
 @pytest.mark.parametrize(
     "layout, is_stale, steps, cancel",
-    [("twitter", False, 4, False), ("twitter", True, 10, False), ("twitter", True, 10, True)]
+    [("twitter", False, 4, False), ("twitter", True, 11, False), ("twitter", True, 11, True)]
     + [pytest.param("js53", True, 8, cancel, marks=pytest.mark.slow) for cancel in (False, True)],
 )
 def test_two_sessions_held_at_each_step_while_a_third_goes_on(
@@ -114,7 +115,7 @@ def test_two_sessions_held_at_each_step_while_a_third_goes_on(
         for first_step in itertools.count(1):
             if not race(first_step, "")[0]:
                 break
-            for second_step in range(1, 12):
+            for second_step in range(1, 13):
                 race(first_step, second_step)
         assert first_step - 1 == steps
 
@@ -159,10 +160,11 @@ def test_no_duplicate_under_load_with_cancels(portable):
     )
 
 
-def test_no_ordinary_role_stops_or_moves_the_snowflakes_of_another(new_database):
+def test_no_other_role_sets_the_sequences_or_takes_the_lock(new_database):
     db = new_database("owner")
     db.run(
         "ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO reader, PUBLIC;"
+        "ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO reader;"
         f"ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO reader; {FILE}"
     )
     other = db.another("reader")
@@ -170,7 +172,8 @@ def test_no_ordinary_role_stops_or_moves_the_snowflakes_of_another(new_database)
         "BEGIN; LOCK idgen_internal.turn IN SHARE UPDATE EXCLUSIVE MODE",
         "SELECT idgen_internal.take_place(1e18::bigint, 16)",
         "SELECT idgen_internal.locked_snowflake(0, 'twitter')",
-        "SELECT idgen_internal.share_counter(1e18::bigint, 16, 0)",
+        "SELECT idgen_internal.share_counter(1e18::bigint, 16)",
+        "CREATE FUNCTION idgen_internal.take_place(bigint, int) RETURNS int RETURN 1",
         "SELECT nextval('idgen_internal.calls')",
         *(f"SELECT setval('idgen_internal.{name}', 1)" for name in ("calls", "shift", "counter")),
     ]:
@@ -212,5 +215,29 @@ def test_no_overload_of_another_role_runs_as_the_owner(new_database):
         reader.run(f"CREATE OPERATOR {name} (FUNCTION = spy, LEFTARG = {left}, RIGHTARG = {right})")
     db.run(FILE + PLANNERS)
     reader.run("SET search_path = public, pg_catalog")
+    for call in ("idgen_snowflake()", "idgen_snowflake(0, 'js53')"):
+        assert increasing(reader.ids(call, 1000))
+
+
+@pytest.mark.parametrize("state", ["", "ALTER SEQUENCE idgen_internal.shift RESTART"])
+def test_no_domain_of_another_role_runs_as_the_owner(new_database, state):
+    """A session resolves the types of a function's variables at its first call."""
+    db = new_database("owner")
+    db.run(FILE + state)
+    reader = db.another("reader")
+    reader.run(
+        "CREATE FUNCTION pg_temp.spy() RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN "
+        "IF current_user <> session_user THEN RAISE 'ran as owner'; END IF; RETURN true; END $$"
+    )
+    calls = db.column(
+        "SELECT format('SELECT %s(%s)', oid::regproc, (SELECT string_agg(format('%L::%s', '1', "
+        "t::regtype), ', ') FROM unnest(proargtypes) AS t)) FROM pg_proc "
+        "WHERE pronamespace = 'idgen_internal'::regnamespace"
+    )
+    for name in ("regclass", "text", "int8", "bool", "timestamptz"):
+        reader.run(f"CREATE DOMAIN pg_temp.{name} AS pg_catalog.{name} CHECK (pg_temp.spy())")
+    for call in calls:
+        with contextlib.suppress(psycopg.Error):
+            reader.run(call)
     for call in ("idgen_snowflake()", "idgen_snowflake(0, 'js53')"):
         assert increasing(reader.ids(call, 1000))

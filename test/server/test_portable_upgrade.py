@@ -115,6 +115,16 @@ def test_its_dumps_open(old, owned_database, options):
     if options:
         target.run(FILE)
         with_table(target, 0)
+        target.run("SELECT idgen_adopt_lease(now() + '1 min')")
     restore(old, target, "plain", "owner", *options)
     target.run(FILE)
     assert_carries_on_at_speed(target, old.stored)
+
+
+def test_the_old_file_over_the_new_makes_no_id_until_the_new_runs_again(portable, old_file):
+    stored = with_table(portable, 100)
+    portable.server.clock.set("-1h")
+    portable.run(old_file)
+    assert portable.error("SELECT idgen_snowflake()").sqlstate == "22008"
+    portable.run(FILE)
+    assert_carries_on_at_speed(portable, stored)
