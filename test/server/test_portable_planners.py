@@ -26,7 +26,7 @@ def test_it_has_the_extensions_planners(db, planners):
     theirs, ours = (set(session.rows(ROUTINES)) for session in (db, planners))
     assert {name.split("(")[0] for name, *_ in ours ^ theirs} == {
         f"idgen_plan.{name}"
-        for name in "extension_schema ulid_type is_idgen_function planner_names uninstall".split()
+        for name in "extension_schema ulid_type is_idgen_function public_functions uninstall".split()
     }
     assert sum(not name.startswith("idgen_plan.") for name, *_ in ours) == 14
 
@@ -97,6 +97,15 @@ def test_one_statement_removes_it_and_nothing_else(portable):
     portable.run("DROP VIEW keys")
     portable.run(UNINSTALL)
     assert schema_of(portable) == before
+
+
+def test_the_owners_overload_is_no_part_of_idgen(planners):
+    planners.run(
+        f"{FAMILY}; CREATE FUNCTION idgen_timestamp(int, int) RETURNS int LANGUAGE plpgsql "
+        "AS 'DECLARE n int; BEGIN SELECT id INTO n FROM parent; RETURN n; END';"
+        "SELECT idgen_migration_plan('parent', 'id', 'uuidv7')"
+    )
+    assert any("idgen_timestamp(integer,integer)" in notice for notice in planners.notices)
 
 
 def test_another_role_plans_its_own_tables_and_idgen_is_no_strangers_code(planners):
