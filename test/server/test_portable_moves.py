@@ -23,7 +23,7 @@ CREATE VIEW generators AS SELECT tbl::text, col, generator FROM idgen_keys()
 def move(source, target, *options):
     databases = (db.server.conninfo("app", "owner") for db in (source, target))
     path = f"{source.server.installation.bindir}:{os.environ['PATH']}"
-    run([ROOT / "scripts/move-database", *databases, *options], {"PATH": path})
+    run([ROOT / "scripts/move-database", *databases, *options], {"PATH": path, "LC_ALL": "C.UTF-8"})
 
 
 def definitions(db):
@@ -95,3 +95,32 @@ def test_what_stands_in_the_way_is_named_and_nothing_is_restored(database):
     assert target.rows("TABLE t") == source.rows("TABLE t")
     with pytest.raises(HarnessError, match="neither has the extension"):
         move(target, target)
+
+
+@pytest.mark.parametrize("first, second", [(MODULE, FILE), (FILE, MODULE)], ids=["out", "in"])
+def test_no_object_is_taken_for_idgens_and_each_keeps_its_owner(database, first, second):
+    source, target = database(first), database(second)
+    for db in (source, target):
+        db.server.psql(
+            "DROP DATABASE app WITH (FORCE); GRANT reader TO owner;"
+            "CREATE DATABASE app OWNER owner ENCODING LATIN1 TEMPLATE template0"
+        )
+    source, target = source.another("owner"), target.another("owner")
+    source.run(
+        f"""{first}; CREATE SCHEMA "APP" AUTHORIZATION reader; CREATE TABLE "größe" (n int);
+        CREATE TABLE "APP".idgen_plan (); ALTER TABLE "APP".idgen_plan OWNER TO reader;
+        CREATE SEQUENCE "APP".idgen_lease;
+        CREATE FUNCTION idgen_snowflake(uuid) RETURNS int RETURN 1;
+        COMMENT ON FUNCTION idgen_snowflake(uuid) IS 'mine';
+        ALTER DATABASE app SET default_transaction_read_only = on"""
+    )
+    target.run(second)
+    move(source, target)
+    assert (
+        target.one(
+            """SELECT obj_description('idgen_snowflake(uuid)'::regprocedure),
+            nextval('"APP".idgen_lease'), (SELECT count(*) FROM "größe"), tableowner
+        FROM pg_tables WHERE tablename = 'idgen_plan'"""
+        )
+        == ("mine", 1, 0, "reader")
+    )
