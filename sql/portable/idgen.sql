@@ -9,6 +9,7 @@ DECLARE
     home constant name := current_schema;
     has_file boolean;
     owner regrole;
+    earlier oid[];
     statement text;
 BEGIN
 
@@ -17,6 +18,7 @@ BEGIN
 SET LOCAL search_path = pg_catalog, pg_temp;
 has_file := to_regprocedure('idgen_internal.lease()') IS NOT NULL;
 owner := (SELECT nspowner FROM pg_namespace WHERE nspname = 'idgen_internal');
+earlier := ARRAY(SELECT oid FROM pg_proc WHERE starts_with(proname, 'idgen_'));
 
 IF EXISTS (SELECT FROM pg_extension WHERE extname = 'idgen') THEN
     RAISE object_not_in_prerequisite_state USING
@@ -453,28 +455,6 @@ CREATE OR REPLACE FUNCTION idgen_internal.quick_snowflake(
             AND node >> 10 = 0 AND ((place >> 16) - epoch) >> 41 = 0
         THEN (((place >> 16) - epoch) << 22) | (node << 12) | ((place >> 4) & 4095) END;
 
--- Any role may dump the sequences. Default privileges must not let one set them, take the lock, or
--- add a helper.
-FOR statement IN
-    SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', object,
-                           coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'))
-    FROM (SELECT oid::regclass::text, relacl FROM pg_class
-          WHERE relnamespace = 'idgen_internal'::regnamespace
-          UNION ALL
-          SELECT 'SCHEMA ' || nspname, nspacl FROM pg_namespace WHERE nspname = 'idgen_internal'
-    ) AS objects (object, acl), aclexplode(acl)
-    WHERE pg_get_userbyid(grantee) <> current_user
-    UNION ALL
-    SELECT format('COMMENT ON FUNCTION %s IS %L', oid::regprocedure,
-                  'Internal: a helper of idgen')
-    FROM pg_proc WHERE pronamespace = 'idgen_internal'::regnamespace
-LOOP
-    EXECUTE statement;
-END LOOP;
-GRANT USAGE ON SCHEMA idgen_internal TO PUBLIC;
-GRANT SELECT ON ALL SEQUENCES IN SCHEMA idgen_internal TO PUBLIC;
-GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA idgen_internal TO PUBLIC;
-
 PERFORM set_config('search_path', session_path, true);
 
 -- The owner may replace this function, and running the file again leaves it alone.
@@ -505,7 +485,9 @@ CREATE OR REPLACE FUNCTION idgen_adopt_lease(until timestamptz) RETURNS void
 DECLARE
     ms constant numeric := floor(idgen_internal.unix_ms(until));
 BEGIN
-    IF ms < 0 OR ms >= 1::bigint << 46 THEN
+    IF NOT has_table_privilege('idgen_internal.turn', 'UPDATE') THEN
+        RAISE insufficient_privilege USING MESSAGE = 'must be owner of idgen to adopt a lease';
+    ELSIF ms < 0 OR ms >= 1::bigint << 46 THEN
         RAISE datetime_field_overflow USING
             MESSAGE = format('time %s is out of range for this kind of ID', until);
     END IF;
@@ -513,5 +495,37 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION idgen_adopt_lease(timestamptz) IS
     'has every later Snowflake be dated after a time; for the database''s owner';
+
+------------------------------------------------------------------------------------- Privileges
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- Any role may dump the sequences. Default privileges must not let one set them, take the lock, or
+-- add a helper. Nor must they keep a table's writers from its default: a new function is open to
+-- all, as the module's are.
+FOR statement IN
+    SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', object,
+                           coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'))
+    FROM (SELECT oid::regclass::text, relacl FROM pg_class
+          WHERE relnamespace = 'idgen_internal'::regnamespace
+          UNION ALL
+          SELECT 'SCHEMA ' || nspname, nspacl FROM pg_namespace WHERE nspname = 'idgen_internal'
+    ) AS objects (object, acl), aclexplode(acl)
+    WHERE pg_get_userbyid(grantee) <> current_user
+    UNION ALL
+    SELECT format('GRANT EXECUTE ON FUNCTION %s TO PUBLIC', oid::regprocedure) FROM pg_proc
+    WHERE starts_with(proname, 'idgen_') AND oid <> ALL (earlier)
+        AND pg_get_userbyid(proowner) = current_user
+    UNION ALL
+    SELECT format('COMMENT ON FUNCTION %s IS %L', oid::regprocedure, 'Internal: a helper of idgen')
+    FROM pg_proc WHERE pronamespace = 'idgen_internal'::regnamespace
+LOOP
+    EXECUTE statement;
+END LOOP;
+GRANT USAGE ON SCHEMA idgen_internal TO PUBLIC;
+GRANT SELECT ON ALL SEQUENCES IN SCHEMA idgen_internal TO PUBLIC;
+GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA idgen_internal TO PUBLIC;
+
+PERFORM set_config('search_path', session_path, true);
 
 END $file$;

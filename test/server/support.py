@@ -84,6 +84,19 @@ def recipe(heading):
     return re.search(rf"^## {heading}$.*?^```\w+\n(.*?)^```", GUIDE, re.M | re.S)[1]
 
 
+def examples(page, language="sql"):
+    """Blocks marked "pgsql" need software that the tests lack."""
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def assert_examples(server, page, *options):
+    for example in examples(page):
+        script = re.sub(r"(?m)^-->(.*)$", r"\\echo -->", example)
+        lines = server.psql(script, *options).splitlines()
+        found = [lines[i - 1] for i, line in enumerate(lines) if line == "-->"]
+        assert found == re.findall(r"(?m)^--> ?(.*)$", example), example
+
+
 def force_parallel(server):
     return "debug_parallel_query" if server.installation.major >= 16 else "force_parallel_mode"
 

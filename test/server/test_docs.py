@@ -7,16 +7,11 @@ import re
 
 import pytest
 from harness.process import ROOT
-from support import Session, await_clock
+from support import Session, assert_examples, await_clock, examples
 
 pytestmark = pytest.mark.every_version
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def examples(page, language="sql"):
-    """Blocks marked "pgsql" need software that the tests lack."""
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
 @pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
@@ -28,11 +23,7 @@ def test_examples(blank_server, page):
     else:
         server.configure({"idgen.node_id": 1}).start()
         server.psql("CREATE EXTENSION idgen; CREATE DATABASE shop")
-    for example in examples(page):
-        script = re.sub(r"(?m)^-->(.*)$", r"\\echo -->", example)
-        lines = server.psql(script).splitlines()
-        found = [lines[i - 1] for i, line in enumerate(lines) if line == "-->"]
-        assert found == re.findall(r"(?m)^--> ?(.*)$", example), example
+    assert_examples(server, page)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from harness.process import ROOT, run
 from installing import FILE, GUIDE, PLANNERS
 from online import FAMILY, LINKED, WRITE, call, steps
-from support import schema_of
+from support import assert_examples, schema_of
 
 (UNINSTALL,) = re.findall(r"CALL idgen_plan\.\w+\(\)", GUIDE)
 ROUTINES = """SELECT oid::regprocedure::text, pg_get_functiondef(oid), obj_description(oid)
@@ -44,6 +44,21 @@ def test_the_guide_from_its_install_to_its_example(owned_database, tmp_path):
     assert db.one(f"{WRITE} RETURNING pg_typeof(parent)::text") == "bigint"
 
 
+@pytest.mark.parametrize("page", ["migrating", "online", "partitioning"])
+def test_the_examples_of_their_guides(planners, page):
+    assert_examples(planners.server, ROOT / f"docs/{page}.md", "-Uowner", "-dapp", "-At")
+
+
+def test_default_privileges_close_no_function_and_a_revoke_lasts(owned_database):
+    db = owned_database()
+    db.run(f"ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC; {FILE} {PLANNERS}")
+    closed = "SELECT proname FROM pg_proc WHERE proowner = 'owner'::regrole AND NOT "
+    closed += "has_function_privilege('reader', oid, 'EXECUTE') ORDER BY 1"
+    assert db.column(closed) == []
+    db.run(f"REVOKE EXECUTE ON FUNCTION idgen_keys, idgen_snowflake FROM PUBLIC; {FILE} {PLANNERS}")
+    assert db.column(closed) == ["idgen_keys", "idgen_snowflake"]
+
+
 def test_it_needs_only_a_posix_shell_in_any_folder_and_locale(tmp_path):
     script = ROOT / "scripts/portable-planners"
     assert run(["dash", script], {"LC_ALL": "C.UTF-8", "CDPATH": "/"}, cwd=tmp_path) == PLANNERS
@@ -77,7 +92,6 @@ def test_ulids_are_refused_even_beside_a_type_of_that_name(planners):
 @pytest.mark.parametrize("target", ["snowflake", "uuidv7"])
 def test_running_both_again_after_each_step_of_an_online_migration(planners, target):
     planners.run(f"{FAMILY}; CREATE VIEW keys AS SELECT * FROM idgen_keys()")
-    planners.run("REVOKE EXECUTE ON FUNCTION idgen_keys FROM PUBLIC")
     upgrader, plan = planners.another("owner"), steps(planners, call("parent", target))
     for number, sql in enumerate(plan):
         planners.run(sql)
@@ -86,7 +100,6 @@ def test_running_both_again_after_each_step_of_an_online_migration(planners, tar
         planners.run(WRITE)
     assert planners.one(LINKED) == 300 + len(plan) and not steps(planners, call("parent", target))
     assert planners.one("SELECT generator FROM keys").startswith(f"public.idgen_{target}(")
-    assert planners.another("reader").error("SELECT idgen_keys()").sqlstate == "42501"
 
 
 def test_one_statement_removes_it_and_nothing_else(portable):
@@ -118,4 +131,4 @@ def test_another_role_plans_its_own_tables_and_idgen_is_no_strangers_code(planne
         "SELECT idgen_migrate('own.step', 'sql', 'uuidv7')"
     )
     assert not [notice for notice in reader.notices if "idgen" in notice]
-    assert reader.error(UNINSTALL).sqlstate == "42501"
+    assert reader.error(UNINSTALL).message_primary == "must be owner of schema idgen_plan"
