@@ -51,7 +51,7 @@ BEGIN
                 idgen_plan.column_name(other.tbl, other.col),
                 CASE WHEN idgen_plan.saved_tag(other.tbl, other.col) <> job.tag
                     THEN 'each is in a migration of its own' ELSE 'they have different owners' END),
-            HINT = 'Put them in different specs.';
+            HINT = 'Put them in different specs. idgen_migration_spec() takes a list of tables.';
     END IF;
 
     -- A dropped table takes its key's state along, but not its map.
