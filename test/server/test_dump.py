@@ -43,6 +43,7 @@ def test_restore_into_a_new_database(new_database, target, format, user):
     assert Session(target).one("SELECT idgen_timestamp(idgen_snowflake()) <= clock_timestamp()")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("user", ["postgres", "owner"])
 @pytest.mark.parametrize(
     "options", ["-j 2", "-1 --disable-triggers", "--disable-triggers", "--inserts"]

@@ -119,6 +119,7 @@ def test_when_compares_a_column_in_its_own_type(shop, move, type, user, order):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("forced", [False, True])
 @pytest.mark.parametrize(
     "type, rows, words",

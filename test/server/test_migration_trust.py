@@ -231,6 +231,7 @@ SQUATS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("squat", SQUATS)
 @pytest.mark.parametrize("caller", ["owner", "postgres"])
 def test_a_name_that_another_role_took_first_is_never_used(family, reader, squat, caller):
@@ -285,6 +286,7 @@ def test_default_privileges_open_no_scaffolding(family, reader):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["{tag}_x", "x_{tag}"])
 @pytest.mark.parametrize(
     "setup",

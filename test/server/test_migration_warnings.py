@@ -97,6 +97,7 @@ BY_TARGET = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "target, type, setup",
     [(target, "int", setup) for setup in ALWAYS for target in ("snowflake", "uuidv7")] + BY_TARGET,

@@ -51,7 +51,9 @@ def links(db):
 
 
 @pytest.mark.every_version
-@pytest.mark.parametrize("target", GENERATORS)
+@pytest.mark.parametrize(
+    "target", ["uuidv7", *(pytest.param(t, marks=pytest.mark.slow) for t in ("ulid", "snowflake"))]
+)
 def test_the_shop_ends_as_the_blocking_plan_leaves_it(new_database, target):
     online, blocking = new_shop(new_database), new_shop(new_database)
     old_links = links(online)
@@ -93,6 +95,7 @@ def test_undo_leaves_the_shop_as_it_was(new_database, target):
     assert steps(db, f"{HOME}.idgen_online_undo_plan('shop.customers', 'id')") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", GENERATORS)
 def test_each_plan_is_the_rest_of_the_one_before(family, target):
     family.run("CREATE MATERIALIZED VIEW ids AS SELECT id FROM parent")

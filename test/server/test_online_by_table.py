@@ -43,6 +43,7 @@ def step_for(db, plan, table):
     return sql
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", [pytest.param("bigint", marks=pytest.mark.slow), "snowflake"])
 def test_no_step_needs_the_tables_that_are_done(new_database, target):
     db, blocking, plan = build(new_database), build(new_database), call("hub", target)

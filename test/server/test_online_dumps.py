@@ -10,6 +10,7 @@ DUMP_WAITS = "SELECT count(*) > 0 FROM pg_locks JOIN pg_stat_activity USING (pid
 DUMP_WAITS += "WHERE NOT granted AND relation = 'held'::regclass"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["snowflake", "uuidv7"])
 @pytest.mark.parametrize("phase", ["swap", "finish"])
 @pytest.mark.parametrize("name", ["pg_dump", "another"])

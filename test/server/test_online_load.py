@@ -307,6 +307,7 @@ def test_a_step_says_what_it_waits_for(family):
     assert family.one(LINKED) == 300
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [

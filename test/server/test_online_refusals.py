@@ -154,6 +154,7 @@ def test_damaged_scaffolding_is_never_swapped_in(family, damage):
     assert family.one(LINKED) == 300
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["snowflake", "uuidv7"])
 @pytest.mark.parametrize(
     "loss",

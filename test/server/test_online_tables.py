@@ -83,7 +83,7 @@ def build(new_database, shape):
 @pytest.mark.parametrize(
     "shape, target",
     [
-        *((shape, "bigint") for shape in SHAPES),
+        *(pytest.param(shape, "bigint", marks=pytest.mark.slow) for shape in SHAPES),
         pytest.param("both", "ulid", marks=pytest.mark.every_version),
         ("children", "ulid"),
     ],
@@ -123,6 +123,7 @@ def test_each_plan_is_the_rest_of_the_one_before(new_database, shape):
         assert [sql for sql in steps(db, plan) if not is_wait(sql)] == remaining
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["bigint", "uuidv7"])
 def test_partitions_come_and_go_meanwhile(new_database, target):
     db, plan = build(new_database, "partitioned reference"), call_with(KEY[target])
