@@ -14,6 +14,7 @@ from harness.slow_disk import SlowDisk
 pytest.register_assert_rewrite("saas", "support")
 from installing import FILE, INSTALL, PORTABLE, USER  # noqa: E402
 from online import FAMILY  # noqa: E402
+from releases import RELEASES  # noqa: E402
 from support import Session  # noqa: E402
 
 _names = itertools.count()
@@ -141,6 +142,13 @@ def owned_database(blank_server, stock):
         return Session(server, "app", "owner")
 
     return make
+
+
+@pytest.fixture(scope="session")
+def old_file(tmp_path_factory):
+    """The plain SQL file of 0.2.0."""
+    (release,) = (release for release in RELEASES if release.version == "0.2.0")
+    return (release.tree(tmp_path_factory.mktemp("old")) / "sql/portable/idgen.sql").read_text()
 
 
 @pytest.fixture

@@ -77,6 +77,14 @@ def test_from_the_module_to_the_file_and_back(database, schema):
     assert source.one("SELECT count(*), idgen_mine() FROM recent") == (22, 1)
 
 
+def test_from_the_file_of_0_2_0_to_the_module(database, old_file):
+    source, target = database(old_file), database(MODULE)
+    stored = with_table(source, 100)
+    target.server.clock.set("-1h")
+    move(source, target)
+    assert_carries_on(target, stored)
+
+
 def test_what_stands_in_the_way_is_named_and_nothing_is_restored(database):
     source, target = database(MODULE), database("")
     with_table(source, 1)

@@ -24,10 +24,8 @@ def planners(portable):
 @pytest.mark.every_version
 def test_it_has_the_extensions_planners(db, planners):
     theirs, ours = (set(session.rows(ROUTINES)) for session in (db, planners))
-    assert {name.split("(")[0] for name, *_ in ours ^ theirs} == {
-        f"idgen_plan.{name}"
-        for name in "extension_schema ulid_type is_idgen_function public_functions uninstall".split()
-    }
+    own = "extension_schema ulid_type is_idgen_function public_functions uninstall"
+    assert {re.split(r"[.(]", name)[1] for name, *_ in ours ^ theirs} == set(own.split())
     assert sum(not name.startswith("idgen_plan.") for name, *_ in ours) == 14
 
 

@@ -5,16 +5,9 @@ import threading
 import psycopg
 import pytest
 from installing import FILE
-from releases import RELEASES
 from support import assert_carries_on, in_background, in_parallel, increasing, restore, with_table
 
 IS_QUICK = "SELECT pg_sequence_last_value('idgen_internal.shift') IS NOT NULL"
-
-
-@pytest.fixture(scope="module")
-def old_file(tmp_path_factory):
-    (release,) = (release for release in RELEASES if release.version == "0.2.0")
-    return (release.tree(tmp_path_factory.mktemp("old")) / "sql/portable/idgen.sql").read_text()
 
 
 @pytest.fixture
