@@ -1,11 +1,13 @@
-"""The plain SQL file over that of 0.2.0, and with the dumps of 0.2.0."""
+"""The plain SQL file over that of 0.2.0, with the dumps of 0.2.0, and through pg_upgrade."""
 
 import threading
 
 import psycopg
 import pytest
-from installing import FILE
-from support import assert_carries_on, in_background, in_parallel, increasing, restore, with_table
+from harness.fake_clock import FakeClock
+from installing import FILE, PLANNERS
+from support import Session, assert_carries_on, in_background, in_parallel, increasing
+from support import pg_upgrade, restore, with_table
 
 IS_QUICK = "SELECT pg_sequence_last_value('idgen_internal.shift') IS NOT NULL"
 
@@ -121,3 +123,17 @@ def test_the_old_file_over_the_new_makes_no_id_until_the_new_runs_again(portable
     assert portable.error("SELECT idgen_snowflake()").sqlstate == "22008"
     portable.run(FILE)
     assert_carries_on_at_speed(portable, stored)
+
+
+@pytest.mark.every_version
+def test_pg_upgrade_and_then_both_scripts_again(owned_database, blank_server, oldest):
+    source = owned_database(oldest)
+    source.run(FILE + PLANNERS)
+    stored = with_table(source, 100)
+    server = pg_upgrade(source.server, blank_server())
+    FakeClock(server, "-1h")
+    db = Session(server.start(), "app", "owner")
+    assert_carries_on(db, stored)
+    db.run(FILE + PLANNERS)
+    assert db.column("SELECT generator FROM idgen_keys()") == ["public.idgen_snowflake()"]
+    assert increasing(db.ids("idgen_uuidv7()", 100))
