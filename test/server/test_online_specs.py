@@ -190,3 +190,28 @@ def test_a_reference_that_comes_to_name_no_row_keeps_its_number(shop, target):
     assert shop.one("SELECT old_key FROM notes JOIN users_id_orphans ON new_key = about") == 70
     assert shop.one("SELECT to_regclass('orders_id_orphans')") is None
     assert shop.another("reader").error("TABLE users_id_orphans").sqlstate == "42501"
+
+
+def test_keys_whose_names_begin_alike_each_keep_their_orphans(shop):
+    shop.run(
+        "CREATE TABLE t (reference_number_a serial UNIQUE, reference_number_b serial UNIQUE);"
+        "CREATE TABLE r (a int, b int)"
+    )
+    plan = call_with(spec("uuidv7", *((f"t.reference_number_{c}", f"r.{c}") for c in "ab")))
+    prepare(shop, plan)
+    shop.run("INSERT INTO r VALUES (70, 80)")
+    run(shop, plan)
+    kept = shop.column("SELECT tablename FROM pg_tables WHERE tablename ~ '_orphans'")
+    assert sorted(shop.one(f"SELECT old_key FROM {table}") for table in kept) == [70, 80]
+
+
+def test_a_table_that_takes_the_orphans_name_after_the_plan_loses_no_number(shop):
+    prepare(shop, call_with(BOTH))
+    shop.run("INSERT INTO notes VALUES ('User', 70)")
+    *earlier, last = steps(shop, call_with(BOTH))
+    for sql in earlier:
+        shop.run(sql)
+    shop.run("CREATE TABLE users_id_orphans (mine int)")
+    assert shop.error(last).sqlstate == "42P07"
+    run(shop, call_with(BOTH))
+    assert shop.column("SELECT old_key FROM users_id_orphans_2") == [70]

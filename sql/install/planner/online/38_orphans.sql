@@ -29,11 +29,12 @@ CREATE FUNCTION idgen_plan.saved_references(after_swap jsonb)
 $$;
 
 -- Returns a statement for each key that copies those entries of its map into a table that stays, if
--- there are any. A new key is unique across tables, so a reference's conditions do not matter.
+-- there are any. A new key is unique across tables, so a reference's conditions do not matter. If
+-- the table's name has been taken since, the statement fails, and a new plan picks another.
 CREATE FUNCTION idgen_plan.keep_orphans(job idgen_plan.job, after_swap jsonb) RETURNS SETOF text
     LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT idgen_plan.do_block(format($body$
-IF to_regclass(%1$L) IS NULL AND to_regclass(%2$L) IS NOT NULL THEN
+IF to_regclass(%2$L) IS NOT NULL THEN
     IF EXISTS (%3$s) THEN
         CREATE TABLE %1$s AS %3$s;
         ALTER TABLE %1$s OWNER TO %4$s;
@@ -42,7 +43,7 @@ IF to_regclass(%1$L) IS NULL AND to_regclass(%2$L) IS NOT NULL THEN
             USING HINT = format('Table %%s has their old and new keys. Drop it when you no longer '
                                 'need it.', %1$L);
     END IF;
-END IF$body$, idgen_plan.free_name(key_tbl, format('_%s_orphans', left(key_col, 12)), 1), old_rows,
+END IF$body$, idgen_plan.free_name(key_tbl, suffix, row_number() OVER namesakes), old_rows,
         format('SELECT m.old_key, m.new_key FROM (SELECT r.old_key, r.new_key FROM %s AS r '
                'UNION ALL SELECT r.old_key, r.new_key FROM %s AS r) AS m '
                'WHERE NOT EXISTS (SELECT FROM %s AS t WHERE t.%I::text = m.new_key::text) '
@@ -55,6 +56,8 @@ END IF$body$, idgen_plan.free_name(key_tbl, format('_%s_orphans', left(key_col, 
                    CASE WHEN is_array THEN 'unnest' END, col, tbl),
             ' UNION ALL ' ORDER BY tbl::text, col) AS held
         FROM idgen_plan.saved_references(after_swap) GROUP BY 1, 2, 3
-    ) AS keys, idgen_plan.scaffolding_name(job, 'old_rows', label) AS old_rows
+    ) AS keys, idgen_plan.scaffolding_name(job, 'old_rows', label) AS old_rows,
+    format('_%s_orphans', left(key_col, 12)) AS suffix
+    WINDOW namesakes AS (PARTITION BY idgen_plan.free_name(key_tbl, suffix, 1) ORDER BY label)
     ORDER BY label
 $$;
