@@ -10,7 +10,7 @@ void check(std::string_view text) {
   if (!accepted(id, text)) return;
   // A KSUID has one spelling.
   char written[kKsuidDigits];
-  write_ksuid(id.value, written);
+  write_base62(id.value, written);
   require(std::string_view{written, kKsuidDigits} == text);
 }
 

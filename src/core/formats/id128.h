@@ -27,6 +27,10 @@ inline constexpr size_t kIdBytes = 16;
 // The lowest `bits` bits, for 0 to 63.
 constexpr uint64_t low_bits(int bits) { return (uint64_t{1} << bits) - 1; }
 
+constexpr uint32_t high_word(uint64_t bits) { return static_cast<uint32_t>(bits >> 32); }
+constexpr uint32_t low_word(uint64_t bits) { return static_cast<uint32_t>(bits); }
+constexpr uint64_t join_words(uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; }
+
 constexpr uint64_t big_endian(uint64_t value) {
   return __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? value : __builtin_bswap64(value);
 }

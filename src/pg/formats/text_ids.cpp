@@ -42,7 +42,7 @@ IDGEN_FUNCTION(idgen_nanoid) {
 IDGEN_FUNCTION(idgen_ksuid) {
   char text[kKsuidDigits];
   const UnixMs now = Clocks::now().time.ms();
-  write_ksuid(unwrap(ksuid_at(now, {random_pool.next(), random_pool.next()})), text);
+  write_base62(unwrap(ksuid_at(now, {random_pool.next(), random_pool.next()})), text);
   return text_datum({text, kKsuidDigits});
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 std::string written(const Ksuid& id) {
   std::string text(kKsuidDigits, ' ');
-  write_ksuid(id, text.data());
+  write_base62(id, text.data());
   return text;
 }
 
