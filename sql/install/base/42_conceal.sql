@@ -1,4 +1,4 @@
--- Public IDs that show no time.
+-- An ID as another of the same type, which shows no time.
 
 CREATE FUNCTION idgen_conceal(id uuid, key bytea) RETURNS uuid
     LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_conceal_uuid';

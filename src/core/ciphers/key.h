@@ -1,4 +1,4 @@
-// The key that conceals an ID, and the rotation that both of its algorithms are built on.
+// A secret key, and the rotation that every cipher here is built on.
 #pragma once
 
 #include <cstddef>

@@ -1,68 +1,70 @@
-// Maps the numbers from 0 to 2^63 - 1 onto themselves under a key, with the block cipher
-// Speck64/128 (Beaulieu and others, 2013).
+// The block ciphers Speck64/128 and Speck128/128 (Beaulieu and others, 2013).
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "core/ciphers/key.h"
-#include "core/result.h"
+#include "core/formats/id128.h"
 
 namespace idgen {
 
+// A block is a number, whose high half is the paper's word x. The lowest word of the key is the
+// first round's.
+template <class Block, class Word, size_t Rounds>
 class Speck {
  public:
   // The key schedule is the cipher's own round, with the round's number for a key.
   constexpr explicit Speck(Key key) {
-    uint32_t current = low(key.k0);
-    uint32_t rest[] = {high(key.k0), low(key.k1), high(key.k1)};
-    for (uint32_t i = 0; i < kRounds; ++i) {
-      round_keys_[i] = current;
-      round(rest[i % 3], current, i);
+    auto words = key_words(key, Word{});
+#pragma GCC unroll 32
+    for (size_t i = 0; i < Rounds; ++i) {
+      round_keys_[i] = words[0];
+      round(words[1 + i % (words.size() - 1)], words[0], static_cast<Word>(i));
     }
   }
 
-  [[nodiscard]] constexpr uint64_t encrypt(uint64_t block) const {
-    uint32_t x = high(block);
-    uint32_t y = low(block);
-    for (const uint32_t key : round_keys_) round(x, y, key);
-    return uint64_t{x} << 32 | y;
+  [[nodiscard]] constexpr Block encrypt(Block block) const {
+    auto [x, y] = halves(block);
+    for (const Word key : round_keys_) round(x, y, key);
+    return join(x, y);
   }
 
-  [[nodiscard]] constexpr uint64_t decrypt(uint64_t block) const {
-    uint32_t x = high(block);
-    uint32_t y = low(block);
-    for (uint32_t i = kRounds; i > 0; --i) {
-      y = rotate_left(y ^ x, 32 - 3);
-      x = rotate_left((x ^ round_keys_[i - 1]) - y, 8);
+  [[nodiscard]] constexpr Block decrypt(Block block) const {
+    auto [x, y] = halves(block);
+    for (size_t i = Rounds; i > 0; --i) {
+      y = rotate_left<Word>(y ^ x, kBits - 3);
+      x = rotate_left<Word>((x ^ round_keys_[i - 1]) - y, 8);
     }
-    return uint64_t{x} << 32 | y;
+    return join(x, y);
   }
-
-  constexpr Result<int64_t> conceal(int64_t id) const { return walk<&Speck::encrypt>(id); }
-  constexpr Result<int64_t> reveal(int64_t id) const { return walk<&Speck::decrypt>(id); }
 
  private:
-  static constexpr uint32_t kRounds = 27;
+  static constexpr int kBits = 8 * sizeof(Word);
 
-  static constexpr uint32_t high(uint64_t word) { return static_cast<uint32_t>(word >> 32); }
-  static constexpr uint32_t low(uint64_t word) { return static_cast<uint32_t>(word); }
-
-  static constexpr void round(uint32_t& x, uint32_t& y, uint32_t key) {
-    x = (rotate_left(x, 32 - 8) + y) ^ key;
+  static constexpr void round(Word& x, Word& y, Word key) {
+    x = (rotate_left(x, kBits - 8) + y) ^ key;
     y = rotate_left(y, 3) ^ x;
   }
 
-  // Repeats the step until the sign bit is clear, which takes two steps in the mean. It must end,
-  // because a permutation leads back to `id`.
-  template <uint64_t (Speck::*Step)(uint64_t) const>
-  constexpr Result<int64_t> walk(int64_t id) const {
-    if (const Error error = check_argument("id", id, INT64_MAX)) return error;
-    uint64_t block = (this->*Step)(static_cast<uint64_t>(id));
-    while (block >> 63 != 0) block = (this->*Step)(block);
-    return static_cast<int64_t>(block);
+  static constexpr std::array<uint32_t, 4> key_words(Key key, uint32_t) {
+    return {low_word(key.k0), high_word(key.k0), low_word(key.k1), high_word(key.k1)};
   }
+  static constexpr std::array<uint64_t, 2> key_words(Key key, uint64_t) { return {key.k0, key.k1}; }
 
-  uint32_t round_keys_[kRounds] = {};
+  static constexpr std::array<uint32_t, 2> halves(uint64_t block) {
+    return {high_word(block), low_word(block)};
+  }
+  static constexpr std::array<uint64_t, 2> halves(Id128 block) { return {block.high, block.low}; }
+
+  static constexpr uint64_t join(uint32_t x, uint32_t y) { return join_words(x, y); }
+  static constexpr Id128 join(uint64_t x, uint64_t y) { return {x, y}; }
+
+  Word round_keys_[Rounds] = {};
 };
+
+using Speck64 = Speck<uint64_t, uint32_t, 27>;
+using Speck128 = Speck<Id128, uint64_t, 32>;
 
 }  // namespace idgen

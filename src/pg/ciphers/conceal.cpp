@@ -1,5 +1,5 @@
-// Turns an ID into a public one that shows no time, and back.
-#include "core/ciphers/speck.h"
+// Turns an ID into one of the same type that shows no time, and back.
+#include "core/ciphers/cycle_walking.h"
 #include "core/ciphers/uuidv47.h"
 #include "pg/server/call_site.h"
 #include "pg/server/datum.h"
@@ -26,15 +26,15 @@ struct KeyedSpeck {
   explicit KeyedSpeck(Key given) : key(given), speck(given) {}
 
   Key key;
-  Speck speck;
+  Speck64 speck;
 };
 
-template <Result<int64_t> (Speck::*Convert)(int64_t) const>
+template <Result<int64_t> (*Convert)(int64_t, const Speck64&)>
 Datum convert_bigint(FunctionCallInfo fcinfo) {
   const Key key = key_arg(fcinfo);
   auto& site = call_site<KeyedSpeck>(fcinfo, key);
   if (unlikely(site.key.k0 != key.k0 || site.key.k1 != key.k1)) site = KeyedSpeck{key};
-  const auto id = (site.speck.*Convert)(PG_GETARG_INT64(0));
+  const auto id = Convert(PG_GETARG_INT64(0), site.speck);
   if (unlikely(!id.ok())) fail_discreetly(id.error);
   PG_RETURN_INT64(id.value);
 }
@@ -43,7 +43,7 @@ Datum convert_bigint(FunctionCallInfo fcinfo) {
 
 IDGEN_FUNCTION(idgen_conceal_uuid) { return convert_uuid<conceal_uuid>(fcinfo); }
 IDGEN_FUNCTION(idgen_reveal_uuid) { return convert_uuid<reveal_uuid>(fcinfo); }
-IDGEN_FUNCTION(idgen_conceal_bigint) { return convert_bigint<&Speck::conceal>(fcinfo); }
-IDGEN_FUNCTION(idgen_reveal_bigint) { return convert_bigint<&Speck::reveal>(fcinfo); }
+IDGEN_FUNCTION(idgen_conceal_bigint) { return convert_bigint<conceal_bigint>(fcinfo); }
+IDGEN_FUNCTION(idgen_reveal_bigint) { return convert_bigint<reveal_bigint>(fcinfo); }
 
 }  // namespace idgen::pg

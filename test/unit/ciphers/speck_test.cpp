@@ -5,30 +5,18 @@
 namespace idgen {
 namespace {
 
-TEST(Speck, ThePublishedVector) {
-  const Speck speck{{0x0b0a090803020100, 0x1b1a191813121110}};
+TEST(Speck, ThePublishedVectorOfSpeck64) {
+  const Speck64 speck{{0x0b0a090803020100, 0x1b1a191813121110}};
   EXPECT_EQ(speck.encrypt(0x3b7265747475432d), 0x8c6fa548454e028b);
   EXPECT_EQ(speck.decrypt(0x8c6fa548454e028b), 0x3b7265747475432dU);
 }
 
-// Public IDs are stored outside the database, so these can never change.
-TEST(Speck, ConcealsAsItAlwaysHas) {
-  const Speck speck{{0x7766554433221100, 0xffeeddccbbaa9988}};
-  EXPECT_EQ(good(speck.conceal(1)), 5892678896863403659);
-  EXPECT_EQ(good(speck.conceal(1541815603606036480)), 1622296479763989349);
-}
-
-TEST(Speck, EachWayUndoesTheOtherAndRefusesANegativeNumber) {
-  Seeded random;
-  for (int i = 0; i < kTrials; ++i) {
-    const Speck speck{{random.next(), random.next()}};
-    for (const int64_t id : {int64_t{i}, random.between(0, INT64_MAX), INT64_MAX - i}) {
-      EXPECT_EQ(good(speck.reveal(good(speck.conceal(id)))), id);
-      EXPECT_EQ(good(speck.conceal(good(speck.reveal(id)))), id);
-      EXPECT_EQ(speck.conceal(~id).error.fault, Fault::number_argument);
-      EXPECT_EQ(speck.reveal(~id).error.fault, Fault::number_argument);
-    }
-  }
+TEST(Speck, ThePublishedVectorOfSpeck128) {
+  const Speck128 speck{{0x0706050403020100, 0x0f0e0d0c0b0a0908}};
+  const Id128 plain{0x6c61766975716520, 0x7469206564616d20};
+  const Id128 enciphered{0xa65d985179783265, 0x7860fedf5c570d18};
+  EXPECT_EQ(speck.encrypt(plain), enciphered);
+  EXPECT_EQ(speck.decrypt(enciphered), plain);
 }
 
 }  // namespace
