@@ -121,14 +121,21 @@ def concealing(bench: Bench) -> Iterator[Table]:
     if not (bench.server.installation.extension_dir / "pgcrypto.control").exists():
         print("Skipped concealing, whose peer is pgcrypto", file=sys.stderr)
         return
+    # As after two rotations.
+    keys = f"'ord', ARRAY[NULL, {KEY}, {KEY}]::bytea[]"
     bench.server.psql(
         "CREATE EXTENSION pgcrypto; CREATE TABLE ids AS "
-        f"SELECT v7, idgen_conceal(v7, {KEY}) AS v4, uuid_send(v7) AS bytes, snowflake "
+        f"SELECT v7, idgen_conceal(v7, {KEY}) AS v4, uuid_send(v7) AS bytes, snowflake, "
+        f"idgen_public_id(v7, {keys}) AS long, idgen_public_id(snowflake, {keys}) AS short "
         "FROM (SELECT idgen_uuidv7(), idgen_snowflake() "
         f"FROM generate_series(1, {bench.share(SHARE)})) AS s (v7, snowflake); VACUUM FREEZE ids"
     )
     calls = {
         "encrypt, one AES block": f"encrypt(bytes, {KEY}, 'aes-ecb/pad:none')",
+        "idgen_public_id(bigint)": f"idgen_public_id(snowflake, {keys})",
+        "idgen_public_id_bigint": f"idgen_public_id_bigint(short, {keys})",
+        "idgen_public_id(uuid)": f"idgen_public_id(v7, {keys})",
+        "idgen_public_id_uuid": f"idgen_public_id_uuid(long, {keys})",
         "idgen_conceal(uuid)": f"idgen_conceal(v7, {KEY})",
         "idgen_reveal(uuid)": f"idgen_reveal(v4, {KEY})",
         "idgen_conceal(bigint)": f"idgen_conceal(snowflake, {KEY})",

@@ -50,3 +50,4 @@ CREATE OR REPLACE FUNCTION idgen_settled(id bigint, layout text DEFAULT 'twitter
 DROP FUNCTION idgen_internal.snowflakes_settled_until;
 
 \i 35_column_support.sql
+\i 44_public_ids.sql

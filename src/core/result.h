@@ -66,7 +66,11 @@ enum class Fault : uint8_t {
   clock_lead,       // value and max in milliseconds
   wrong_version,    // max: the right one
   not_maskable,     // max: the right version. The ID may be one that must not be shown.
-  key_size,         // value: its bytes, max: the right number
+
+  // Secret keys. No error holds a part of one.
+  key_size,        // value: its bytes, max: the right number
+  key_dimensions,  // value: those of the array
+  last_key_null,
 
   // The next ID has to wait for its horizon to move. See generators/horizon.h.
   past_horizon,

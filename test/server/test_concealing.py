@@ -1,4 +1,4 @@
-"""Public IDs: they find their rows through the key, and no error gives the key away."""
+"""Concealed IDs find their rows through the index, and no error gives a secret key away."""
 
 import pytest
 from support import GENERATORS, TABLES, Session
@@ -36,13 +36,18 @@ def test_no_error_or_log_line_shows_the_key(new_server):
         f"idgen_reveal(idgen_uuidv7(), {KEY})",
         f"idgen_conceal(1, '{SECRET}')",
         f"idgen_conceal(idgen_uuidv7(), '\\x{SECRET}00')",
+        f"idgen_public_id(1, 'Ord', ARRAY[{KEY}::bytea])",
+        f"idgen_public_id(1, 'ord', ARRAY[{KEY}::bytea, NULL])",
+        f"idgen_public_id(1, 'ord', ARRAY[[{KEY}::bytea]])",
+        f"idgen_public_id_uuid('', 'ord', array_fill({KEY}::bytea, '{{63}}'))",
+        f"idgen_public_id_bigint('', 'ord', ARRAY['{SECRET}'::bytea])",
     ]:
         for statement in (f"SELECT {call}", f"DO $$BEGIN PERFORM {call}; END$$"):
             error = db.error(statement)
             assert error.sqlstate == "22023" and error.context is None
-            assert SECRET not in f"{error.message_primary} {error.message_hint}"
+            assert SECRET not in f"{error.message_primary} {error.message_detail} {error.message_hint}"
     assert db.error("SELECT idgen_reveal(-1, %t)", bytes.fromhex(SECRET)).context is None
-    assert server.log().count("ERROR") == 9 and SECRET not in server.log()
+    assert server.log().count("ERROR") == 19 and SECRET not in server.log()
 
     # Other errors keep their context, also after one of ours was caught.
     caught = f"BEGIN PERFORM idgen_conceal(-1, {KEY}); EXCEPTION WHEN OTHERS THEN END"

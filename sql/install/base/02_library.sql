@@ -3,7 +3,7 @@
 DO $$
 BEGIN
     CREATE FUNCTION idgen_internal.probe() RETURNS void
-        LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_column_support';
+        LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_public_id_uuid';
     DROP FUNCTION idgen_internal.probe();
 EXCEPTION WHEN undefined_function THEN
     RAISE object_not_in_prerequisite_state USING

@@ -21,7 +21,7 @@ inline Datum id_datum(Id128 id) {
   return UUIDPGetDatum(stored);
 }
 
-// Also reads a bytea.
+// Also gives the bytes of a bytea, or of any other varlena.
 inline std::string_view text_value(Datum datum) {
   const text* value = DatumGetTextPP(datum);
   return {VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};

@@ -66,6 +66,8 @@ Words text_words(const Error& error, Input input) {
       return words(ERRCODE_INVALID_TEXT_REPRESENTATION, "invalid TypeID");
     case Syntax::type_id_prefix:
       return words(ERRCODE_INVALID_PARAMETER_VALUE, "invalid TypeID prefix");
+    case Syntax::public_id_prefix:
+      return words(ERRCODE_INVALID_PARAMETER_VALUE, "invalid public ID prefix");
     case Syntax::alphabet:
       return words(ERRCODE_INVALID_PARAMETER_VALUE, "invalid NanoID alphabet");
     case Syntax::layout:
@@ -110,6 +112,14 @@ Words words_for(const Error& error, Input input) {
               psprintf("the key must have %s bytes, but it has %s", number(error.max),
                        number(error.value)),
               nullptr, "Write a key as \\x followed by 32 hexadecimal digits."};
+    case Fault::key_dimensions:
+      return {ERRCODE_INVALID_PARAMETER_VALUE,
+              psprintf("keys must have one dimension, but it has %s", number(error.value)), nullptr,
+              nullptr};
+    case Fault::last_key_null:
+      return {
+          ERRCODE_INVALID_PARAMETER_VALUE, "the last of keys is NULL", nullptr,
+          "New public IDs use the last key. Append a new one, and leave the NULL in its place."};
     default:
       return text_words(error, input);
   }
@@ -230,11 +240,12 @@ void fail(const Error& error, Input input) {
   pg_unreachable();
 }
 
-void fail_discreetly(const Error& error) {
-  const Words words = words_for(error, {});
+void fail_discreetly(const Error& error, Input input) {
+  const Words words = words_for(error, input);
   // Whoever catches the error restores the stack.
   error_context_stack = nullptr;
   ereport(ERROR, errcode(words.sqlstate), errmsg("%s", words.message),
+          words.detail != nullptr ? errdetail("%s", words.detail) : 0,
           words.hint != nullptr ? errhint("%s", words.hint) : 0, errhidestmt(true));
 }
 

@@ -13,6 +13,7 @@ enum class Syntax : uint8_t {
   ulid,
   type_id,
   type_id_prefix,
+  public_id_prefix,
   any_id,
   alphabet,
   layout,
@@ -30,7 +31,7 @@ struct Input {
 [[noreturn, gnu::cold]] void fail(const Error& error, Input input = {});
 // For a function that takes a key. Neither the message nor the log shows any statement or
 // parameter, because the key may stand there.
-[[noreturn, gnu::cold]] void fail_discreetly(const Error& error);
+[[noreturn, gnu::cold]] void fail_discreetly(const Error& error, Input input = {});
 
 // A sentence about a fault in a text.
 const char* explain(const Error& error, Input input);
