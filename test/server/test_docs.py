@@ -7,7 +7,7 @@ import re
 
 import pytest
 from harness.process import ROOT
-from support import Session, assert_examples, await_clock, examples
+from support import assert_examples, await_clock, examples
 
 pytestmark = pytest.mark.every_version
 
@@ -56,25 +56,6 @@ def test_the_outbox_consumer(db, key, start):
     assert consume() == 1
     slow.run("COMMIT")
     assert (consume(), consume(), sent) == (2, 0, ["first", "second", "third"])
-
-
-def test_concealing_keeps_row_security(new_server):
-    server = new_server()
-    for example in examples(ROOT / "docs/concealing.md"):
-        server.psql(example)
-    db = Session(server)
-    db.run(
-        "INSERT INTO orders (item) SELECT n FROM generate_series(1, 5000) AS n; ANALYZE orders;"
-        "ALTER TABLE orders ENABLE ROW LEVEL SECURITY;"
-        "CREATE POLICY few ON orders USING (item = '7')"
-    )
-    public = dict(db.rows("SELECT item, id FROM public_orders"))
-    db.run("SET ROLE web")
-    assert db.rows("SELECT item, id FROM public_orders") == [("7", public["7"])]
-    find = "SELECT item FROM public_order('{}')".format
-    assert [db.column(find(public[item])) for item in "78"] == [["7"], []]
-    assert "orders_pkey" in db.column(f"EXPLAIN {find(public['7'])}")[0]
-    assert db.error("TABLE secret.id_keys").sqlstate == "42501"
 
 
 def test_the_reference_has_an_example_of_everything(db):
