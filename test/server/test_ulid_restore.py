@@ -3,15 +3,15 @@
 import re
 
 import pytest
-from harness.process import run
-from support import GUIDE, recipe, restore
+from harness.process import ROOT, run
+from support import GUIDE, restore
 
 pytestmark = pytest.mark.every_version
 
 HEADING = "Keep `ulid` comparisons restorable"
 SECTION = GUIDE.partition(f"## {HEADING}")[2].partition("\n## ")[0]
 SPELLINGS = re.findall(r"(?m)^\| `(.*)` \| `(.*)` \|$", SECTION)
-FINDER = recipe(HEADING)
+FINDER = (ROOT / re.search(r"`psql -f (\S+)`", SECTION)[1]).read_text()
 (RESCUE,) = re.findall(r"(?m)^(sed .*) app.sql", SECTION)
 TABLES = """
 CREATE TABLE t AS SELECT a, n FROM unnest(ARRAY[idgen_ulid(), idgen_ulid(), NULL]) AS a,
