@@ -111,7 +111,7 @@ def test_a_dump_with_grants_restores_as_the_manual_says(source, target, release,
     )
     dump = source.server.client("pg_dump", *options, "app")
     assert re.search(r"^GRANT .*idgen_lease_own.* TO .?reader", dump, re.M)
-    (edit,) = re.findall(r"^sed -E '.*'", (ROOT / "docs/upgrading.md").read_text(), re.M)
+    (edit,) = re.findall(r"^sed -E '.*'", (ROOT / "CHANGELOG.md").read_text(), re.M)
     edit = edit.replace("0.2.0", release.version)
     target.server.psql(run(["sh", "-c", edit], input=dump), database="app")
     target.server.psql(UPDATE, database="app")
