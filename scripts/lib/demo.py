@@ -1,23 +1,34 @@
-"""Shows each kind of ID, polling and concealing on a throwaway server, and compares speeds."""
+"""Shows the README on a throwaway server: a first table, and the five reasons to choose idgen."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 from harness.installation import build_idgen
 from harness.process import run_main, scratch_folder
-from harness.server import throwaway_server
+from harness.server import Server, throwaway_server
 
-from bench.costs import NEXTVAL, by_name, net_costs
 from bench.inserts import insert
-from bench.keys import core_uuid
 from bench.measure import Bench
 from bench.report import markdown
 
-TABLES = {
-    "users": ("uuid", "uuidv7"),
-    "orders": ("ulid", "ulid"),
-    "events": ("bigint", "snowflake"),
-}
+FIRST_TABLE = """CREATE EXTENSION idgen;
+CREATE TABLE users (id uuid PRIMARY KEY DEFAULT idgen_uuidv7(), name text);
+INSERT INTO users (name) VALUES ('Ada') RETURNING id, idgen_timestamp(id);
+SELECT name FROM users WHERE idgen_within(id, tstzrange(now() - interval '1 hour', NULL));
+SELECT idgen_ulid(), idgen_snowflake();"""
+EVENTS = "CREATE TABLE events (id bigint PRIMARY KEY DEFAULT idgen_snowflake());"
+NEW_EVENTS = "INSERT INTO events SELECT FROM generate_series(1, 100000) RETURNING id;"
+INVOICES = """CREATE TABLE invoices (id serial PRIMARY KEY);
+CREATE TABLE payments (invoice_id integer NOT NULL REFERENCES invoices);
+INSERT INTO invoices SELECT FROM generate_series(1, 20000);
+INSERT INTO payments SELECT id FROM invoices;"""
+NEW_INVOICE = """WITH new AS (INSERT INTO invoices DEFAULT VALUES RETURNING id)
+INSERT INTO payments (invoice_id) SELECT id FROM new"""
+MIGRATE = r"""SELECT idgen_migration_spec('uuidv7', '{invoices}') AS spec \gset
+SELECT sql FROM idgen_online_migration_plan(:'spec') ORDER BY step \gexec"""
+MIGRATED = """SELECT count(*) AS paid_invoices, pg_typeof(id) AS key_type
+FROM invoices JOIN payments ON invoice_id = id GROUP BY 2;"""
 # A prepared transaction stands in for a slow writer, so that one session can show it all.
-POLLING = r"""\echo '-- Polling: no row is delivered while one with a lower ID can still appear.'
-CREATE TABLE outbox (id bigint PRIMARY KEY DEFAULT idgen_snowflake(), note text);
+POLLING = r"""CREATE TABLE outbox (id bigint PRIMARY KEY DEFAULT idgen_snowflake(), note text);
 BEGIN;
 INSERT INTO outbox (note) VALUES ('first ID, slow to commit');
 PREPARE TRANSACTION 'slow';
@@ -26,27 +37,41 @@ SELECT note, idgen_settled(id) FROM outbox;
 COMMIT PREPARED 'slow';
 \! sleep 0.01
 SELECT note FROM outbox WHERE id > 0 AND idgen_settled(id) ORDER BY id;"""
-CONCEALING = r"""\echo '-- Concealing: a public ID shows no time, and finds its row by the key.'
-CREATE TABLE secret AS SELECT uuid_send(gen_random_uuid()) AS key;
-SELECT id, idgen_conceal(id, key) AS public_id FROM users, secret ORDER BY id LIMIT 3;
-SELECT idgen_conceal(id, key) AS public_id FROM users, secret WHERE n = 7 \gset
-SELECT n FROM users, secret WHERE id = idgen_reveal(:'public_id'::uuid, key);"""
+PUBLIC_IDS = r"""CREATE TABLE secret AS SELECT ARRAY[uuid_send(gen_random_uuid())] AS keys;
+SELECT idgen_public_id(id, 'usr', keys) AS shown FROM users, secret \gset
+SELECT name FROM users, secret WHERE id = idgen_public_id_uuid(:'shown', 'usr', keys);"""
 
 
-def tour() -> str:
-    lines = [
-        "CREATE EXTENSION idgen;",
-        "SELECT extversion FROM pg_extension WHERE extname = 'idgen';",
-    ]
-    for table, (column, kind) in TABLES.items():
-        lines += [
-            f"CREATE TABLE {table} (id {column} PRIMARY KEY DEFAULT idgen_{kind}(), n integer);",
-            f"INSERT INTO {table} (n) SELECT generate_series(1, 1000);",
-            f"SELECT *, idgen_timestamp(id) FROM {table} ORDER BY id LIMIT 3;",
-        ]
-    last_hour = "idgen_within(id, tstzrange(now() - interval '1 hour', NULL))"
-    lines += [f"SELECT count(*) FROM events WHERE {last_hour};"]
-    return "\n".join([*lines, POLLING, CONCEALING])
+def show(server: Server, script: str) -> None:
+    print(server.psql(script, "--echo-queries"))
+
+
+def speed(server: Server) -> None:
+    print(*map(markdown, insert(Bench(server, rows=100_000, rounds=7))), end="")
+
+
+def failover(primary: Server) -> None:
+    stored = max(map(int, primary.psql(EVENTS + NEW_EVENTS).split()))
+    with throwaway_server(primary.installation) as standby, ThreadPoolExecutor() as pool:
+        standby.base_backup(primary).start().psql("SELECT pg_promote()")
+        old, new = pool.map(lambda s: {*map(int, s.psql(NEW_EVENTS).split())}, (primary, standby))
+    print("A standby was promoted, and its old primary went on writing with the same node.")
+    print(f"They made {len(old):,} and {len(new):,} Snowflakes, and share {len(old & new)}.")
+    print(f"Of the standby's, {sum(id > stored for id in new):,} exceed every key that it had.")
+
+
+def migration(server: Server) -> None:
+    show(server, INVOICES)
+    print(MIGRATE)
+    written = 0
+    with ThreadPoolExecutor() as pool:
+        migrating = pool.submit(server.psql, MIGRATE)
+        while not migrating.done():
+            server.psql(NEW_INVOICE)
+            written += 1
+        migrating.result()
+    print(f"Meanwhile another client added {written} invoices, each with a payment.")
+    show(server, MIGRATED)
 
 
 def main() -> int:
@@ -55,13 +80,18 @@ def main() -> int:
             {"idgen.node_id": 1, "jit": "off", "max_prepared_transactions": 1}
         ).start()
         print(f"Started a throwaway server in {server.folder}, with idgen.node_id = 1\n")
-        print(server.psql(tour(), "--echo-queries"), end="\n\n")
-        server.psql("CREATE SEQUENCE s")
-        bench = Bench(server, rows=1_000_000, rounds=1)
-        calls = by_name(NEXTVAL, core_uuid(bench), *(f"idgen_{k}()" for _, k in TABLES.values()))
-        print(markdown(net_costs(bench, "Net cost of an ID", calls)))
-        print(*map(markdown, insert(Bench(server, rows=100_000, rounds=7))))
-    print("The server and its files are gone. `make bench` runs the full comparison.")
+        show(server, FIRST_TABLE)
+        print("\n== Cheaper than a sequence\n")
+        speed(server)
+        print("\n== Safe through failovers\n")
+        failover(server)
+        print("\n== A live database migrated in two statements\n")
+        migration(server)
+        print("\n== Polling that misses no row\n")
+        show(server, POLLING)
+        print("\n== Public IDs\n")
+        show(server, PUBLIC_IDS)
+    print("\nThe servers and their files are gone. `make bench` runs the full comparison.")
     return 0
 
 
