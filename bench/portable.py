@@ -10,9 +10,11 @@ from bench.keys import PEER, core_uuid, with_bigserial
 from bench.measure import Bench, Table
 from bench.paths import time_paths
 
+OLDER_UUIDV7 = "uuidv7_before_18"
 # js53 stands for the layouts that take the lock for each ID.
 GENERATORS = {
     "idgen_uuidv7()": "uuid",
+    f"{OLDER_UUIDV7}()": "uuid",
     "idgen_snowflake()": "bigint",
     "idgen_snowflake(0, 'js53')": "bigint",
 }
@@ -21,7 +23,10 @@ GENERATORS = {
 def portable(bench: Bench) -> Iterator[Table]:
     bench.server.psql("CREATE DATABASE portable")
     script = (ROOT / "sql/portable/idgen.sql").read_text()
-    bench.server.psql(f"{script} CREATE SEQUENCE s", database="portable")
+    # The file's own UUIDv7 is for servers that have none. This installs it under another name.
+    before, after = script.split("to_regprocedure('pg_catalog.uuidv7()')")
+    older = f"{before} NULL {after} ALTER FUNCTION idgen_uuidv7 RENAME TO {OLDER_UUIDV7};"
+    bench.server.psql(f"{older} {script} CREATE SEQUENCE s", database="portable")
     # These generators are slow enough to time in fewer rows.
     plain = replace(bench, database="portable", rows=bench.rows // 20)
     yield net_costs(plain, "Net cost without the module", by_name(NEXTVAL, *GENERATORS))
