@@ -2,7 +2,7 @@
 //
 // Each function takes and gives what the SQL function of its name does. An ID is a string, as
 // node-postgres gives it, or a BigInt. A secret key is a Buffer or Uint8Array of 16 bytes, or null
-// once it is retired. Pass a ULID as the UUID with the same bits.
+// once it is retired. Select a ULID as id::uuid.
 
 const DIGITS = '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz';
 // By the bits of the ID.
@@ -10,6 +10,7 @@ const ROUNDS = { 64: 27, 128: 32 };
 const LENGTH = { 64: 11, 128: 22 };
 
 export function publicId(id, prefix, keys) {
+  if (id === null) return null;
   check(prefix, keys);
   if (keys.at(-1) == null) throw new RangeError('the last of keys is null');
   const [bits, block] = toBlock(id);
@@ -47,10 +48,11 @@ function toBlock(id) {
   if (exact && BigInt.asIntN(64, BigInt(id)) === BigInt(id)) {
     return [64, BigInt.asUintN(64, BigInt(id))];
   }
-  throw new RangeError('id must be a UUID or a bigint. A Number above 2^53 has lost digits.');
+  throw new RangeError('id must be a UUID or a bigint, and no Number above 2^53');
 }
 
 function read(bits, text, prefix, keys) {
+  if (text === null) return null;
   check(prefix, keys);
   const around = `[\\t-\\r "']*`;
   const form = `^${around}${prefix && `${prefix}_`}([${DIGITS}]{${LENGTH[bits] + 1}})${around}$`;

@@ -1,7 +1,7 @@
 """idgen's public IDs in Python. Copy this file: it needs only the standard library.
 
 Each function takes and gives what the SQL function of its name does. A secret key is 16 bytes, or
-None once it is retired. Pass a ULID as the UUID with the same bits.
+None once it is retired. Select a ULID as id::uuid.
 """
 
 import re
@@ -16,7 +16,9 @@ ROUNDS = {64: 27, 128: 32}
 LENGTH = {64: 11, 128: 22}
 
 
-def public_id(id: int | UUID, prefix: str, keys: Keys) -> str:
+def public_id(id: int | UUID | None, prefix: str, keys: Keys) -> str | None:
+    if id is None:
+        return None
     _check(prefix, keys)
     if keys[-1] is None:
         raise ValueError("the last of keys is None")
@@ -28,12 +30,12 @@ def public_id(id: int | UUID, prefix: str, keys: Keys) -> str:
     return (prefix and prefix + "_") + DIGITS[len(keys) - 1] + digits
 
 
-def public_id_bigint(public_id: str, prefix: str, keys: Keys) -> int | None:
+def public_id_bigint(public_id: str | None, prefix: str, keys: Keys) -> int | None:
     number = _read(64, public_id, prefix, keys)
     return None if number is None else (number + 2**63) % 2**64 - 2**63
 
 
-def public_id_uuid(public_id: str, prefix: str, keys: Keys) -> UUID | None:
+def public_id_uuid(public_id: str | None, prefix: str, keys: Keys) -> UUID | None:
     number = _read(128, public_id, prefix, keys)
     return None if number is None else UUID(int=number)
 
@@ -45,7 +47,9 @@ def _check(prefix: str, keys: Keys) -> None:
         raise ValueError("keys must hold 1 to 62 secret keys of 16 bytes each")
 
 
-def _read(bits: int, text: str, prefix: str, keys: Keys) -> int | None:
+def _read(bits: int, text: str | None, prefix: str, keys: Keys) -> int | None:
+    if text is None:
+        return None
     _check(prefix, keys)
     form = f"{prefix and prefix + '_'}([{DIGITS}]{{{LENGTH[bits] + 1}}})"
     if not (match := re.fullmatch(form, text.strip(string.whitespace + "\"'"))):

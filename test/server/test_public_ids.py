@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import string
 from uuid import UUID
 
@@ -12,7 +13,7 @@ from support import GENERATORS, Session, examples
 
 from examples import public_id as python
 
-SET_UP, USE, VIEW, ROTATE, RETIRE = examples(ROOT / "docs/concealing.md")
+SECRET, FUNCTIONS, USE, VIEW, ROTATE, RETIRE = examples(ROOT / "docs/concealing.md")
 # What each version gives for a bad prefix or bad keys.
 REFUSED = "refused"
 JAVASCRIPT = """
@@ -35,9 +36,11 @@ console.log(JSON.stringify(JSON.parse(readFileSync(0)).map(([name, value, prefix
 @pytest.mark.parametrize("kind", GENERATORS)
 def test_the_recipe_keeps_row_security_uses_the_index_and_rotates(new_server, kind):
     type = GENERATORS[kind]
-    script = (SET_UP + USE + VIEW).replace("bigint", type).replace("snowflake", kind)
+    # The pair for this type stands beside the page's own, under other names.
+    script = (FUNCTIONS + USE + VIEW).replace("bigint", type).replace("snowflake", kind)
+    script = re.sub(r"\b(public|real)_id\b", r"\1_key", script).replace("_id_ulid", "_id_uuid")
     db = Session(new_server())
-    db.server.psql(script.replace("idgen_public_id_ulid", "idgen_public_id_uuid"))
+    db.server.psql(SECRET + FUNCTIONS + script)
     db.run(
         "INSERT INTO orders (item) SELECT n FROM generate_series(1, 5000) AS n; ANALYZE orders;"
         "ALTER TABLE orders ENABLE ROW LEVEL SECURITY;"
@@ -46,7 +49,7 @@ def test_the_recipe_keeps_row_security_uses_the_index_and_rotates(new_server, ki
     old = dict(db.rows("SELECT item, id FROM public_orders"))
     web = db.another()
     web.run("SET ROLE web; SET plan_cache_mode = force_generic_plan")
-    web.run("PREPARE find AS SELECT item FROM orders WHERE id = real_id($1, 'ord')")
+    web.run("PREPARE find AS SELECT item FROM orders WHERE id = real_key($1, 'ord')")
 
     def find(*texts):
         return [web.column(f"EXECUTE find ('{text}')") for text in texts]
@@ -64,7 +67,21 @@ def test_the_recipe_keeps_row_security_uses_the_index_and_rotates(new_server, ki
     assert find(old["7"], new) == [[], ["7"]]
 
     web.run("RESET ROLE; CREATE ROLE stranger; SET ROLE stranger")
-    assert web.error(f"SELECT real_id('{new}', 'ord')").sqlstate == "42501"
+    for call in (f"real_key('{new}', 'ord')", "public_id(1, 'ord')", "real_id('', 'ord')"):
+        assert web.error(f"SELECT {call}").sqlstate == "42501"
+
+
+def test_the_recipe_survives_a_widening_and_one_rotation_too_many(new_server):
+    db = Session(new_server())
+    narrow = re.sub(r"bigint PRI.*\(\)", "integer PRIMARY KEY GENERATED ALWAYS AS IDENTITY", USE)
+    db.server.psql(SECRET + FUNCTIONS + narrow + VIEW)
+    shown = db.one("SELECT id FROM public_orders")
+    db.run("SELECT idgen_migrate('orders', 'id', 'snowflake')")
+    assert db.one("SELECT id FROM public_orders") == shown
+
+    db.run(ROTATE * 61)
+    assert db.error(ROTATE).sqlstate == "22023"
+    assert db.one("SELECT real_id(%s, 'ord')", shown) == 1
 
 
 def cases():
@@ -77,7 +94,9 @@ def cases():
         )
         older = [draw.choice([None, draw.randbytes(16)]) for _ in range(draw.choice([0, 1, 61]))]
         keys = [*older, draw.randbytes(16)]
-        number = draw.choice([0, -1, 2**63 - 1, -(2**63), *[draw.getrandbits(64) - 2**63] * 8])
+        number = draw.choice(
+            [0, -1, 2**63 - 1, -(2**63), *[draw.getrandbits(64) - 2**63] * 8]
+        )
         id = draw.choice([number, UUID(int=draw.getrandbits(draw.choice([8, 128, 128])))])
         yield "public_id", id, prefix, keys
 
@@ -89,6 +108,7 @@ def cases():
             yield "public_id_bigint", given, prefix, keys
             yield "public_id_uuid", given, prefix, keys
     key = bytes(16)
+    yield from ((name, None, "ord", [key]) for name in ("public_id_bigint", "public_id_uuid"))
     for name, value in [("public_id", 1), ("public_id_uuid", "")]:
         for prefix in ["Ord", "_a", "a_", "a1", "a\n", "é", "a" * 64]:
             yield name, value, prefix, [key]
@@ -110,7 +130,8 @@ def test_python_and_javascript_agree_with_the_module(db):
     assert len(set(module)) > 600
     assert [answer(getattr(python, name), *rest) for name, *rest in calls] == module
 
-    given = [(name, str(v), p, [key and key.hex() for key in keys]) for name, v, p, keys in calls]
+    given = [(name, v, p, [key and key.hex() for key in keys]) for name, v, p, keys in calls]
+    given = [(name, v if v is None else str(v), *rest) for name, v, *rest in given]
     node = ["node", "--input-type=module", "-e", JAVASCRIPT]
     assert json.loads(run(node, cwd=ROOT, input=json.dumps(given))) == module
 
@@ -119,7 +140,8 @@ def test_neither_version_wraps_or_rounds_an_id():
     for id in (2**63, -(2**63) - 1, 1.0, "1"):
         with pytest.raises(ValueError):
             python.public_id(id, "ord", [bytes(16)])
-    ids = [2**53 - 1, 2**53 + 1, 1.5, str(2**63), "", "0x10", None]
+    ids = [2**53 - 1, 2**53 + 1, 1.5, str(2**63), "", "0x10", True, None]
     given = json.dumps([("public_id", id, "ord", ["00" * 16]) for id in ids])
     found = run(["node", "--input-type=module", "-e", JAVASCRIPT], cwd=ROOT, input=given)
-    assert json.loads(found) == [python.public_id(ids[0], "ord", [bytes(16)]), *[REFUSED] * 6]
+    assert json.loads(found) == [python.public_id(ids[0], "ord", [bytes(16)]), *[REFUSED] * 6, None]
+    assert python.public_id(None, "ord", [bytes(16)]) is None

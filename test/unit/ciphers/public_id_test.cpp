@@ -40,6 +40,8 @@ void expect_round_trip(Id id, Seeded& random) {
 
 // People keep these texts, so they can never change.
 TEST(PublicId, HasTheValuesOfTheReference) {
+  const Key derived = public_id::derive_key(kSecret, 8, "ord");
+  EXPECT_EQ((Id128{derived.k1, derived.k0}), (Id128{0x5807fa166b312a2c, 0x925c07ac2b4f055f}));
   EXPECT_EQ(shown(uint64_t{1}, "ord"), "ord_0CUvsSBkrRXd");
   EXPECT_EQ(shown(uuid("017f22e2-79b0-7cc3-98c4-dc0c0c07398f"), "sales_order_line", kSecret, 1),
             "sales_order_line_163pY1BRyBu3BwyfiSaBh1W");
