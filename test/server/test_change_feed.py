@@ -139,6 +139,24 @@ def test_a_delete_with_a_later_revision_spares_the_row_that_took_its_key(primary
     assert feed_copy(primary).catch_up(primary) == 0
 
 
+def test_a_bound_from_before_a_reset_of_the_clock_comes_down(primary):
+    slow = primary.another()
+    primary.run("INSERT INTO products VALUES (1, 'settled')")
+    primary.wait_for("SELECT idgen_settled(rev) FROM products")
+    primary.run("UPDATE settled SET rev = idgen_snowflake_min(now() + '1 year')")
+    slow.run("BEGIN; INSERT INTO products VALUES (2, 'slow')")
+    primary.run("INSERT INTO products VALUES (3, 'quick')")
+    batch = RECIPE["changes_on_standby"](primary.connection, primary.connection, 0)
+    assert [name for *_, name in batch] == ["settled"]
+
+
+def test_the_feed_takes_a_ulid_key(db):
+    db.run(FEED.replace("id bigint", "id ulid"))
+    db.run("INSERT INTO products VALUES (idgen_ulid(), 'a'); UPDATE products SET id = idgen_ulid()")
+    assert db.one("SELECT count(*) FROM deleted_products") == 1
+    assert feed_copy(db).catch_up(db) == 0
+
+
 def test_the_feed_refuses_truncate_and_reads_only_its_batch(primary):
     primary.run("INSERT INTO products SELECT generate_series(1, 20000)")
     primary.run("DELETE FROM products WHERE id % 2 = 0; ANALYZE")
