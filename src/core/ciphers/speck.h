@@ -17,7 +17,7 @@ class Speck {
  public:
   // The key schedule is the cipher's own round, with the round's number for a key.
   constexpr explicit Speck(Key key) {
-    auto words = key_words(key, Word{});
+    auto words = key_words(key);
 #pragma GCC unroll 32
     for (size_t i = 0; i < Rounds; ++i) {
       round_keys_[i] = words[0];
@@ -48,10 +48,13 @@ class Speck {
     y = rotate_left(y, 3) ^ x;
   }
 
-  static constexpr std::array<uint32_t, 4> key_words(Key key, uint32_t) {
-    return {low_word(key.k0), high_word(key.k0), low_word(key.k1), high_word(key.k1)};
+  static constexpr std::array<Word, kKeyBytes / sizeof(Word)> key_words(Key key) {
+    if constexpr (kBits == 64) {
+      return {key.k0, key.k1};
+    } else {
+      return {low_word(key.k0), high_word(key.k0), low_word(key.k1), high_word(key.k1)};
+    }
   }
-  static constexpr std::array<uint64_t, 2> key_words(Key key, uint64_t) { return {key.k0, key.k1}; }
 
   static constexpr std::array<uint32_t, 2> halves(uint64_t block) {
     return {high_word(block), low_word(block)};
