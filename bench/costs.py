@@ -122,7 +122,13 @@ def concealing(bench: Bench) -> Iterator[Table]:
         print("Skipped concealing, whose peer is pgcrypto", file=sys.stderr)
         return
     # As after two rotations.
-    keys = f"'ord', ARRAY[NULL, {KEY}, {KEY}]::bytea[]"
+    array = f"ARRAY[NULL, {KEY}, {KEY}]::bytea[]"
+    keys = f"'ord', {array}"
+    bench.server.psql(
+        f"CREATE TABLE secret AS SELECT {array} AS keys; ANALYZE secret;"
+        "CREATE FUNCTION public_id(id bigint, prefix text) RETURNS text STABLE SECURITY DEFINER "
+        "RETURN idgen_public_id(id, prefix, (SELECT keys FROM secret))"
+    )
     bench.server.psql(
         "CREATE EXTENSION pgcrypto; CREATE TABLE ids AS "
         f"SELECT v7, idgen_conceal(v7, {KEY}) AS v4, uuid_send(v7) AS bytes, snowflake, "
@@ -136,10 +142,11 @@ def concealing(bench: Bench) -> Iterator[Table]:
         "idgen_public_id_bigint": f"idgen_public_id_bigint(short, {keys})",
         "idgen_public_id(uuid)": f"idgen_public_id(v7, {keys})",
         "idgen_public_id_uuid": f"idgen_public_id_uuid(long, {keys})",
+        "public_id(bigint), with the keys in a table": "public_id(snowflake, 'ord')",
         "idgen_conceal(uuid)": f"idgen_conceal(v7, {KEY})",
         "idgen_reveal(uuid)": f"idgen_reveal(v4, {KEY})",
         "idgen_conceal(bigint)": f"idgen_conceal(snowflake, {KEY})",
         "idgen_reveal(bigint)": f"idgen_reveal(snowflake, {KEY})",
     }
     yield net_costs(bench, "Concealing one value", calls, "ids", "v7")
-    bench.server.psql("DROP TABLE ids; DROP EXTENSION pgcrypto")
+    bench.server.psql("DROP FUNCTION public_id; DROP TABLE ids, secret; DROP EXTENSION pgcrypto")
