@@ -45,7 +45,9 @@ def test_no_error_or_log_line_shows_the_key(new_server):
         for statement in (f"SELECT {call}", f"DO $$BEGIN PERFORM {call}; END$$"):
             error = db.error(statement)
             assert error.sqlstate == "22023" and error.context is None
-            assert SECRET not in f"{error.message_primary} {error.message_detail} {error.message_hint}"
+            assert (
+                SECRET not in f"{error.message_primary} {error.message_detail} {error.message_hint}"
+            )
     assert db.error("SELECT idgen_reveal(-1, %t)", bytes.fromhex(SECRET)).context is None
     assert server.log().count("ERROR") == 19 and SECRET not in server.log()
 
