@@ -58,6 +58,10 @@ def test_the_outbox_consumer(db, key, start):
     assert (consume(), consume(), sent) == (2, 0, ["first", "second", "third"])
 
 
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text().split()) for page in PAGES) < 16_000
+
+
 def test_the_reference_has_an_example_of_everything(db):
     names = db.column(
         "SELECT DISTINCT proname || '(' FROM pg_proc WHERE proname LIKE 'idgen%' "
