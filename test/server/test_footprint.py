@@ -12,9 +12,10 @@ def test_the_module_needs_only_libc_and_the_server(installation):
     assert set(re.findall(r"NEEDED\s+(\S+)", run(["objdump", "-p", module]))) == {"libc.so.6"}
 
 
-def test_state_is_under_16_kb(installation):
-    sizes = run(["size", installation.libdir / "idgen.so"]).splitlines()[1].split()
-    assert int(sizes[1]) + int(sizes[2]) < 16_000
+def test_state_is_under_12_kb(installation):
+    sections = run(["size", "-A", installation.libdir / "idgen.so"])
+    data, bss = map(int, re.findall(r"(?m)^\.(?:data|bss) +(\d+)", sections))
+    assert data + bss < 12 * 1024
 
 
 def test_no_growth_over_fifty_million_ids(db):
