@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import itertools
 import os
 import re
@@ -68,31 +69,47 @@ def shared_server(installation):
 @pytest.fixture
 def new_database(shared_server, request):
     """Makes empty databases on the shared server. Their owner is no superuser."""
-    names = []
+    sessions = []
     default = "postgres" if request.node.get_closest_marker("needs_superuser") else USER
 
     def make(user=default, options=""):
-        names.append(f"test_{next(_names)}")
-        shared_server.psql(f"CREATE DATABASE {names[-1]} OWNER owner {options}")
-        return Session(shared_server, names[-1], user)
+        name = f"test_{next(_names)}"
+        shared_server.psql(f"CREATE DATABASE {name} OWNER owner {options}")
+        sessions.append(Session(shared_server, name, user))
+        return sessions[-1]
 
     yield make
-    for name in names:
-        shared_server.psql(f"DROP DATABASE {name} WITH (FORCE)")
+    for session in sessions:
+        # DROP DATABASE sleeps for 100 ms when it has to end a session.
+        session.close()
+        shared_server.psql(f"DROP DATABASE {session.database} WITH (FORCE)")
+
+
+@pytest.fixture(scope="session")
+def installed_by(shared_server):
+    """Names a template in which a role has installed idgen. A copy is quicker than an install."""
+
+    @functools.cache
+    def template(role):
+        name = f"installed_by_{role}"
+        shared_server.psql(f"CREATE DATABASE {name} OWNER owner")
+        with contextlib.closing(Session(shared_server, name, role)) as session:
+            session.run(INSTALL)
+        return name
+
+    return template
 
 
 @pytest.fixture
-def db(new_database):
-    session = new_database()
-    session.run(f"SET ROLE {USER}; {INSTALL} RESET ROLE")
-    return session
+def db(new_database, installed_by):
+    return new_database(options=f"TEMPLATE {installed_by(USER)}")
 
 
 @pytest.fixture
-def family(new_database):
+def family(new_database, installed_by):
     """300 parents with a child each, as their owner."""
-    db = new_database("owner")
-    db.run(INSTALL + FAMILY)
+    db = new_database("owner", f"TEMPLATE {installed_by('owner')}")
+    db.run(FAMILY)
     return db
 
 
