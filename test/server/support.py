@@ -79,6 +79,11 @@ class Session:
         self.connection.close()
 
 
+def slow(*values):
+    """Marks these values of a test's one parameter as slow."""
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
+
+
 def recipe(heading):
     """The first code block under a heading of the guide."""
     return re.search(rf"^## {heading}$.*?^```\w+\n(.*?)^```", GUIDE, re.M | re.S)[1]

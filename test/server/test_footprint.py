@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pytest
 from harness.process import run
 
 
@@ -18,6 +19,7 @@ def test_state_is_under_12_kb(installation):
     assert data + bss < 12 * 1024
 
 
+@pytest.mark.slow
 def test_no_growth_over_fifty_million_ids(db):
     db.run("SET jit = off")
 

@@ -6,7 +6,7 @@ import pytest
 from installing import INSTALL
 from saas import SAAS, check_moved, draft_of
 from specs import plan
-from support import in_background
+from support import in_background, slow
 
 pytestmark = pytest.mark.every_version
 
@@ -23,7 +23,7 @@ def test_the_key_at_risk_comes_first(saas):
     assert first == ("tickets", 0.85)
 
 
-@pytest.mark.parametrize("target", ["bigint", "uuidv7"])
+@pytest.mark.parametrize("target", ["uuidv7", *slow("bigint")])
 def test_a_whole_database_under_load(saas, target, tmp_path):
     draft = draft_of(saas, target)
     steps = plan(saas, draft)

@@ -49,6 +49,7 @@ def check_step(db, wanted, planner=BLOCKING):
     return step[1]
 
 
+@pytest.mark.slow
 def test_no_plan_reads_a_whole_table(db):
     db.run(TABLES.format(rows=4000, width=500))
     most = "SELECT max(seq_tup_read + coalesce(idx_tup_fetch, 0)) FROM pg_stat_xact_user_tables"

@@ -4,7 +4,7 @@ import psycopg
 import pytest
 from installing import INSTALL
 from specs import migrate, migrate_online, plan, refusal, spec, type_of, when
-from support import GENERATORS, schema_of
+from support import GENERATORS, schema_of, slow
 
 TABLES = """
     CREATE TABLE users (id serial PRIMARY KEY, name text, at timestamptz DEFAULT '2020-01-01Z');
@@ -30,7 +30,7 @@ def shop(new_database):
     return db
 
 
-@pytest.fixture(params=[migrate, pytest.param(migrate_online, marks=pytest.mark.slow)])
+@pytest.fixture(params=[migrate, *slow(migrate_online)])
 def move(request):
     return request.param
 

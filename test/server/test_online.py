@@ -10,7 +10,7 @@ from harness.process import wait_until
 from installing import INSTALL, REKEYS, install_in
 from online import FAMILY, LINKED, WRITE, call, in_any_column_order, is_wait, prepare, run, steps
 from online import undo
-from support import GENERATORS, SHOP, Session, increasing, key_arguments, schema_of
+from support import GENERATORS, SHOP, Session, increasing, key_arguments, schema_of, slow
 
 HOME = '"Id %Gen"'
 LINKS = [
@@ -51,9 +51,7 @@ def links(db):
 
 
 @pytest.mark.every_version
-@pytest.mark.parametrize(
-    "target", ["uuidv7", *(pytest.param(t, marks=pytest.mark.slow) for t in ("ulid", "snowflake"))]
-)
+@pytest.mark.parametrize("target", ["uuidv7", *slow("ulid", "snowflake")])
 def test_the_shop_ends_as_the_blocking_plan_leaves_it(new_database, target):
     online, blocking = new_shop(new_database), new_shop(new_database)
     old_links = links(online)

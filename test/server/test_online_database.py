@@ -8,7 +8,7 @@ from installing import INSTALL
 from online import call_with, in_any_column_order, prepare, steps
 from saas import SAAS, check_links, check_moved, draft_of
 from specs import migrate
-from support import in_background, schema_of
+from support import in_background, schema_of, slow
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def saas(new_database):
 
 
 @pytest.mark.every_version
-@pytest.mark.parametrize("target", ["bigint", "snowflake", "uuidv7"])
+@pytest.mark.parametrize("target", ["bigint", *slow("snowflake", "uuidv7")])
 def test_a_whole_database_under_load(saas, target, tmp_path):
     draft, done = draft_of(saas, target), threading.Event()
     (tmp_path / "work.sql").write_text("SELECT work()")

@@ -12,7 +12,7 @@ from harness.process import environment, wait_until
 from installing import INSTALL
 from online import LINKED, call, call_with, is_wait, prepare, run, steps, undo
 from specs import spec
-from support import GENERATORS, WAITING, Session, held_up, in_background, schema_of
+from support import GENERATORS, WAITING, Session, held_up, in_background, schema_of, slow
 
 # Each write also changes the ledger, which has no foreign key, and so tells what the rows must be.
 SCHEMA = """
@@ -136,7 +136,7 @@ def assert_whole(db):
     )
 
 
-@pytest.mark.parametrize("target", GENERATORS)
+@pytest.mark.parametrize("target", ["snowflake", *slow("uuidv7", "ulid")])
 def test_writers_notice_nothing(new_database, target):
     db = new_database("owner")
     db.run(f"{INSTALL} {SCHEMA.format(rows=20000, child=CHILD)}")

@@ -2,6 +2,7 @@
 
 import pytest
 from online import LINKED, WRITE, call, prepare, run, tag_of, undo
+from support import slow
 
 
 def dump(db, user):
@@ -81,7 +82,7 @@ def test_a_dump_of_one_table_restores_its_rows(family, new_database):
     assert copy.one("SELECT count(*) FROM parent") == 300
 
 
-@pytest.mark.parametrize("done", range(2, 8))
+@pytest.mark.parametrize("done", [2, 7, *slow(3, 4, 5, 6)])
 def test_rows_after_a_truncate_are_dated_now(family, done):
     family.run("UPDATE parent SET at = '2020-01-01Z'; GRANT ALL ON parent, child TO reader")
     plan = call("parent", "uuidv7", "at")

@@ -4,7 +4,7 @@ import pytest
 from installing import INSTALL
 from online import call_with, prepare, run, steps
 from specs import migrate_online, spec, when
-from support import WAITING, held_up, schema_of
+from support import WAITING, held_up, schema_of, slow
 
 TABLES = """
     CREATE TABLE users (id serial PRIMARY KEY, name text, at timestamptz DEFAULT '2020-01-01Z');
@@ -35,7 +35,7 @@ def shop(new_database):
     return db
 
 
-@pytest.mark.parametrize("target", ["bigint", "uuidv7", "ulid"])
+@pytest.mark.parametrize("target", ["uuidv7", *slow("bigint", "ulid")])
 def test_references_that_are_written_meanwhile(shop, target):
     shop.run("GRANT ALL ON notes TO reader")
     app, both = shop.another("reader"), spec(target, USERS, ORDERS)
@@ -85,6 +85,7 @@ def test_a_reference_to_a_row_that_is_deleted_meanwhile(shop):
     assert shop.rows(NAMES) == [("ann", "ann", ["ann"])]
 
 
+@pytest.mark.slow
 def test_a_row_that_no_when_covers_is_never_swapped_in(shop):
     """It is written while the swap waits for its locks. Then its key joins the migration."""
     plan = call_with(spec("uuidv7", USERS))

@@ -85,7 +85,7 @@ def build(new_database, shape):
     [
         *(pytest.param(shape, "bigint", marks=pytest.mark.slow) for shape in SHAPES),
         pytest.param("both", "ulid", marks=pytest.mark.every_version),
-        ("children", "ulid"),
+        pytest.param("children", "ulid", marks=pytest.mark.slow),
     ],
 )
 def test_it_ends_as_the_blocking_plan_does(new_database, shape, target):

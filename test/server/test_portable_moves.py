@@ -5,7 +5,7 @@ import os
 import pytest
 from harness.process import ROOT, HarnessError, run
 from installing import FILE, PLANNERS, SET_NODE
-from support import assert_carries_on, with_table
+from support import assert_carries_on, slow, with_table
 
 MODULE = "CREATE EXTENSION idgen"
 APPLICATION = """
@@ -45,7 +45,7 @@ def database(owned_database, installation, stock):
     return make
 
 
-@pytest.mark.parametrize("schema", ["public", '"Id gen"'])
+@pytest.mark.parametrize("schema", ['"Id gen"', *slow("public")])
 def test_from_the_module_to_the_file_and_back(database, schema):
     # Each has a lower node than the one before, and a clock that is an hour behind the IDs.
     source = database(MODULE, schema, 9)

@@ -7,7 +7,7 @@ import pytest
 from harness.process import ROOT, run
 from installing import FILE, GUIDE, PLANNERS
 from online import FAMILY, LINKED, WRITE, call, steps
-from support import assert_examples, schema_of
+from support import assert_examples, schema_of, slow
 
 (UNINSTALL,) = re.findall(r"CALL idgen_plan\.\w+\(\)", GUIDE)
 ROUTINES = """SELECT oid::regprocedure::text, pg_get_functiondef(oid), obj_description(oid)
@@ -87,7 +87,7 @@ def test_ulids_are_refused_even_beside_a_type_of_that_name(planners):
     assert refusal.message_hint == "The targets are bigint, snowflake, uuidv7."
 
 
-@pytest.mark.parametrize("target", ["snowflake", "uuidv7"])
+@pytest.mark.parametrize("target", ["snowflake", *slow("uuidv7")])
 def test_running_both_again_after_each_step_of_an_online_migration(planners, target):
     planners.run(f"{FAMILY}; CREATE VIEW keys AS SELECT * FROM idgen_keys()")
     upgrader, plan = planners.another("owner"), steps(planners, call("parent", target))

@@ -8,7 +8,7 @@ import pytest
 from harness.installation import Installation
 from harness.process import ROOT, HarnessError, run, scratch_folder
 from releases import RELEASES, UPDATE, each_release, releases_of
-from support import GENERATORS, SHOP, SPY, TABLES, Session, run_plan, schema_of
+from support import GENERATORS, SHOP, SPY, TABLES, Session, run_plan, schema_of, slow
 
 pytestmark = pytest.mark.every_version
 
@@ -63,6 +63,7 @@ def test_every_released_version_upgrades(new_server):
     check_upgrades(ROOT, new_server())
 
 
+@pytest.mark.slow
 def test_a_rehearsal_of_the_next_release(installation, new_server):
     """A change to the planners is written once. One to the base needs its delta."""
     change = "CREATE FUNCTION idgen_next() RETURNS integer RETURN 1;\n"
@@ -111,7 +112,7 @@ def old(new_database, release):
 
 
 @each_release
-@pytest.mark.parametrize("kind", GENERATORS)
+@pytest.mark.parametrize("kind", ["uuidv7", *slow("ulid", "snowflake")])
 def test_a_migration_leaves_the_schema_that_it_did(new_database, release, kind):
     schemas = []
     for update in ("", UPDATE):
